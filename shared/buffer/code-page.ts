@@ -3,6 +3,11 @@ import type Iconv from 'iconv-lite';
 
 export const MISSING = -1;
 
+/** The library is slow to load, so it waits for its first use. A bundler sees only a plain `require`. */
+export function loadIconv(): typeof Iconv {
+  return typeof __filename === 'string' ? require('iconv-lite') : createRequire(import.meta.url)('iconv-lite');
+}
+
 /** The bytes of each character in a Windows code page. All of them have ASCII as it is. */
 export class CodePage {
   static readonly #known = new Map<number, CodePage>();
@@ -28,9 +33,7 @@ export class CodePage {
   }
 
   #lookUp(character: string): number {
-    // The library is slow to load, so it waits for the first such character. A bundler sees only a plain `require`.
-    const iconv: typeof Iconv =
-      typeof __filename === 'string' ? require('iconv-lite') : createRequire(import.meta.url)('iconv-lite');
+    const iconv = loadIconv();
     const bytes = iconv.encode(character, this.#name);
     const exact = bytes.length <= 2 && iconv.decode(bytes, this.#name) === character;
     return exact ? bytes.readUIntBE(0, bytes.length) : MISSING;

@@ -1,4 +1,5 @@
 import { Zone } from '../buffer/text/zone.ts';
+import { bytesToUuid, decodeBytes, encodeText, isTextStream, uuidToBytes } from './cast-bytes.ts';
 import { fromOleDate, readMoment, setMoment, toMoment, toOleDate } from './cast-moment.ts';
 import { boolToNumber, bytesToInteger, integerToBytes, toBool, toExact, toFloat } from './cast-number.ts';
 import { cutBytes, textToBytes, toText, toUuid } from './cast-text.ts';
@@ -23,14 +24,15 @@ export function cast(a: Node, type: Type, scope: Scope): Node | undefined {
   const readable = from === 'text' || isNumeric(a.type);
   switch (type.family) {
     case 'text':
-      // SSIS decodes bytes that become DT_TEXT or DT_NTEXT, so their hex digits would be a wrong answer.
-      return from === 'bytes' && type.maxLength === undefined ? undefined : toText(a, type);
+      return from === 'bytes' && type.maxLength === undefined ? decodeBytes(a, type) : toText(a, type);
     case 'bool':
       return from === 'bool' ? a : readable ? toBool(a) : undefined;
     case 'uuid':
-      return from === 'uuid' ? a : from === 'text' ? toUuid(a) : undefined;
+      return from === 'uuid' ? a : from === 'text' ? toUuid(a) : from === 'bytes' ? bytesToUuid(a) : undefined;
     case 'bytes':
       if (from === 'integer') return cutBytes(integerToBytes(a, BYTES), type);
+      if (from === 'uuid') return cutBytes(uuidToBytes(a), type);
+      if (isTextStream(a.type)) return cutBytes(encodeText(a), type);
       return from === 'bytes' || from === 'text' ? cutBytes(from === 'text' ? textToBytes(a) : a, type) : undefined;
     case 'date':
     case 'time':

@@ -13,6 +13,8 @@ const PATTERNS: readonly (readonly [Token['kind'], RegExp])[] = [
   ['number', /((?:0x[\da-f]+|(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\w*)/iy],
   ['word', new RegExp(`(${WORD})`, 'uy')],
   ['bracketed', /\[([^\]]+)\]/y],
+  // How a package stores a column in an expression.
+  ['bracketed', /#\{[^}]*?\.Columns\[([^\]]+)\]\}/y],
   ['variable', /@\[([^\]]+)\]/y],
   ['variable', new RegExp(`@((?:\\$?${WORD}::)?${WORD})`, 'uy')],
   ['symbol', /(&&|\|\||[=!<>]=|<(?!>)|[-+*/%>!~&|^?:(),.])/y],

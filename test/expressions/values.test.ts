@@ -97,6 +97,12 @@ cases('casts', [
   ['(DT_WSTR,38)(DT_GUID)"6f9619ff8b86d011b42d00c04fc964ff"', '{6F9619FF-8B86-D011-B42D-00C04FC964FF}'],
   ['(DT_BYTES,4)258', '\\x02010000', 'bytes'],
   ['(DT_I4)(DT_BYTES,4)-2', '-2'],
+  ['(DT_TEXT,1252)(DT_IMAGE)"636166e980"', 'café€', 'text'],
+  ['(DT_NTEXT)(DT_BYTES,4)"e900ac20"', 'é€'],
+  ['(DT_IMAGE)(DT_TEXT,1252)"é€"', '\\xe980'],
+  ['(DT_IMAGE)(DT_NTEXT)"é"', '\\xe900'],
+  ['(DT_BYTES,16)(DT_GUID)"01020304-0506-0708-090a-0b0c0d0e0f10"', '\\x0403020106050807090a0b0c0d0e0f10'],
+  ['(DT_GUID)(DT_IMAGE)"0403020106050807090a0b0c0d0e0f10"', '01020304-0506-0708-090a-0b0c0d0e0f10', 'uuid'],
   ['(DT_WSTR,4)(DT_IMAGE)"0aff"', '0AFF'],
   ['(DT_TEXT,1252)"é€" + (DT_NTEXT)"字"', 'é€字'],
 ]);
@@ -178,6 +184,9 @@ describe('faults', () => {
     ['(DT_DBDATE)"8/1/2003"', 'two readings'],
     ['(DT_GUID)"x"', 'is not a UUID'],
     ['(DT_STR,5,1252)"字"', 'code page 1252 lacks'],
+    ['(DT_GUID)(DT_IMAGE)"0102"', 'is not the 16 bytes'],
+    ['(DT_TEXT,65001)(DT_IMAGE)"ff"', 'is not text in utf-8'],
+    ['(DT_NTEXT)(DT_IMAGE)"410042"', 'is not text in utf-16le'],
     ['SQRT(-1)', 'has no SQRT'],
     ['LN(0)', 'has no LN'],
     ['ROUND(1.5, -1)', 'use 0 or more'],
@@ -207,4 +216,9 @@ describe('faults', () => {
   ])('%s is a truncation', (text, left, value) => {
     expect(evaluate(text)).toMatchObject({ values: [left], faults: [{ row: 0, truncation: true, value }] });
   });
+});
+
+test('a column may be written as a package stores it', () => {
+  const text = String.raw`#{Package\Load\Source.Outputs[Flat File Source Output].Columns[Unit Price]} * 2`;
+  expect(evaluate(text, { 'Unit Price': ['int32', '21'] }).values).toEqual(['42']);
 });
