@@ -32,6 +32,7 @@ export class Meter {
   readonly #large = { count: 0, bytes: 0, largest: [] as Mutable<Statistics['largeValues']['largest']>[number][] };
   readonly #commits: number[] = [];
   #rowsAfter: Record<string, number> = {};
+  #referenceRows: Record<string, number> | undefined;
   #samples: Mutable<Sample>[] = [];
   #sampleMs = FIRST_SAMPLE_MS;
   #firstRowMs: number | undefined;
@@ -118,6 +119,11 @@ export class Meter {
     for (const [label, count] of Object.entries(rows)) this.#rowsAfter[label] = (this.#rowsAfter[label] ?? 0) + count;
   }
 
+  /** A lookup searches this many rows, however often the input is read. */
+  referred(label: string, rows: number): void {
+    this.#referenceRows = { ...this.#referenceRows, [label]: rows };
+  }
+
   committed(rows: number): void {
     this.#commits.push(rows);
   }
@@ -156,6 +162,7 @@ export class Meter {
       commits: commitsOf(commits),
       peakMemory: process.resourceUsage().maxRSS * 1024,
       rowsAfter: this.#rowsAfter,
+      referenceRows: this.#referenceRows,
       items: [
         { item: 0, startedAt: this.#startedAt, seconds: now / 1000, rows: this.#rows, samples: samples.map(rounded) },
       ],

@@ -23,6 +23,8 @@ export interface Statistics {
   readonly peakMemory: number;
   /** The rows that each step gave, by its label, and that steps sent to each branch, by `>` and its name. */
   readonly rowsAfter: Readonly<Record<string, number>>;
+  /** The rows of each lookup's reference, by the step's label. Items share one, so it is never summed. */
+  readonly referenceRows?: Readonly<Record<string, number>>;
   readonly items: readonly ItemTimeline[];
   /** One sentence that names what limited the run, and what would help. */
   readonly bottleneck: string;

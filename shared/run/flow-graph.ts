@@ -21,17 +21,20 @@ export interface FlowEdge {
   readonly to: number;
   /** The branch that starts here. */
   readonly branch?: string;
-  /** Left out where they were not counted. */
+  /** Left out between tasks, where an edge shows only their order. */
   readonly rows?: number;
+  /** It comes from a lookup's reference, which is read whole for each run. */
+  readonly reference?: boolean;
 }
 
 type Outlet = Omit<FlowEdge, 'to'>;
 
-/** Adds the flow to a summary. `targetsOf` tells what the targets of a branch took. */
+/** Adds the flow to a summary. `targetsOf` tells what the targets of a branch took, and `readBy` what its source gave. */
 export function withFlow(
   pipeline: Pipeline,
   summary: Summary,
   targetsOf: (branch: string) => Summary['targets'] | undefined = () => summary.targets,
+  readBy: (branch: string) => number = () => summary.rows.read,
 ): Summary {
   const branches = branchesOf(pipeline);
   const after = new Map(Object.entries(summary.statistics?.rowsAfter ?? {}));
@@ -42,26 +45,34 @@ export function withFlow(
   const sources = new Map(branches.flatMap((each) => (each.source ? [[each, add(sourceNode(each.source))]] : [])));
 
   const startOf = (branch: Branch): Outlet[] => {
-    const sent = after.get(`>${branch.name}`);
     const source = sources.get(branch);
-    if (source !== undefined) return [{ from: source, rows: sources.size === 1 ? summary.rows.read : sent }];
-    const senders = [...places].filter(([step]) => sentBy(step).includes(branch.name));
-    if (senders.length === 0) return branch.from.flatMap(endOf);
-    return senders.map(([, from]) => ({ from, branch: branch.name, rows: senders.length === 1 ? sent : undefined }));
+    if (source !== undefined) return [{ from: source, rows: readBy(branch.name) }];
+    return branch.from.length > 0 ? branch.from.flatMap(endOf) : sentTo(branch.name);
   };
-  const outletOf = (step: Step): Outlet[] => [{ from: places.get(step) ?? 0, rows: after.get(step.label) }];
-  const endOf = (name: string): Outlet[] =>
-    branches.flatMap((branch) => {
-      const last = branch.steps.at(-1);
-      return branch.name !== name ? [] : last ? outletOf(last) : startOf(branch);
-    });
+  const sentTo = (name: string): Outlet[] =>
+    [...places].flatMap(([step, from]) =>
+      sentBy(step).includes(name) ? { from, branch: name, rows: after.get(`>${name}`) ?? 0 } : [],
+    );
+  const outletOf = (step: Step): Outlet[] => [{ from: places.get(step) ?? 0, rows: after.get(step.label) ?? 0 }];
+  const endOf = (name: string): Outlet[] => {
+    const branch = branches.find((each) => each.name === name);
+    // Rows may be sent to a name that is only read, and is no branch.
+    if (!branch) return sentTo(name);
+    const last = branch.steps.at(-1);
+    return last ? outletOf(last) : startOf(branch);
+  };
+  const referenceOf = (step: Step): Outlet[] => {
+    if (step.kind !== 'lookup' || !step.source) return [];
+    const rows = summary.statistics?.referenceRows?.[step.label] ?? 0;
+    return [{ from: add(sourceNode(step.source)), rows, reference: true }];
+  };
 
   for (const branch of branches) {
     let outlets = startOf(branch);
     for (const step of branch.steps) {
       const to = places.get(step) ?? 0;
-      const reference: Outlet[] = step.kind === 'lookup' && step.source ? [{ from: add(sourceNode(step.source)) }] : [];
-      for (const outlet of [...outlets, ...takenBy(step).flatMap(endOf), ...reference]) edges.push({ ...outlet, to });
+      for (const outlet of [...outlets, ...takenBy(step).flatMap(endOf), ...referenceOf(step)])
+        edges.push({ ...outlet, to });
       outlets = outletOf(step);
     }
     for (const [index, target] of (branch.loading?.targets ?? []).entries()) {
@@ -84,7 +95,7 @@ export function mergeFlows(all: readonly Summary[]): FlowGraph | undefined {
   const flows = all.flatMap(({ flow }) => flow ?? []);
   const edges = flows[0]?.edges.map((edge, index) => {
     const counts = flows.flatMap((flow) => flow.edges[index]?.rows ?? []);
-    return { ...edge, rows: counts.length > 0 ? counts.reduce((a, b) => a + b) : undefined };
+    return { ...edge, rows: counts.reduce((a, b) => (edge.reference ? Math.max(a, b) : a + b), 0) };
   });
   return edges && { nodes: flows[0].nodes, edges };
 }

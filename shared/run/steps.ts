@@ -43,6 +43,7 @@ export async function programOf(context: Context, steps: readonly Step[], starte
       const { readWhole } = await import('./graph/input.ts');
       return labelled(step, () => readWhole(context, reference, startedAt, (stream) => buildReference(step, stream)));
     });
+    context.meter.referred(step.label, references[step.label].read);
   }
   const bare = steps.map((step) => (step.kind === 'lookup' ? { ...step, source: undefined } : step));
   return {

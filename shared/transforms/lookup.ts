@@ -19,6 +19,8 @@ export interface Reference {
   readonly fields: readonly FlowField[];
   /** One for each distinct key. */
   readonly rows: number;
+  /** All rows of its source, those with a repeated key too. */
+  readonly read: number;
   readonly columns: readonly Column[];
   readonly index: KeyIndex;
   readonly dense?: DenseIndex;
@@ -58,6 +60,7 @@ export async function buildReference(spec: LookupSpec, stream: Stream): Promise<
     keys,
     fields,
     rows,
+    read: rows + repeats,
     columns: kept.columns.map((column) => ({
       data: sharedBytes(column.data, valueBytes(column, column.type, 0, rows) + SLACK),
       offsets: sharedWords(column.offsets, WIDTH[column.type.kind] > 0 ? 0 : rows + 1),

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { report, run } from '../../shared/index.ts';
 import { slicesOf } from '../../shared/report/over-time.ts';
+import { mergeSummaries } from '../../shared/run/add-up.ts';
 import { csv, emulated } from '../aws/support.ts';
 import { runCli } from '../support/cli.ts';
 import { tempFile, tempFolder } from '../support/files.ts';
@@ -21,6 +22,8 @@ const BRANCHED = {
   rejects: 'bad.jsonl',
 };
 
+const LOOKUP = { lookup: { from: 'kinds.csv', on: 'kind' } };
+
 const edgesOf = ({ flow: { nodes, edges } }) =>
   edges.map(({ from, to, rows }) => `${nodes[from].name} ${rows} ${nodes[to].name}`).sort();
 
@@ -32,6 +35,62 @@ describe('a summary', () => {
       'in.csv 5 bad.jsonl',
       'split 30 large.csv',
       'split 60 small.csv',
+    ]);
+  });
+
+  it.each([
+    ['several items and threads', { itemSize: '20KB', workers: 2 }, 3],
+    ['a table as the target', { target: { connection: 'a.duckdb', table: 't' }, itemSize: '20KB' }, 1],
+    ['a step that needs all rows', { steps: [LOOKUP, { sort: 'id' }] }, 1],
+  ])("counts a lookup's reference once, with %s", async (_, more, leastItems) => {
+    const rows = Array.from({ length: 20_000 }, (_, id) => `${id},${id % 2}\n`).join('');
+    const base = tempFolder({ 'in.csv': `id,kind\n${rows}`, 'kinds.csv': 'kind,name\n0,even\n1,odd\n1,again\n' });
+    const summary = await run({ source: 'in.csv', steps: [LOOKUP], target: 'out/', ...more }, { base });
+    expect(summary.items).toBeGreaterThanOrEqual(leastItems);
+    expect(edgesOf(summary)).toEqual(expect.arrayContaining(['in.csv 20000 lookup', 'kinds.csv 3 lookup']));
+    expect(edgesOf(mergeSummaries([summary, summary], 1))).toEqual(
+      expect.arrayContaining(['in.csv 40000 lookup', 'kinds.csv 3 lookup']),
+    );
+    expect(await report(summary)).toMatch(/class="edge">(?:(?!<\/g>).)*>3<\/text>/);
+  });
+
+  it('counts each of several sources, a name that is only read, and steps that no row reaches', async () => {
+    const base = tempFolder({ 'a.csv': 'id\n1\n2\n3\n', 'b.csv': 'id\n4\n5\n', 'c.csv': 'id,x\n1,a\n4,b\n8,c\n9,d\n' });
+    const steps = [
+      { split: { one: 'id == 1', none: 'id < 0' } },
+      { union: ['b', 'one'] },
+      { join: { with: 'c', on: 'id' } },
+    ];
+    const none = { steps: [{ filter: 'id < 0' }, { count: 'n' }] };
+    const branches = { b: { source: 'b.csv' }, c: { source: 'c.csv' }, none };
+    expect(edgesOf(await run({ source: 'a.csv', steps, target: 'out.csv', branches }, { base }))).toEqual([
+      'a.csv 3 split',
+      'b.csv 2 union',
+      'c.csv 4 join',
+      'filter 0 count',
+      'join 2 out.csv',
+      'split 0 filter',
+      'split 1 union',
+      'split 2 union',
+      'union 5 join',
+    ]);
+  });
+
+  it('counts every step where targets lack different files', async () => {
+    const base = tempFolder({ 'in/a.csv': 'id\n1\n2\n3\n' });
+    const flow = (first, second) => ({
+      source: 'in/',
+      steps: [{ multicast: ['a', 'b'] }],
+      branches: { a: { steps: [{ filter: 'id > 1' }, { sort: 'id' }], target: first }, b: { target: second } },
+    });
+    await run(flow('old/', 'b/'), { base });
+    writeFileSync(join(base, 'in/b.csv'), 'id\n4\n');
+    expect(edgesOf(await run(flow('new/', 'b/'), { base }))).toEqual([
+      'filter 3 sort',
+      'in 4 multicast',
+      'multicast 1 b',
+      'multicast 4 filter',
+      'sort 3 new',
     ]);
   });
 

@@ -29,6 +29,8 @@ export class Group {
   readonly notices: string[] = [];
   /** By the file and the part of the flow, so that what two groups have both computed counts once. */
   readonly tallies = new Map<string, Stepped>();
+  /** The rows that each source gave, by its branch's name and the file. */
+  readonly rowsRead = new Map<string, Record<string, number>>();
   readonly #places = new Map<Branch, number[]>();
   #evaluation: Evaluation | undefined;
 
@@ -232,11 +234,14 @@ export class Group {
   ): void {
     for (const [{ name }, filtered] of dropped) this.tallies.set(name, { read: 0, filtered, counted: {} });
     for (const [{ name }, { outcomes, shape }] of readings) {
+      const byFile: Record<string, number> = {};
+      this.rowsRead.set(name, byFile);
       this.notices.push(...shape.notices);
       for (const [place, { report, result, absent }] of outcomes) {
         const reports = [...passes.values()].flatMap((pass) => pass.get(place) ?? []);
         const rejects = rejectsIn([report, ...reports]);
         const read = report.rows + report.rejects.length;
+        byFile[this.files[place].path] = read;
         if (result) this.computed.set(place, { result, absent, rejects, good: read });
         const keyOf = (label: string): string => JSON.stringify([name, this.files[place].path, label]);
         this.tallies.set(keyOf(''), { read, filtered: 0, counted: {} });

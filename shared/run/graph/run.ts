@@ -8,7 +8,7 @@ import type { Context } from '../context.ts';
 import { withFlow } from '../flow-graph.ts';
 import type { Outcome } from '../programme.ts';
 import { appendRejects } from '../rejects.ts';
-import { mergeStatistics } from '../statistics.ts';
+import { highestOf, mergeStatistics } from '../statistics.ts';
 import { zeroCounts } from '../summarise.ts';
 import type { Failure, Summary } from '../summary.ts';
 import { Group } from './group.ts';
@@ -37,11 +37,15 @@ export async function runGraph(context: Context, readId: string): Promise<Summar
       groups.at(-1)?.join(sink);
     }
     const { meter } = context;
-    for (const group of groups)
+    const given: Readonly<Record<string, number>>[] = [];
+    for (const group of groups) {
       await meter.timing(undefined, () =>
         context.retrying(() => group.compute(context, topology, inputs, run.startedAt)),
       );
-    const computing = meter.statistics;
+      given.push(meter.statistics.rowsAfter);
+    }
+    // Each group counts afresh, and a step that several of them run would count the same rows again.
+    const computing = { ...meter.statistics, rowsAfter: highestOf(given) };
     const { counted } = summaryOf(context, run, groups, [], [], 0);
     const kept = counted && (await context.options.keepCounts?.(counted));
     const saved = new SavedRejects(context.pipeline);
@@ -60,6 +64,7 @@ export async function runGraph(context: Context, readId: string): Promise<Summar
       context.pipeline,
       { ...summary, statistics, ...(kept && { counted: kept }) },
       (branch) => loaded.find(({ name }) => name === branch)?.summary?.targets,
+      (branch) => rowsRead(groups, branch),
     );
   } finally {
     await Promise.all([...groups, ...inputs.values()].map((each) => each.close()));
@@ -79,6 +84,12 @@ export async function lookAtGraph<T>(context: Context, use: (group: Group, sink:
   } finally {
     await Promise.all([group, ...inputs.values()].map((each) => each.close()));
   }
+}
+
+/** A file that several groups have read counts once. */
+function rowsRead(groups: readonly Group[], branch: string): number {
+  const byFile = highestOf(groups.map((group) => group.rowsRead.get(branch) ?? {}));
+  return Object.values(byFile).reduce((a, b) => a + b, 0);
 }
 
 function inputsOf(context: Context, { branches }: Topology): Map<Branch, Input> {
