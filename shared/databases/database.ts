@@ -151,6 +151,8 @@ export interface Refusal {
 }
 
 export interface ConnectOptions {
+  /** Starts the name of the table of locks, in a database whose locks are rows. */
+  readonly ledgerPrefix?: string;
   /** Creates nothing. A database that does not exist is then like an empty one. */
   readonly readOnly: boolean;
   /** A server ends a transaction that has sent nothing for this long, so that a frozen process keeps no lock. */

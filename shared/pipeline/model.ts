@@ -252,6 +252,8 @@ export interface DatabaseTarget {
   readonly connections: number;
   /** The schema of the ledger and of staging tables. Left out, the database's own default. */
   readonly ledgerSchema?: string;
+  /** Starts the names of the ledger's, staging and temporary tables, in place of `millrace`. Only `tune` sets it. */
+  readonly ledgerPrefix?: string;
   readonly fastLoad?: FastLoad;
 }
 

@@ -4,23 +4,25 @@ import { mkdir, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { DATABASES } from '../databases/index.ts';
-import { quote, quoteTable } from '../databases/sql.ts';
-import { ConfigError, messageOf, RunError, TransientError } from '../errors.ts';
+import { quoteTable } from '../databases/sql.ts';
+import { messageOf, RunError, TransientError } from '../errors.ts';
 import { flowsOf } from '../pipeline/flows.ts';
 import type { DatabaseTarget, Pipeline, Target } from '../pipeline/model.ts';
 import { isS3 } from '../storage/s3-path.ts';
 import type { Step } from '../transforms/model.ts';
 import { Context } from './context.ts';
 import { TableAccess } from './targets/table-access.ts';
+import { type Place, placeIn } from './tune-place.ts';
 import { twinDefinitions } from './tune-twin.ts';
 
-/** Where one run of a sweep writes: a schema in each server, and a hidden folder beside each file. */
+/** Where one run of a sweep writes: a place in each server, and a hidden folder beside each file. */
 export class Scratch {
   readonly #name = `millrace_tune_${randomBytes(5).toString('hex')}`;
   readonly #flow: Pipeline;
   readonly #twins = new Map<Target, Target>();
   readonly #folders = new Set<string>();
-  readonly #servers = new Map<string, DatabaseTarget>();
+  readonly #servers = new Map<string, { readonly twin: DatabaseTarget; readonly place: Place }>();
+  readonly #rejectsTables = new Set<string>();
 
   constructor(flow: Pipeline) {
     this.#flow = flow;
@@ -31,11 +33,13 @@ export class Scratch {
     for (const loading of flowsOf(this.#flow).loadings)
       for (const target of loading.targets) this.#twins.set(target, await this.#twinOf(target, loading));
     const { rejects } = this.#flow;
+    // A flow has one name for its table of rejects, which must be in the place in each of its databases.
+    const [table, other] = this.#rejectsTables;
     const apart = rejects && {
       maxErrors: rejects.maxErrors,
-      ...(rejects.table === undefined
+      ...(rejects.table === undefined || other !== undefined
         ? { path: join(await this.#folderIn(tmpdir()), 'rejects.jsonl') }
-        : { table: quoteTable({ schema: this.#name, name: 'rejects' }) }),
+        : { table }),
     };
     const diverted = (flow: Pipeline): Pipeline => ({
       ...flow,
@@ -59,10 +63,12 @@ export class Scratch {
       await rm(folder, { recursive: true, force: true, maxRetries: 3 }).catch((error) =>
         left.push(`the folder ${folder} (${messageOf(error)})`),
       );
-    for (const twin of this.#servers.values())
+    for (const { twin, place } of this.#servers.values())
       await new Context(this.#flow)
-        .use((context) => context.retrying(() => this.#dropSchema(twin)))
-        .catch((error) => left.push(`the schema ${this.#name} (${messageOf(error)})`));
+        .use((context) =>
+          context.retrying(() => this.#reaching(twin, false, async (access) => place.drop(await access.session()))),
+        )
+        .catch((error) => left.push(`${place.shown} (${messageOf(error)})`));
     if (left.length > 0) throw new RunError(`tune could not remove ${left.join(' and ')}. Remove it by hand.`);
   }
 
@@ -80,45 +86,38 @@ export class Scratch {
 
   async #table(target: DatabaseTarget, loading: Pipeline, name: string): Promise<DatabaseTarget> {
     const { database: kind, connection } = target;
-    const { dialect } = (await DATABASES[kind].database()).database;
-    const createSchema = dialect.createSchema(this.#name);
-    if (createSchema === undefined)
-      throw new ConfigError('tune writes to a schema of its own, which only a DBA can make in this kind of database.');
-    const definitions = await this.#reaching(target, true, async (access) => {
+    const { database } = await DATABASES[kind].database();
+    const place = placeIn(database.dialect, this.#name);
+    const like = await this.#reaching(target, true, async (access) => {
       const table = await access.describe();
-      return table.columns && twinDefinitions(access.database, kind, await access.session(), table, loading);
+      return table.columns && twinDefinitions(database, kind, await access.session(), table, loading);
     });
     const isFile = kind === 'duckdb';
+    const table = place.table(name);
     const twin: DatabaseTarget = {
       ...target,
+      ...place.ledger,
       connection: isFile ? join(await this.#folderIn(dirname(connection)), basename(connection)) : connection,
-      table: quoteTable({ schema: this.#name, name }),
-      ledgerSchema: this.#name,
+      table: quoteTable(table),
     };
+    this.#rejectsTables.add(quoteTable(place.table('rejects')));
     await this.#reaching(twin, false, async (access) => {
       const session = await access.session();
-      if (!isFile) this.#servers.set(connection, twin);
-      await session.run(createSchema).catch((error) => {
-        if (error instanceof TransientError) throw error;
-        const remedy = 'give a login that may create schemas, or a test database, as the target';
-        throw new RunError(`tune cannot create its schema (${messageOf(error)}); ${remedy}`);
-      });
-      if (definitions) await session.run(dialect.createTable({ schema: this.#name, name }, definitions));
-      await (await access.ledger()).create(session);
+      if (!isFile) this.#servers.set(connection, { twin, place });
+      try {
+        if (place.createSql) await session.run(place.createSql);
+        if (like) {
+          await session.run(database.dialect.createTable(table, like.definitions));
+          await database.annotate?.(session, table, like.fields);
+        }
+        await (await access.ledger()).create(session);
+      } catch (error) {
+        if (error instanceof TransientError || !(error instanceof RunError)) throw error;
+        const remedy = `give a login that may ${place.right}, or a test database, as the target`;
+        throw new RunError(`tune cannot create ${place.shown} (${error.message}); ${remedy}`);
+      }
     });
     return twin;
-  }
-
-  #dropSchema(twin: DatabaseTarget): Promise<void> {
-    return this.#reaching(twin, false, async (access) => {
-      const session = await access.session();
-      const tables = await session.select<{ name: string }>(
-        'SELECT TABLE_NAME AS name FROM INFORMATION_SCHEMA.TABLES WHERE TABLE_SCHEMA = $1',
-        [this.#name],
-      );
-      for (const { name } of tables) await session.run(access.database.dialect.dropTable({ schema: this.#name, name }));
-      await session.run(`DROP SCHEMA IF EXISTS ${quote(this.#name)}`);
-    });
   }
 
   async #reaching<T>(target: DatabaseTarget, readOnly: boolean, work: (access: TableAccess) => Promise<T>): Promise<T> {

@@ -1,21 +1,34 @@
+import type { Field } from '../buffer/column.ts';
 import type { Connection, Database, Table, TableColumn } from '../databases/database.ts';
+import { columnsOf, declared } from '../databases/oracle/catalog.ts';
+import type { OracleConnection } from '../databases/oracle/connection.ts';
 import { quote, quoteTable } from '../databases/sql.ts';
 import type { DatabaseKind, Pipeline } from '../pipeline/model.ts';
 
 /** Each gives the columns of a table with their types, as the database itself spells them. */
-const NATIVE_TYPES: Partial<Record<DatabaseKind, (session: Connection, table: string) => Promise<Native[]>>> = {
+const NATIVE_TYPES: Partial<Record<DatabaseKind, (session: Connection, table: Table) => Promise<Native[]>>> = {
   postgres: (session, table) =>
     session.select(
       'SELECT attname AS name, format_type(atttypid, atttypmod) AS type FROM pg_attribute WHERE attrelid = $1::regclass',
-      [table],
+      [quoteTable(table)],
     ),
   duckdb: (session, table) =>
-    session.select(`SELECT column_name AS name, column_type AS type FROM (DESCRIBE ${table})`),
+    session.select(`SELECT column_name AS name, column_type AS type FROM (DESCRIBE ${quoteTable(table)})`),
+  oracle: async (session, table) =>
+    (await columnsOf((session as OracleConnection).session, table)).map((column) => ({
+      name: column.name,
+      type: declared(column),
+    })),
 };
 
 interface Native {
   readonly name: string;
   readonly type: string;
+}
+
+export interface Twin {
+  readonly definitions: string;
+  readonly fields: readonly Field[];
 }
 
 /**
@@ -28,9 +41,9 @@ export async function twinDefinitions(
   session: Connection,
   table: Table,
   flow: Pipeline,
-): Promise<string> {
+): Promise<Twin> {
   const columns = (table.columns ?? []).filter(({ unwritable }) => unwritable === undefined);
-  const natives = (await NATIVE_TYPES[kind]?.(session, quoteTable(table))) ?? [];
+  const natives = (await NATIVE_TYPES[kind]?.(session, table)) ?? [];
   const isBrought = (name: string): boolean =>
     columns.some(({ field, hasDefault, identity }) => field.name === name && !hasDefault && !identity);
   const findsRows = flow.mode === 'upsert' && flow.key.length === 0;
@@ -42,5 +55,8 @@ export async function twinDefinitions(
     return `${quote(field.name)} ${type}${kind === 'postgres' ? ' DEFAULT NULL' : ''}`;
   };
   const primary = key.length > 0 ? [`PRIMARY KEY (${key.map(quote).join(', ')})`] : [];
-  return [...columns.map(definition), ...primary].join(', ');
+  return {
+    definitions: [...columns.map(definition), ...primary].join(', '),
+    fields: columns.map(({ field }) => field),
+  };
 }

@@ -2,14 +2,11 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { run, tune } from '../../shared/index.ts';
-import { resolvePipeline } from '../../shared/pipeline/resolve.ts';
-import { validate } from '../../shared/pipeline/validate.ts';
-import { runPipeline } from '../../shared/run/run.ts';
-import { Scratch } from '../../shared/run/tune-scratch.ts';
 import { runCli, spawnCli } from '../support/cli.ts';
 import { queryDuckdb } from '../support/duckdb.ts';
 import { tempFolder } from '../support/files.ts';
 import { describePostgres, freshDatabase } from '../support/postgres.ts';
+import { contentOf, onTwin } from './support.ts';
 
 const ROWS = 3000;
 const CSV = `n,name\n${Array.from({ length: ROWS }, (_, n) => `${n},name ${n}\n`).join('')}`;
@@ -18,29 +15,6 @@ function filesIn(folder) {
   return readdirSync(folder, { recursive: true })
     .sort()
     .map((name) => [name, statSync(join(folder, name)).isFile() && readFileSync(join(folder, name), 'base64')]);
-}
-
-/** Every schema, table, row and sequence. */
-async function contentOf({ query }) {
-  const tables = await query(`SELECT table_schema, table_name,
-      query_to_xml(format('SELECT * FROM %I.%I t ORDER BY t::text', table_schema, table_name), true, false, '')::text
-    FROM information_schema.tables WHERE table_schema NOT IN ('pg_catalog', 'information_schema') ORDER BY 1, 2`);
-  const schemas = await query("SELECT nspname FROM pg_namespace WHERE nspname NOT LIKE 'pg%' ORDER BY 1");
-  return { tables, schemas, sequences: await query('SELECT * FROM pg_sequences ORDER BY 1, 2') };
-}
-
-/** One run of a sweep. */
-async function onTwin(input, base, look = async () => {}) {
-  const scratch = new Scratch(await resolvePipeline(validate({ input, base }), {}));
-  try {
-    const twin = await scratch.open();
-    const summary = await runPipeline(twin);
-    await look(twin);
-    expect(summary.failures).toEqual([]);
-    return summary.rows;
-  } finally {
-    await scratch.remove();
-  }
 }
 
 describePostgres('tune on PostgreSQL', () => {
@@ -60,7 +34,7 @@ describePostgres('tune on PostgreSQL', () => {
     const { base, target, url } = database;
     const flow = { name: 'f', source: 'in.csv', target, rejects: { table: 'bad' } };
     await run(flow, { base });
-    const before = await contentOf(database);
+    const before = await contentOf(database.url);
     const sql = { connection: url, statement: 'INSERT INTO log VALUES (?)', columns: ['n'] };
     const tasks = [
       { sql: 'TRUNCATE t', connection: url },
@@ -70,7 +44,7 @@ describePostgres('tune on PostgreSQL', () => {
     expect(tuning.rows).toMatchObject({ written: ROWS, rejected: 1 });
     expect(tuning.trials.find(({ label }) => label === '1,000 rows').buffers).toBe(3);
     expect(tuning.notices.join()).toContain('sql steps were left out');
-    expect(await contentOf(database)).toEqual(before);
+    expect(await contentOf(database.url)).toEqual(before);
   });
 
   it('gives the twin the types of the table, in each mode and past a watermark', async () => {
@@ -79,7 +53,7 @@ describePostgres('tune on PostgreSQL', () => {
     await query("CREATE TABLE s AS SELECT n AS id, n, 'x' AS name FROM generate_series(1, 50) n");
     const source = { connection: url, table: 's', cursor: 'n' };
     await run({ source, target });
-    const before = await contentOf(database);
+    const before = await contentOf(database.url);
     const types =
       'SELECT format_type(atttypid, atttypmod) t FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0';
     const look = async ({ targets: [{ table }] }) =>
@@ -93,22 +67,22 @@ describePostgres('tune on PostgreSQL', () => {
       expect(await onTwin({ source, target: { ...target, ...more } }, base, look)).toMatchObject({ written: 50 });
     for (const more of [{ mode: 'replace' }, { table: 'missing.t' }])
       expect(await onTwin({ source: 'in.csv', target: { ...target, ...more } }, base)).toMatchObject({ written: ROWS });
-    expect(await contentOf(database)).toEqual(before);
+    expect(await contentOf(database.url)).toEqual(before);
   });
 
   it('removes its twin after a failure, and after Ctrl-C in the middle of a run', async () => {
     const database = await shop(`${CSV}x,y\n`);
     const { base, target, url, query } = database;
-    const before = await contentOf(database);
+    const before = await contentOf(database.url);
     await expect(tune({ source: 'in.csv', target }, { base })).rejects.toThrow(/loads whole.*in\.csv/);
     const slow = 'SELECT 1 AS n FROM pg_sleep(20)';
     const { child, result } = spawnCli(['tune', url, url, '--query', slow, '--table', 't']);
     const sleeping = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'";
     await expect.poll(() => query(sleeping), { timeout: 15_000 }).toHaveLength(1);
-    expect((await contentOf(database)).schemas).not.toEqual(before.schemas);
+    expect((await contentOf(database.url)).schemas).not.toEqual(before.schemas);
     child.kill('SIGINT');
     expect(await result).toMatchObject({ status: 1, stderr: expect.stringContaining('cancelled by SIGINT') });
-    expect(await contentOf(database)).toEqual(before);
+    expect(await contentOf(database.url)).toEqual(before);
   });
 });
 

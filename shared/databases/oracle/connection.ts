@@ -26,17 +26,20 @@ const LEFT_BEHIND = `SELECT object_name FROM user_objects
   WHERE object_type = 'TABLE' AND temporary = 'Y' AND INSTR(object_name, '${TEMPORARY}') = 1 AND created < SYSDATE - 7`;
 const PARAMETER = new RegExp(`(?<![\\w$#])\\$(?<number>\\d+)|${QUOTED.source}`, QUOTED.flags);
 
-export function locksIn(schema: string | undefined): TableName {
-  return { schema, name: 'MILLRACE_LOCKS' };
+export function locksIn(schema: string | undefined, prefix = 'millrace'): TableName {
+  return { schema, name: fold(`${prefix}_locks`) };
 }
 
-export async function connect(url: string, { stallSeconds, readOnly }: ConnectOptions): Promise<Connection> {
+export async function connect(
+  url: string,
+  { stallSeconds, readOnly, ledgerPrefix }: ConnectOptions,
+): Promise<Connection> {
   const session = await Session.open(url, stallSeconds);
   try {
     await session.run(SETTINGS);
     await session.run(PATIENCE);
     const [[charset]] = await texts(session, CHARSET);
-    return new OracleConnection(session, charsetOf(charset ?? ''), readOnly);
+    return new OracleConnection(session, charsetOf(charset ?? ''), readOnly, ledgerPrefix);
   } catch (error) {
     await session.close();
     throw error;
@@ -47,14 +50,16 @@ export class OracleConnection implements Connection {
   readonly session: Session;
   readonly charset: Pick<Field, 'codePage' | 'utf16'>;
   readonly readOnly: boolean;
+  readonly #ledgerPrefix: string | undefined;
   /** The locks of the open transaction: the table of each, by its key. */
   #locks: Map<string, string> | undefined;
   #swept = false;
 
-  constructor(session: Session, charset: OracleConnection['charset'], readOnly: boolean) {
+  constructor(session: Session, charset: OracleConnection['charset'], readOnly: boolean, ledgerPrefix?: string) {
     this.session = session;
     this.charset = charset;
     this.readOnly = readOnly;
+    this.#ledgerPrefix = ledgerPrefix;
   }
 
   async run(sql: string, params: readonly string[] = []): Promise<number> {
@@ -85,11 +90,12 @@ export class OracleConnection implements Connection {
   async lock({ key, shared, schema }: Lock): Promise<void> {
     const digest = createHash('sha256').update(key).digest('hex').slice(0, 32);
     if (!this.#locks || this.#locks.has(digest)) return;
-    const table = quoteTable(locksIn(schema));
+    const locks = locksIn(schema, this.#ledgerPrefix);
+    const table = quoteTable(locks);
     const slots = shared ? `${this.session.id % SLOTS} FROM dual` : `LEVEL - 1 FROM dual CONNECT BY LEVEL <= ${SLOTS}`;
     const sql = `INSERT INTO ${table} (lock_key, slot) SELECT $1, ${slots}`;
     if ((await this.run(sql, [digest]).catch(unless([NO_SUCH_TABLE]))) === undefined) {
-      await this.run(dialect.createOwnTable(locksIn(schema), LOCK_COLUMNS));
+      await this.run(dialect.createOwnTable(locks, LOCK_COLUMNS));
       await this.run(sql, [digest]);
     }
     this.#locks.set(digest, table);

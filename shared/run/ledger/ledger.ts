@@ -11,11 +11,11 @@ import { TaskBook } from './tasks.ts';
 
 export function ledgerTablesOf(
   database: Database,
-  { ledgerSchema }: DatabaseTarget,
+  { ledgerSchema, ledgerPrefix }: DatabaseTarget,
   tableSchema: string,
 ): LedgerTables {
   const named = ledgerSchema && parseTableName(ledgerSchema, database.dialect.fold).folded.name;
-  return new LedgerTables(database, named ?? database.ledger.schema ?? tableSchema);
+  return new LedgerTables(database, named ?? database.ledger.schema ?? tableSchema, ledgerPrefix);
 }
 
 /** The ledger of one table, in that table's database. */

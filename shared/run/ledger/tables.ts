@@ -24,8 +24,10 @@ export class LedgerTables {
   readonly items: string;
   readonly format: string;
   readonly #database: Database;
+  readonly #prefix: string;
 
-  constructor(database: Database, schema: string) {
+  constructor(database: Database, schema: string, prefix = 'millrace') {
+    this.#prefix = prefix;
     this.schema = schema;
     this.#database = database;
     [this.targets, this.files, this.keys, this.watermarks, this.runs, this.items, this.format] = Object.keys(
@@ -34,7 +36,7 @@ export class LedgerTables {
   }
 
   named(name: string): TableName {
-    return { schema: this.schema, name: this.#database.dialect.fold(`millrace_${name}`) };
+    return { schema: this.schema, name: this.#database.dialect.fold(`${this.#prefix}_${name}`) };
   }
 
   /** It may be run again, as a DBA does for each further table. The format comes last, and shows that all is there. */

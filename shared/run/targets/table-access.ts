@@ -1,5 +1,5 @@
 import { sameType, typeName } from '../../buffer/types.ts';
-import type { Connection, Database, Lock, LooseText, Table, TableColumn } from '../../databases/database.ts';
+import type { Connection, Database, Lock, LooseText, Table, TableColumn, TableName } from '../../databases/database.ts';
 import { parseTableName, quote, quoteTable } from '../../databases/sql.ts';
 import { codeOf, TransientError } from '../../errors.ts';
 import type { DatabaseTarget, Pipeline } from '../../pipeline/model.ts';
@@ -50,6 +50,11 @@ export class TableAccess {
   /** The lock under which the table is written. Only appends that change no column and delete no row share it. */
   async lock(table: Table, shared: boolean): Promise<Lock> {
     return { key: quoteTable(table).toLowerCase(), shared, schema: (await this.ledger()).tables.schema };
+  }
+
+  /** The name of a temporary table. */
+  temporary(name: string): TableName {
+    return this.database.dialect.temporary(`${this.options.ledgerPrefix ?? 'millrace'}_${name}`);
   }
 
   /** Notes statements that drop temporary tables of the first session. */
@@ -109,6 +114,7 @@ export class TableAccess {
         idleSeconds: this.pipeline.leaseSeconds,
         stallSeconds: this.pipeline.stallSeconds,
         fastLoad: this.options.fastLoad,
+        ledgerPrefix: this.options.ledgerPrefix,
       });
       this.#reached = true;
       return session;

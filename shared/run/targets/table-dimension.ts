@@ -82,7 +82,7 @@ export class Versions implements Merger {
       ...['mr_nth', 'mr_before', 'mr_last', 'mr_known', 'mr_span'].map((name) => `${name} ${dialect.types.bigint}`),
     ];
     for (const name of ['rows', 'spans'] as const) {
-      const table = dialect.temporary(`millrace_${name}_${uniqueId()}`);
+      const table = this.#access.temporary(`${name}_${uniqueId()}`);
       this.#tables[name] = quoteTable(table);
       if (dialect.transactionalDdl) this.#drops.push(dialect.dropTable(table));
       else this.#access.dropLater([dialect.dropTable(table)]);

@@ -31,8 +31,7 @@ export async function moveStaged<Stored>(
   const { mode, rejects: settings } = access.pipeline;
   const failures: FileFault[] = [];
   const fatal: Move['fatal'] = new Map();
-  const upserting =
-    mode === 'upsert' && plan.shape.key.length > 0 ? new UpsertTables(access.database, stage) : undefined;
+  const upserting = mode === 'upsert' && plan.shape.key.length > 0 ? new UpsertTables(access, stage) : undefined;
   if (upserting && !access.database.dialect.transactionalDdl) {
     access.dropLater(upserting.dropSql);
     for (const statement of upserting.createSql) await (await access.session()).run(statement);

@@ -1,5 +1,4 @@
 import type { Field } from '../../buffer/column.ts';
-import type { Database } from '../../databases/database.ts';
 import { EVERY_ROW } from '../../databases/dialect.ts';
 import { quoteTable } from '../../databases/sql.ts';
 import { uniqueId } from '../ids.ts';
@@ -19,9 +18,10 @@ export class UpsertTables {
   readonly createSql: readonly string[];
   readonly dropSql: readonly string[];
 
-  constructor({ dialect, columnSql }: Database, stage: Stage) {
+  constructor(access: TableAccess, stage: Stage) {
+    const { dialect, columnSql } = access.database;
     const id = uniqueId();
-    const tables = ['sources', 'winners'].map((name) => dialect.temporary(`millrace_${name}_${id}`));
+    const tables = ['sources', 'winners'].map((name) => access.temporary(`${name}_${id}`));
     const { bigint, double, path, digest } = dialect.types;
     [this.sources, this.winners] = tables.map(quoteTable);
     this.fields = stage.fields.slice(0, stage.fields.findIndex(({ name }) => name === 'mr_order') + 1);

@@ -94,7 +94,7 @@ class Work {
   async temporary(columns: readonly Destination[]): Promise<Writer> {
     const { database, pipeline } = this.#access;
     const session = await this.#session(0);
-    const stage = new Stage(database.dialect.temporary(`millrace_stage_${uniqueId()}`), columns, pipeline);
+    const stage = new Stage(this.#access.temporary(`stage_${uniqueId()}`), columns, pipeline);
     this.#access.dropLater([database.dialect.dropTable(stage.table)]);
     await session.run(stage.createSql(database));
     return {
