@@ -1,6 +1,5 @@
 import { Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import iconv from 'iconv-lite';
 import * as language from '../shared/expressions/index.ts';
 import { parsePipeline, readPipelineText } from '../shared/pipeline/file.ts';
 import { outlineOf } from '../shared/pipeline/flows.ts';
@@ -38,9 +37,7 @@ export function readPipeline(scope: Construct, props: MillracePipelineProps): De
     names.map((name) => [name, `${starts(name) ? 'postgres://secret' : ''}${standIns.forSecret()}`]),
   );
   const env = hidden({ AWS_REGION: Stack.of(scope).region, ...environment });
-  const pipeline = outlineOf(
-    resolvePipelineSync(draft, { params: hidden(params), env, secrets, language }, iconv.encodingExists),
-  );
+  const pipeline = outlineOf(resolvePipelineSync(draft, { params: hidden(params), env, secrets, language }));
   const refusals = refusalsOf({ scope, props, text, draft, pipeline, standIns });
   if (refusals.length > 0) throw new PipelineError(refusals);
   return {

@@ -21,16 +21,36 @@ export interface Flag {
   readonly parse?: (text: string) => unknown;
 }
 
+const list = (text: string): string[] => text.split(',');
+
 const SOURCE: readonly Flag[] = [
   { key: 'source.format', usage: '--format <name>', help: `${SOURCE_FORMATS.join(', ')} (default: by extension)` },
   { key: 'source.encoding', usage: '--encoding <name>', help: 'such as windows-1252 (default: utf-8)' },
-  { key: 'source.separator', usage: '--separator <char>', help: 'one character, or the word tab' },
+  { key: 'source.members', usage: '--members <list>', help: 'the files to read in a zip: "*.csv"', parse: list },
+  { key: 'source.separator', usage: '--separator <text>', help: 'one or more characters, or the word tab' },
+  { key: 'source.lineEnd', usage: '--line-end <text>', help: 'all that ends a row: lf, crlf, cr, none, any text' },
   { key: 'source.quote', usage: '--quote <char>', help: 'one character, or "" where nothing is quoted' },
   { key: 'source.escape', usage: '--escape <style>', help: 'a quote inside quotes: double or backslash' },
   { key: 'source.header', usage: '--[no-]header', help: 'whether the first row names the columns' },
   { key: 'source.skipLines', usage: '--skip-lines <n>', help: 'lines above the header or first row' },
+  { key: 'source.skipAfterHeader', usage: '--skip-after-header <n>', help: 'rows between the header and the data' },
+  { key: 'source.footerRows', usage: '--footer-rows <n>', help: 'rows at the end that are not data' },
+  { key: 'source.comment', usage: '--comment <text>', help: 'what starts a line that is not data' },
+  { key: 'source.totals', usage: '--totals <what>', help: 'a row of totals: skip or load' },
+  { key: 'source.emptyRows', usage: '--empty-rows <what>', help: 'skip or load (default: skip)' },
+  { key: 'source.shortRows', usage: '--short-rows <what>', help: 'too few fields: fail or pad (default: fail)' },
+  { key: 'source.nulls', usage: '--nulls <list>', help: 'values that stand for NULL: "NA,-"', parse: list },
   { key: 'source.trim', usage: '--[no-]trim', help: 'whether to drop spaces around unquoted values' },
-  { key: 'source.recordsAt', usage: '--records-at <keys>', help: 'where JSON holds its records: data.items' },
+  { key: 'source.recordsAt', usage: '--records-at <keys>', help: 'where JSON or XML has records: data.items' },
+  { key: 'source.flatten', usage: '--[no-]flatten', help: 'whether nested objects become columns' },
+  {
+    key: 'source.widths',
+    usage: '--widths <list>',
+    help: 'fixed-width fields: "id:6,name:20,note:rest"',
+    parse: (text) => pairs('--widths', text, 'NAME:WIDTH pairs, such as "id:6,name:20,note:rest"'),
+  },
+  { key: 'source.sheet', usage: '--sheet <name>', help: `a workbook's sheet, or a pattern: "2031-*"` },
+  { key: 'source.range', usage: '--range <cells>', help: 'the cells that hold the table: B3:F' },
   {
     key: 'source.columns',
     usage: '--columns <list>',
@@ -40,11 +60,12 @@ const SOURCE: readonly Flag[] = [
   { key: 'source.fileColumn', usage: '--file-column <name>', help: "add a column with each row's file" },
   { key: 'source.lineColumn', usage: '--line-column <name>', help: "add a column with each row's line" },
   { key: 'source.decimalMark', usage: '--decimal-mark <char>', help: '"." or ","' },
+  { key: 'source.thousandsMark', usage: '--thousands-mark <char>', help: `".", ",", "'", space or none` },
+  { key: 'source.booleans', usage: '--booleans <pair>', help: 'the words for true and false: ja,nein', parse: list },
+  { key: 'source.dateFormat', usage: '--date-format <pattern>', help: 'for dates that are not recognised: dd.MM.yy' },
   { key: 'source.dateOrder', usage: '--date-order <order>', help: 'how to read 01/02/2024: dmy or mdy' },
   { key: 'source.timeZone', usage: '--time-zone <zone>', help: 'of times with no offset: UTC, +05:30, Asia/Tokyo' },
 ];
-
-const list = (text: string): string[] => text.split(',');
 
 const DATABASE: readonly Flag[] = [
   { key: 'source.table', usage: '--from-table <name>', help: 'the table or view to read' },
@@ -99,6 +120,11 @@ const TARGET: readonly Flag[] = [
   },
   { key: 'target.separator', usage: '--target-separator <char>', help: 'one character, or the word tab' },
   { key: 'target.header', usage: '--[no-]target-header', help: 'whether to write a header' },
+  { key: 'target.encoding', usage: '--target-encoding <name>', help: 'of delimited text (default: utf-8)' },
+  { key: 'target.bom', usage: '--[no-]target-bom', help: 'whether to write a byte-order mark' },
+  { key: 'target.lineEnd', usage: '--target-line-end <end>', help: 'lf or crlf (default: lf)' },
+  { key: 'target.gzip', usage: '--[no-]target-gzip', help: 'compress text (default: if named .gz)' },
+  { key: 'target.sheet', usage: '--target-sheet <name>', help: "the name of a workbook's sheet" },
 ];
 
 const LEDGER: readonly Flag[] = [
@@ -180,12 +206,16 @@ export function readFlags(command: Command): ResolveOptions {
   return { overrides, params: pairsOf('--param', param) };
 }
 
-function pairs(flag: string, text: string): Map<string, string> {
+function pairs(
+  flag: string,
+  text: string,
+  form = 'NAME:TYPE pairs, such as "id:int64,amount:decimal(12,2)"',
+): Map<string, string> {
   const types = new Map<string, string>();
   for (const column of text.split(/,(?!\s*\d+\s*\))/)) {
     const [, name, type] = /^\s*(.+?)\s*[:=]\s*([^:=]+?)\s*$/.exec(column) ?? [];
     if (name === undefined || type === undefined) {
-      throw new ConfigError(`${flag}: must be NAME:TYPE pairs, such as "id:int64,amount:decimal(12,2)".`);
+      throw new ConfigError(`${flag}: must be ${form}.`);
     }
     if (types.has(name)) throw new ConfigError(`${flag}: ${show(name)} is declared twice.`);
     types.set(name, type);

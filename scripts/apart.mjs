@@ -6,6 +6,9 @@ function groupOf(path) {
   if (/^shared\/(errors|databases\/database|pipeline\/mistake)\.ts$/.test(path)) return 'common';
   if (/^shared\/pipeline\/(file|validate|schema.*)\.ts$/.test(path)) return 'file';
   if (/\/(url|model|lineage|step)\.ts$/.test(path)) return undefined;
+  // A format's `index` and `reader` are light. The rest of it is needed only for its files.
+  const format = /^shared\/formats\/(xml|xlsx|parquet)\/(?!index\.|reader\.)/.exec(path)?.[1];
+  if (format) return format;
   if (/^shared\/report\//.test(path)) return 'report';
   if (/^shared\/(transforms|expressions)\//.test(path)) return 'steps';
   return /^shared\/databases\/(\w+)\//.exec(path)?.[1];

@@ -18,6 +18,8 @@ export interface Input {
   readonly size: number;
   /** Given where the text is a range of a file. It then starts at a record, and is `open` unless the file ends there. */
   readonly range?: { readonly layout: Layout; readonly open: boolean };
+  /** What reading the text has found that the user should know. It grows as the text is read. */
+  readonly notices?: readonly string[];
   /** The text as UTF-8. A chunk is valid until the next is asked for. */
   text(): AsyncIterable<Uint8Array>;
 }

@@ -5,7 +5,8 @@ import { FORMATS } from '../formats/index.ts';
 import type { Block } from './flow.ts';
 
 export async function loadEncoder(spec: EncoderSpec): Promise<Encoder> {
-  const module = await (FORMATS[spec.name] ?? DATABASES[spec.name]).encoder();
+  const module = await (FORMATS[spec.name] ?? DATABASES[spec.name]).encoder?.();
+  if (!module) throw new Error(`${spec.name} has no encoder`);
   return module.createEncoder(spec);
 }
 

@@ -103,6 +103,7 @@ export class Pass {
   readonly #flow: Flow;
   readonly #resources: Resources;
   readonly #pending: Pending[] = [];
+  readonly #noticed = new Map<number, readonly string[]>();
   #order: number;
   /** The start of a record that the last piece did not finish, and the pieces after it. */
   #carry: { parts: Uint8Array[]; bytes: number; tried: number } | undefined;
@@ -119,7 +120,7 @@ export class Pass {
     let asked: Promise<Asked<IteratorResult<Cut>>> | undefined;
     const pending = this.#pending;
     const cuts = new Cutter(this.#flow.options, sizes, pool.inputs).cut(
-      inputs,
+      this.#watched(inputs),
       (file) => this.files.get(file)?.fault !== undefined,
     );
     try {
@@ -162,6 +163,18 @@ export class Pass {
       for (const left of pending.splice(0)) if ('cost' in left) budget.give(left.cost);
       await cuts.return(undefined);
       pool.forget(this.#flow);
+    }
+  }
+
+  /** What was worked out or skipped in a file so far. */
+  noticesOf(file: number): string[] {
+    return [...(this.#noticed.get(file) ?? []), ...(this.files.get(file)?.layout?.notices ?? [])];
+  }
+
+  *#watched(inputs: Iterable<Input>): Iterable<Input> {
+    for (const input of inputs) {
+      if (input.notices) this.#noticed.set(input.file, input.notices);
+      yield input;
     }
   }
 

@@ -1,3 +1,4 @@
+import type { EncoderModule } from '../buffer/encoder.ts';
 import type { Cells } from '../buffer/text/cells.ts';
 import type { Fault } from '../errors.ts';
 import type { ReadOptions } from '../pipeline/model.ts';
@@ -22,6 +23,8 @@ export interface Layout {
   /** Whether records can be read from the middle of the file. */
   readonly cuttable: boolean;
   readonly notices: readonly string[];
+  /** What was worked out, as the options that would say the same. */
+  readonly found?: ReadOptions;
 }
 
 export interface OpenOptions extends ReadOptions {
@@ -54,6 +57,8 @@ export interface Scanner {
   readonly at: number;
   /** The line breaks before `at`. */
   readonly lines: number;
+  /** What it has skipped that the user should know of. A `line` is counted like that of a `BadRecord`. */
+  readonly notices?: readonly { readonly line: number; readonly text: string }[];
   /**
    * Fills `cells` with the next records, and returns false when the span has no more whole ones. Records that can be
    * stepped over go to `bad`. Where the rest of the file cannot be trusted it throws a `DataError`, with a line
@@ -71,4 +76,33 @@ export interface Format<L extends Layout = Layout> {
   scanner(span: Span, layout: L): Scanner;
   /** Rewrites a file that is not cuttable, and too large to hold, as one that is, with each record on its line. */
   recast?(chunks: AsyncIterable<Uint8Array>, layout: L): { layout: L; chunks: AsyncIterable<Uint8Array> };
+}
+
+/** A source file, for a format that must rewrite it before it can be scanned. */
+export interface Stored {
+  readonly path: string;
+  readonly size: number;
+  /** The sheet to read, where the file is a workbook. */
+  readonly sheet?: string;
+  /** Given where only the records that start in these bytes are wanted. The layout is known then. */
+  readonly range?: { readonly start: number; readonly end: number; readonly layout: Layout };
+  /** Any of its bytes. A chunk is valid until the next is asked for. */
+  read(start: number, end: number): AsyncIterable<Uint8Array>;
+  /** All of it, or the range, with gzip undone and `encoding` applied. */
+  text(): AsyncIterable<Uint8Array>;
+  /** Tells the user, in the preview and the summary, of something that was worked out or skipped. */
+  notice(text: string): void;
+}
+
+/** One line in the table of formats. */
+export interface FormatEntry {
+  readonly extensions?: RegExp;
+  readonly reader: Format;
+  /** Its files are read in any order, so their digests need a reading of their own. */
+  readonly seeks?: boolean;
+  /** Whether files with these options go through `rewrite`. Left out, all do. */
+  rewrites?(options: ReadOptions): boolean;
+  /** The UTF-8 text that `reader` scans in place of the file's own bytes. It throws a `DataError` for bad input. */
+  rewrite?(file: Stored, options: OpenOptions): AsyncIterable<Uint8Array>;
+  readonly encoder?: () => Promise<EncoderModule>;
 }

@@ -1,32 +1,35 @@
-import type { EncoderModule } from '../buffer/encoder.ts';
 import type { ReadOptions } from '../pipeline/model.ts';
-import { delimited } from './delimited/index.ts';
-import type { Format } from './format.ts';
-import { json } from './json/index.ts';
+import { csv } from './delimited/index.ts';
+import { fixed } from './fixed/index.ts';
+import type { FormatEntry } from './format.ts';
+import { json, jsonl } from './json/index.ts';
+import { parquet } from './parquet/index.ts';
+import { xlsx } from './xlsx/index.ts';
+import { xml } from './xml/index.ts';
 
-interface Entry {
-  readonly extensions: RegExp;
-  readonly reader: Format;
-  readonly encoder: () => Promise<EncoderModule>;
-}
-
-export const FORMATS: Readonly<Record<string, Entry>> = {
-  csv: {
-    extensions: /\.(csv|tsv|psv|tab|txt|dat)$/i,
-    reader: delimited,
-    encoder: () => import('./delimited/encoder.ts'),
-  },
-  json: { extensions: /\.json$/i, reader: json, encoder: () => import('./json/encoder.ts') },
-  jsonl: { extensions: /\.(jsonl|ndjson)$/i, reader: json, encoder: () => import('./json/encoder.ts') },
+export const FORMATS: Readonly<Record<string, FormatEntry>> = {
+  csv,
+  fixed,
+  json,
+  jsonl,
+  xml,
+  xlsx,
+  parquet,
 };
 
 /** Whether a file in a folder is taken for data. */
 export function looksLikeData(path: string): boolean {
   const name = path.replace(/\.gz$/i, '');
-  return Object.values(FORMATS).some(({ extensions }) => extensions.test(name));
+  return Object.values(FORMATS).some(({ extensions }) => extensions?.test(name));
 }
 
 export function formatNameOf(path: string, options: ReadOptions): string {
   const name = path.replace(/\.gz$/i, '');
-  return options.format ?? Object.keys(FORMATS).find((key) => FORMATS[key].extensions.test(name)) ?? 'csv';
+  return options.format ?? Object.keys(FORMATS).find((key) => FORMATS[key].extensions?.test(name)) ?? 'csv';
+}
+
+/** Whether what is scanned of a file is not its own text. */
+export function isRewritten(path: string, options: ReadOptions): boolean {
+  const { rewrite, rewrites } = FORMATS[formatNameOf(path, options)];
+  return rewrite !== undefined && (rewrites?.(options) ?? true);
 }

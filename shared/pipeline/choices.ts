@@ -1,7 +1,11 @@
 // What the schema, the resolver and the flags agree on. It is apart from the schema so that `load` needs no zod.
 
-export const SOURCE_FORMATS = ['csv', 'json', 'jsonl'] as const;
-export const TARGET_FORMATS = ['csv', 'jsonl'] as const;
+export const SOURCE_FORMATS = ['csv', 'fixed', 'json', 'jsonl', 'xml', 'xlsx', 'parquet'] as const;
+export const TARGET_FORMATS = ['csv', 'jsonl', 'xlsx', 'parquet'] as const;
+export const TARGET_LINE_ENDS = ['lf', 'crlf'] as const;
+export const SKIP_OR_LOAD = ['skip', 'load'] as const;
+export const SHORT_ROWS = ['fail', 'pad'] as const;
+export const THOUSANDS_MARKS = ['.', ',', "'", 'space', 'none'] as const;
 export const ESCAPES = ['double', 'backslash'] as const;
 export const DECIMAL_MARKS = ['.', ','] as const;
 export const DATE_ORDERS = ['dmy', 'mdy'] as const;

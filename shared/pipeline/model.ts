@@ -2,6 +2,7 @@ import type { ColumnType } from '../buffer/types.ts';
 import type { FastLoad } from '../databases/database.ts';
 import type { Variable, Variables } from '../expressions/expression.ts';
 import type { Named, Step } from '../transforms/model.ts';
+import type { SOURCE_FORMATS, TARGET_FORMATS } from './choices.ts';
 
 /** A pipeline as the run takes it: checked, with placeholders filled in, defaults set and paths absolute. */
 export interface Pipeline {
@@ -211,11 +212,13 @@ export interface DeclaredColumn {
 /** How bytes become cells. What is left out is worked out from each file. */
 export interface ReadOptions {
   /** Left out, the file's extension decides, and an unknown one is delimited text. */
-  readonly format?: 'csv' | 'json' | 'jsonl';
+  readonly format?: (typeof SOURCE_FORMATS)[number];
   /** A name that iconv-lite knows. Left out, UTF-8. */
   readonly encoding?: string;
-  /** One ASCII character. */
+  /** Any text with no line break. */
   readonly separator?: string;
+  /** The only text that ends a row. Empty where fixed-width records follow each other with nothing between. */
+  readonly lineEnd?: string;
   /** One ASCII character, or empty where nothing is quoted. */
   readonly quote?: string;
   /** How a quote is written inside quotes. */
@@ -223,16 +226,47 @@ export interface ReadOptions {
   readonly header?: boolean;
   /** Lines above the header, or above the first row. */
   readonly skipLines?: number;
+  /** Rows between the header and the data, such as one of units. */
+  readonly skipAfterHeader?: number;
+  /** Rows at the end that are not data. Empty rows do not count. */
+  readonly footerRows?: number;
+  /** What a line starts with if it is not data. */
+  readonly comment?: string;
+  /** Values that stand for NULL. */
+  readonly nulls?: readonly string[];
+  /** What becomes of a row that seems to hold totals. */
+  readonly totals?: 'skip' | 'load';
+  readonly emptyRows?: 'skip' | 'load';
+  /** `pad` gives NULL for the fields that a row lacks at its end. */
+  readonly shortRows?: 'fail' | 'pad';
+  /** The fields of fixed-width text, in characters. The last has no width if it takes the rest of its line. */
+  readonly widths?: readonly { readonly name: string; readonly width?: number }[];
   /** `false` keeps the spaces around unquoted values. */
   readonly trim?: boolean;
-  /** The keys that lead to the array of records in a JSON document. */
+  /** The keys that lead to the array of records in a JSON document, or the elements that lead to a record in XML. */
   readonly recordsAt?: readonly string[];
+  /** Whether what is nested in a record becomes columns of its own. */
+  readonly flatten?: boolean;
+  /** XML namespaces by the prefix that they have in `recordsAt` and in column names. */
+  readonly namespaces?: Readonly<Record<string, string>>;
+  /** Names or patterns of a workbook's sheets. */
+  readonly sheet?: readonly string[];
+  /** The cells of a sheet that hold the table, such as `B3:F` or `B3:F200`. */
+  readonly range?: string;
+  /** Names or patterns of the files in a zip archive. */
+  readonly members?: readonly string[];
 }
 
 /** Settles values that have two readings. */
 export interface Spelling {
   readonly decimalMark?: '.' | ',';
+  /** Empty where thousands are not marked. */
+  readonly thousandsMark?: string;
   readonly dateOrder?: 'dmy' | 'mdy';
+  /** Patterns such as `dd.MM.yy`. */
+  readonly dateFormats?: readonly string[];
+  /** The words for true and for false. */
+  readonly booleans?: readonly [string, string];
   /** `UTC`, an offset such as `+05:30`, or an IANA name: the zone of times that carry no offset. */
   readonly timeZone?: string;
 }
@@ -261,7 +295,15 @@ export interface FileTarget {
   /** A folder gets part files, and a manifest as its ledger. */
   readonly kind: 'file' | 'folder';
   readonly path: string;
-  readonly format: 'csv' | 'jsonl';
+  readonly format: (typeof TARGET_FORMATS)[number];
+  /** A name that iconv-lite knows. Left out, UTF-8. */
+  readonly encoding?: string;
+  /** Whether text starts with a byte-order mark. */
+  readonly bom?: boolean;
+  readonly lineEnd?: 'lf' | 'crlf';
+  readonly gzip?: boolean;
+  /** The name of a workbook's sheet. */
+  readonly sheet?: string;
   readonly separator: string;
   /** Left out, a header is written if the source's files name their columns. */
   readonly header?: boolean;

@@ -3,13 +3,14 @@ import type { Field } from './field.ts';
 import { classify, DATABASES, isDatabase, readConnection } from './location.ts';
 import type { DatabaseSource, TableOptions, TableOverride, TableSet } from './model.ts';
 import { readColumns } from './resolve-columns.ts';
+import { READ_OPTIONS } from './resolve-reading.ts';
 import { readSchema, readTable } from './resolve-target.ts';
 import { isTableName } from './table-name.ts';
 
 const RELATIONS = ['table', 'query', 'tables'];
 const OF_MANY = ['exclude', 'overrides', 'resume'];
 const OF_TABLES = ['cursor', 'overlap', 'keepWatermark', 'partitionBy', 'partitions', 'firstRows', 'types'];
-const OF_FILES = ['format', 'encoding', 'separator', 'quote', 'escape', 'header', 'skipLines', 'trim', 'recordsAt'];
+const OF_FILES = Object.keys(READ_OPTIONS);
 
 /** Whether `source` means a database. If not, the options that only a database takes are refused. */
 export function readsDatabase(source: Field): boolean {

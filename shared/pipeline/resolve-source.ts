@@ -1,18 +1,16 @@
 import { resolve } from 'node:path';
 import { nameKey } from '../buffer/types.ts';
-import { DATE_ORDERS, DECIMAL_MARKS, ESCAPES, SOURCE_FORMATS } from './choices.ts';
+import { DATE_ORDERS, DECIMAL_MARKS } from './choices.ts';
 import type { Field } from './field.ts';
 import { classify, readS3 } from './location.ts';
 import { nearest } from './mistake.ts';
 import type { Source } from './model.ts';
 import { readColumns } from './resolve-columns.ts';
 import { readsDatabase, resolveDatabase } from './resolve-database.ts';
-
-/** Whether iconv-lite knows a name. It is handed in, so that only a pipeline that names an encoding loads it. */
-export type EncodingExists = (name: string) => boolean;
+import { resolveReading } from './resolve-reading.ts';
 
 /** Reads `source`. `paths` is empty unless every path is known and right. */
-export function resolveSource(field: Field, target: Field, base: string, encodingExists: EncodingExists): Source {
+export function resolveSource(field: Field, target: Field, base: string): Source {
   const reads = readsDatabase(field);
   const script = field.at('script').text();
   if (field.at('script').given)
@@ -22,15 +20,7 @@ export function resolveSource(field: Field, target: Field, base: string, encodin
     script: script && resolve(base, script),
     database: reads ? resolveDatabase(field, target, base) : undefined,
     base,
-    format: field.at('format').choice(SOURCE_FORMATS),
-    encoding: readEncoding(field.at('encoding'), encodingExists),
-    separator: field.at('separator').character(),
-    quote: field.at('quote').anyText() === '' ? '' : field.at('quote').character(),
-    escape: field.at('escape').choice(ESCAPES),
-    header: field.at('header').boolean(),
-    skipLines: field.at('skipLines').integer(0),
-    trim: field.at('trim').boolean(),
-    recordsAt: readKeys(field.at('recordsAt')),
+    ...resolveReading(field),
     columns: readColumns(field.at('columns')),
     fileColumn: field.at('fileColumn').text(),
     lineColumn: field.at('lineColumn').text(),
@@ -38,10 +28,6 @@ export function resolveSource(field: Field, target: Field, base: string, encodin
     dateOrder: field.at('dateOrder').choice(DATE_ORDERS),
     timeZone: readTimeZone(field.at('timeZone')),
   };
-  if (source.separator !== undefined && source.separator === source.quote) {
-    field.at('quote').wrong(`must differ from ${field.at('separator').name}.`);
-  }
-  if (source.format === 'csv') field.at('recordsAt').refuse('applies only to JSON, and the format is csv.');
   if (source.fileColumn && source.lineColumn && nameKey(source.fileColumn) === nameKey(source.lineColumn)) {
     field.at('lineColumn').wrong(`must differ from ${field.at('fileColumn').name}.`);
   }
@@ -69,23 +55,6 @@ function readPath(field: Field): string | undefined {
     default:
       return field.wrong('is a database, which must be the only source.');
   }
-}
-
-function readEncoding(field: Field, encodingExists: EncodingExists): string | undefined {
-  const name = field.text();
-  if (name === undefined || /^utf[-_ ]?8$/i.test(name)) return undefined;
-  // iconv-lite also knows Node's ways of writing bytes as text, which are not character sets.
-  if (encodingExists(name) && !/^(base64|hex)$/i.test(name)) return name;
-  const common = ['utf-8', 'utf-16le', 'utf-16be', 'windows-1252', 'latin1', 'iso-8859-15', 'shift_jis', 'gbk'];
-  const near = nearest(name, common);
-  const hint = near === undefined ? `Common ones are ${common.join(', ')}.` : `Did you mean "${near}"?`;
-  return field.wrong(`${field.shown} is not a known encoding. ${hint}`);
-}
-
-function readKeys(field: Field): string[] | undefined {
-  if (Array.isArray(field.value)) return field.items().flatMap((key) => key.anyText() ?? []);
-  const keys = field.text()?.split('.');
-  return keys?.includes('') ? field.wrong('must be keys with dots between them, such as data.items.') : keys;
 }
 
 function readTimeZone(field: Field): string | undefined {

@@ -7,7 +7,7 @@ import { secretsIn } from './placeholders.ts';
 import { resolveBranches } from './resolve-branches.ts';
 import { resolveLoading } from './resolve-loading.ts';
 import { Parameters } from './resolve-parameters.ts';
-import { type EncodingExists, resolveSource } from './resolve-source.ts';
+import { resolveSource } from './resolve-source.ts';
 import { resolveSteps, type StepReading } from './resolve-steps.ts';
 import { resolveTargets } from './resolve-target.ts';
 import { holderOf, type Language, resolveTasks, SHARED, type TaskReading } from './resolve-tasks.ts';
@@ -86,8 +86,8 @@ export async function sketchOf(draft: Draft, options: ResolveOptions = {}): Prom
 }
 
 /** As `resolvePipeline`, for a caller that cannot wait. It fetches no secret, and so takes them all from `options`. */
-export function resolvePipelineSync(draft: Draft, options: ResolveOptions, encodingExists: EncodingExists): Pipeline {
-  const { pipeline, mistakes } = readSync(draft, options, false, encodingExists);
+export function resolvePipelineSync(draft: Draft, options: ResolveOptions): Pipeline {
+  const { pipeline, mistakes } = readSync(draft, options, false);
   if (mistakes.length > 0) throw new PipelineError(mistakes);
   return pipeline;
 }
@@ -101,19 +101,15 @@ interface Read {
 }
 
 async function read(draft: Draft, options: ResolveOptions, lenient: boolean): Promise<Read> {
-  const trusting = readSync(draft, options, lenient, () => true);
-  if ((trusting.pipeline.tasks || flowsOf(trusting.pipeline).steps.length > 0) && !options.language)
-    return read(draft, { ...options, language: await import('../expressions/index.ts') }, lenient);
-  const { sources, references } = flowsOf(trusting.pipeline);
-  if ([...sources, ...references].every(({ encoding }) => encoding === undefined)) return trusting;
-  return readSync(draft, options, lenient, (await import('iconv-lite')).default.encodingExists);
+  const plain = readSync(draft, options, lenient);
+  if (options.language || !(plain.pipeline.tasks || flowsOf(plain.pipeline).steps.length > 0)) return plain;
+  return readSync(draft, { ...options, language: await import('../expressions/index.ts') }, lenient);
 }
 
 function readSync(
   draft: Draft,
   options: ResolveOptions,
   lenient: boolean,
-  encodingExists: EncodingExists,
   { done = [], standIn }: Progress = {},
 ): Read {
   const { params = {}, env = process.env, secrets, overrides, language } = options;
@@ -137,9 +133,8 @@ function readSync(
   const written = new Field(draft.input, [], reading);
   const parameters = new Parameters(written.at('parameters'), params, lenient);
   const root = parameters.fill(written);
-  const flow = (field: Field): Pipeline =>
-    readPipeline(field, draft.base, encodingExists, parameters.variables, language);
-  const again = (state: Progress): Read => readSync(draft, options, lenient, encodingExists, state);
+  const flow = (field: Field): Pipeline => readPipeline(field, draft.base, parameters.variables, language);
+  const again = (state: Progress): Read => readSync(draft, options, lenient, state);
   const readTasks = (): Tasks => {
     for (const key of overrides?.keys() ?? [])
       if (/^(source|target)\./.test(key))
@@ -179,14 +174,8 @@ function isTold({ path }: Finding, told: readonly Finding[]): boolean {
   return told.some((each) => each.path.length === path.length && each.path.every((key, index) => key === path[index]));
 }
 
-function readPipeline(
-  root: Field,
-  base: string,
-  encodingExists: EncodingExists,
-  variables: Pipeline['variables'],
-  language?: Language,
-): Pipeline {
-  const source = resolveSource(root.at('source'), root.at('target'), base, encodingExists);
+function readPipeline(root: Field, base: string, variables: Pipeline['variables'], language?: Language): Pipeline {
+  const source = resolveSource(root.at('source'), root.at('target'), base);
   const buffer = root.at('buffer');
   const target = root.at('target');
   const reading: StepReading = {
@@ -195,7 +184,7 @@ function readPipeline(
       ({ given }) => given,
     ),
     language,
-    source: (field) => resolveSource(field, field.at('target'), base, encodingExists),
+    source: (field) => resolveSource(field, field.at('target'), base),
   };
   const steps = resolveSteps(root.at('steps'), reading, source.columns);
   const mayEnd = root.at('branches').given || ['sql', 'count', 'script'].includes(steps.at(-1)?.kind ?? '');

@@ -28,6 +28,11 @@ const columnType = z
   .meta({ type: 'string', examples: TYPE_NAMES.map((name) => name.replace('p,s', '12,2')) });
 const columns = z.record(text, columnType) as unknown as z.ZodType<Columns, Columns>;
 
+type Widths = Readonly<Record<string, number | string>> | ReadonlyMap<string, number | string>;
+const width = z.unknown().meta({ type: ['integer', 'string'], examples: [10, 'rest'] });
+const widths = z.record(text, width) as unknown as z.ZodType<Widths, Widths>;
+
+const lines = fillable(z.int().min(0));
 const count = fillable(z.int().min(1));
 
 const tableOptions = {
@@ -76,16 +81,48 @@ export const sourceSchema = z.strictObject({
     "Left out, each file's extension decides, and an unknown one is delimited text.",
   ),
   encoding: option(text, 'The character set, such as `windows-1252` or `utf-16le`. Default: `utf-8`.'),
-  separator: option(text, 'One ASCII character, or the word `tab`. Left out, it is worked out from each file.'),
+  members: option(texts, 'The files to read in a zip archive, as names or globs. Left out, all that hold data.'),
+  separator: option(text, 'One or more characters, or the word `tab`. Left out, it is worked out from each file.'),
+  lineEnd: option(
+    text,
+    'The only thing that ends a row: `lf`, `crlf`, `cr`, any other text, or `none` for fixed-width records. Left out, any line end.',
+  ),
   quote: option(text, 'One ASCII character, or `""` where nothing is quoted. Default: `"`.'),
   escape: option(oneOf(choices.ESCAPES), 'How a quote is written inside quotes. Left out, it is worked out.'),
   header: option(boolean, 'Whether the first row names the columns. Left out, it is worked out.'),
-  skipLines: option(fillable(z.int().min(0)), 'Lines above the header or first row. Left out, it is worked out.'),
+  skipLines: option(lines, 'Lines above the header or first row. Left out, it is worked out.'),
+  skipAfterHeader: option(
+    lines,
+    'Rows between the header and the data, such as one of units. Left out, it is worked out.',
+  ),
+  footerRows: option(lines, 'Rows at the end that are not data.'),
+  comment: option(text, 'What a line starts with if it is not data, such as `"#"`.'),
+  totals: option(
+    oneOf(choices.SKIP_OR_LOAD),
+    'What becomes of a row that seems to hold totals. Left out, it is worked out.',
+  ),
+  emptyRows: option(oneOf(choices.SKIP_OR_LOAD), '`load` makes an empty row one of NULLs. Default: `skip`.'),
+  shortRows: option(
+    oneOf(choices.SHORT_ROWS),
+    '`pad` gives NULL for the fields that a row lacks at its end. Default: `fail`.',
+  ),
+  nulls: option(texts, 'Values that stand for NULL, such as `NA`.'),
   trim: option(boolean, '`false` keeps the spaces around unquoted values. Default: `true`.'),
+  widths: option(widths, 'The fields of fixed-width text, each with its characters. The last may be `rest`.'),
   recordsAt: option(
     texts,
-    'The keys that lead to the array of records in a JSON document: `data.items`, or a list where a key holds a dot.',
+    'The keys that lead to the array of records in JSON, or the elements that lead to a record in XML: `data.items`, `orders/order`, or a list.',
   ),
+  flatten: option(
+    boolean,
+    'Whether nested objects become columns, or stay `json`. Default: `false` for JSON, `true` for XML.',
+  ),
+  namespaces: option(
+    z.record(text, text),
+    'XML namespaces by the prefix that they have in `recordsAt` and in column names.',
+  ),
+  sheet: option(texts, "A workbook's sheets, as names or patterns with `*`. Left out, the only one that has data."),
+  range: option(text, 'The cells that hold the table: `B3:F200`, or `B3:F` to the last row.'),
   columns: option(
     columns,
     'Types by column name. In the order written, they name the columns of a file with no header.',
@@ -96,6 +133,9 @@ export const sourceSchema = z.strictObject({
     oneOf(choices.DECIMAL_MARKS),
     'The character between the whole part of a number and its fraction.',
   ),
+  thousandsMark: option(oneOf(choices.THOUSANDS_MARKS), 'The only mark between thousands. Left out, it is worked out.'),
+  booleans: option(z.array(text).length(2), 'The words for true and for false, such as `[ja, nein]`.'),
+  dateFormat: option(texts, 'Patterns for dates that are not recognised, such as `dd.MM.yy` or `yyyyMMddHHmmss`.'),
   dateOrder: option(oneOf(choices.DATE_ORDERS), 'Whether `01/02/2024` starts with the day or the month.'),
   timeZone: option(text, 'The zone of times with no offset: `UTC`, an offset such as `+05:30`, or an IANA name.'),
 });
@@ -157,6 +197,11 @@ const outputSchema = z.strictObject({
     boolean,
     "Whether to write a header. Left out, one is written if the source's files name their columns.",
   ),
+  encoding: option(text, 'The character set of delimited text. Default: `utf-8`.'),
+  bom: option(boolean, 'Whether text starts with a byte-order mark. Left out, only UTF-16 does.'),
+  lineEnd: option(oneOf(choices.TARGET_LINE_ENDS), 'What ends a row of delimited text. Default: `lf`.'),
+  gzip: option(boolean, 'Whether text is compressed. Left out, it is if the name ends in `.gz`.'),
+  sheet: option(text, "The name of a workbook's sheet. Default: `Sheet1`."),
 });
 
 export const targetSchema = outputSchema.extend({

@@ -106,13 +106,13 @@ export class Reader implements ItemReader {
   result(file: number): FileResult {
     const report = this.pass.files.get(file);
     if (!report?.done) throw new Error(`${this.#plan.files[file].path} was not read to its end`);
-    const { rows, rounded, rejects, layout, stepped } = report;
+    const { rows, rounded, rejects, stepped } = report;
     return {
       file,
       rows,
       rounded,
       rejected: rejects.length,
-      notices: layout?.notices ?? [],
+      notices: this.pass.noticesOf(file),
       stepped,
       lacks: this.lacks(file),
       blocks: this.#digests?.get(file),

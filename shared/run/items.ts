@@ -2,6 +2,7 @@ import { SLACK } from '../buffer/column.ts';
 import { formatOf, openLayout } from '../engine/layout.ts';
 import { DataError } from '../errors.ts';
 import { HEAD_BYTES, type Layout } from '../formats/format.ts';
+import { isRewritten } from '../formats/index.ts';
 import { isPlain } from '../storage/decode.ts';
 import { BLOCK_BYTES } from '../storage/digest.ts';
 import { storageOf } from '../storage/index.ts';
@@ -80,7 +81,11 @@ async function draft(context: Context, plan: Plan, files: readonly number[]): Pr
 async function rangesOf({ pipeline }: Context, plan: Plan, file: SourceFile, size: number): Promise<Range[]> {
   const { source, targets } = pipeline;
   // Only in a staging table can a range's line numbers be put right afterwards.
-  if (!isPlain(file.path, source.encoding) || (source.lineColumn !== undefined && targets[0].kind !== 'database'))
+  if (
+    !isPlain(file.path, source.encoding) ||
+    isRewritten(file.path, source) ||
+    (source.lineColumn !== undefined && targets[0].kind !== 'database')
+  )
     return [];
   const options = openOptions(source, plan.shape.knownNames);
   try {

@@ -52,7 +52,7 @@ async function previewFlow(pipeline: Pipeline, wanted: number): Promise<Preview>
       if (first.rows >= Math.max(1, wanted)) break;
     }
     for (const [file, { fault }] of pass.files) if (fault) failures.set(file, fault);
-    const reports = [...pass.files].map(([file, { layout }]) => ({ file, notices: layout?.notices ?? [] }));
+    const reports = [...text.files.keys()].map((file) => ({ file, notices: text.noticesOf(file) }));
     const guessed = !planned.evidence.settled && planned.shape.columns.some(({ from }) => from === 'inferred');
     const bytes = planned.read?.bytes ?? textBytes(planned.files);
     return {

@@ -3,8 +3,9 @@ import { basename, resolve, sep } from 'node:path';
 import type { Input } from '../engine/cutter.ts';
 import { RunError } from '../errors.ts';
 import type { OpenOptions } from '../formats/format.ts';
-import { looksLikeData } from '../formats/index.ts';
+import { FORMATS, formatNameOf, isRewritten, looksLikeData } from '../formats/index.ts';
 import type { Pipeline, Source } from '../pipeline/model.ts';
+import { READ_OPTIONS } from '../pipeline/resolve-reading.ts';
 import { decode, isPlain } from '../storage/decode.ts';
 import { BlockDigests } from '../storage/digest.ts';
 import { Reads, storageOf } from '../storage/index.ts';
@@ -92,7 +93,7 @@ export interface Selection {
 export function* inputsOf(
   all: readonly SourceFile[],
   { files, range }: Selection,
-  { encoding }: Source,
+  source: Source,
   digests?: Map<number, string>,
 ): Iterable<Input> {
   const widened = digests &&
@@ -118,9 +119,26 @@ export function* inputsOf(
         }
         digests?.set(index, blocks.finish());
       }
-      const text = (): AsyncIterable<Uint8Array> =>
-        decode(digests ? digested() : reads.read(requests[place]), path, encoding);
-      yield { file: index, path, size: end - start, text, range: range && { layout: range.layout, open: end < size } };
+      const own = (): AsyncIterable<Uint8Array> =>
+        decode(digests ? digested() : reads.read(requests[place]), path, source.encoding);
+      const notices: string[] = [];
+      async function* rewritten(): AsyncIterable<Uint8Array> {
+        const { rewrite, seeks } = FORMATS[formatNameOf(path, source)];
+        const storage = await storageOf(path);
+        const read = (from: number, to: number): AsyncIterable<Uint8Array> => storage.read(all[index], from, to);
+        const stored = { path, size, range, read, text: own, notice: (text: string) => void notices.push(text) };
+        if (seeks && digests) for await (const _ of digested());
+        yield* rewrite?.(stored, openOptions(source, [])) ?? [];
+      }
+      const text = isRewritten(path, source) ? rewritten : own;
+      yield {
+        file: index,
+        path,
+        size: end - start,
+        text,
+        notices,
+        range: range && { layout: range.layout, open: end < size },
+      };
     }
   } finally {
     reads.close();
@@ -133,6 +151,5 @@ export function bytesOf(all: readonly SourceFile[], { files, range }: Selection)
 }
 
 export function openOptions(source: Source, knownNames: readonly string[]): OpenOptions {
-  const { format, separator, quote, header, skipLines, trim, recordsAt } = source;
-  return { format, separator, quote, escape: source.escape, header, skipLines, trim, recordsAt, knownNames };
+  return { ...Object.fromEntries(Object.entries(source).filter(([key]) => key in READ_OPTIONS)), knownNames };
 }

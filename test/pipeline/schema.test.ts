@@ -46,7 +46,6 @@ test('every option reaches the pipeline', async () => {
 name: orders
 source:
   path: [a.json, b]
-  format: json
   encoding: windows-1252
   separator: tab
   quote: ""
@@ -75,7 +74,6 @@ target: { connection: db/x.duckdb, table: s.t, connections: 2, mode: replace, po
     source: {
       paths: ['a.json', 'b'],
       base: BASE,
-      format: 'json',
       encoding: 'windows-1252',
       separator: '\t',
       quote: '',

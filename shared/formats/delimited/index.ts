@@ -1,4 +1,4 @@
-import type { Format } from '../format.ts';
+import type { Format, FormatEntry } from '../format.ts';
 import { CR, LF, lastLineStart } from '../lines.ts';
 import { type DelimitedLayout, DelimitedScanner } from './scanner.ts';
 import { sniff } from './sniff.ts';
@@ -7,6 +7,12 @@ export const delimited: Format<DelimitedLayout> = {
   open: sniff,
   guessCut,
   scanner: (span, layout) => new DelimitedScanner(span, layout),
+};
+
+export const csv: FormatEntry = {
+  extensions: /\.(csv|tsv|psv|tab|txt|dat)$/i,
+  reader: delimited,
+  encoder: () => import('./encoder.ts'),
 };
 
 /** A quote further back than this is taken to say nothing about a line break. */

@@ -1,10 +1,10 @@
-import type { Format, OpenOptions, Span } from '../format.ts';
+import type { Format, FormatEntry, OpenOptions, Span } from '../format.ts';
 import { afterBom, CR, LF, lastLineStart } from '../lines.ts';
 import type { JsonLayout } from './layout.ts';
 import { JsonScanner } from './scanner.ts';
 import { OPEN_ARRAY, OPEN_OBJECT, Tokens } from './tokens.ts';
 
-export const json: Format<JsonLayout> = {
+const reader: Format<JsonLayout> = {
   open,
   guessCut(bytes, start, end, { shape }) {
     if (shape === 'recast') {
@@ -23,6 +23,9 @@ export const json: Format<JsonLayout> = {
     })(),
   }),
 };
+
+export const json: FormatEntry = { extensions: /\.json$/i, reader, encoder: () => import('./encoder.ts') };
+export const jsonl: FormatEntry = { ...json, extensions: /\.(jsonl|ndjson)$/i };
 
 const RECORD_START = Uint8Array.of(LF, OPEN_OBJECT);
 
