@@ -6,8 +6,10 @@ import { formatOf, openLayout } from './layout.ts';
 import type { Spares } from './pool.ts';
 
 /** The most bytes of one record. */
-export const MAX_RECORD_BYTES = 256 << 20;
-export const RECORD_TOO_LONG = `has a row of more than ${MAX_RECORD_BYTES >> 20} MB; look for an unclosed quote, or set \`recordsAt\` if it is JSON`;
+export const MAX_RECORD_BYTES = 64 << 20;
+export const RECORD_TOO_LONG = `has a row of more than ${MAX_RECORD_BYTES >> 20} MB; look for an unclosed quote or a wrong \`lineEnd\`, or set \`recordsAt\` if it is JSON`;
+/** A format may want to see some way past a record before it cuts there. */
+const MOST_WINDOW = MAX_RECORD_BYTES + 2 * HEAD_BYTES;
 
 /** One file to read. */
 export interface Input {
@@ -124,8 +126,8 @@ export class Cutter {
         }
         if (done && this.#end - this.#start <= window) break;
         const cut = format.guessCut(this.#memory, this.#start, this.#start + window, layout);
-        if (cut <= this.#start && window >= MAX_RECORD_BYTES) throw new DataError({ reason: RECORD_TOO_LONG });
-        window = cut <= this.#start ? window * 2 : this.#sizes.pieceBytes;
+        if (cut <= this.#start && window >= MOST_WINDOW) throw new DataError({ reason: RECORD_TOO_LONG });
+        window = cut <= this.#start ? Math.min(window * 2, MOST_WINDOW) : this.#sizes.pieceBytes;
         if (cut <= this.#start) continue;
         this.#pieces.push({ file, path, layout, start: this.#start, end: cut, last: false, final: false });
         this.#start = cut;

@@ -5,7 +5,7 @@ import type { ReadingRules } from '../buffer/text/reading.ts';
 import type { ColumnType } from '../buffer/types.ts';
 import type { BadValue } from '../databases/source.ts';
 import type { Fault } from '../errors.ts';
-import type { Layout, OpenOptions } from '../formats/format.ts';
+import type { Layout, LineNotice, OpenOptions } from '../formats/format.ts';
 import type { Program } from '../transforms/chain.ts';
 
 /** How the cells of a run's files become the columns of its buffers. It is plain JSON. */
@@ -124,6 +124,7 @@ export interface PieceResult {
   /** Fails the file. Its line counts from the piece's start, as do the values of a line column. */
   readonly fault?: Fault;
   readonly rejects?: readonly Reject[];
+  readonly notices?: readonly LineNotice[];
   readonly profiles?: readonly ColumnProfile[];
   /** Of the schema's optional columns, the indexes of those that the piece has. */
   readonly present?: readonly number[];

@@ -1,7 +1,8 @@
 import { type RowBuffer, viewOf } from '../buffer/column.ts';
 import { storeInt64 } from '../buffer/text/plain-loops.ts';
 import type { Fault } from '../errors.ts';
-import { type Layout, MAX_COLUMNS, TOO_MANY_KEYS } from '../formats/format.ts';
+import { type Layout, type LineNotice, MAX_COLUMNS, TOO_MANY_KEYS } from '../formats/format.ts';
+import { addNotices, describeNotices } from '../formats/notices.ts';
 import type { Budget } from './budget.ts';
 import { type Cut, Cutter, type Input, MAX_RECORD_BYTES, RECORD_TOO_LONG, type Sizes, taskMemory } from './cutter.ts';
 import type { Block, Flow, Piece, PieceResult, Reject, Task, TaskResult } from './flow.ts';
@@ -23,6 +24,7 @@ export interface FileReport {
   /** The bytes at the end of a range that only start a record. */
   tail: number;
   fault?: Fault;
+  noted?: LineNotice[];
   profiles?: Profiles;
   /** Of the schema's optional columns, those that the file has. */
   present?: Set<number>;
@@ -156,7 +158,8 @@ export class Pass {
         } else if ('layout' in next) {
           Object.assign(this.#report(next.file), { layout: next.layout, lines: next.layout.lines });
         } else {
-          this.#fail(next.file, next.fault);
+          const line = next.fault.reason === RECORD_TOO_LONG ? this.#report(next.file).lines + 1 : undefined;
+          this.#fail(next.file, line ? { line, ...next.fault } : next.fault);
         }
       }
     } finally {
@@ -166,9 +169,11 @@ export class Pass {
     }
   }
 
-  /** What was worked out or skipped in a file so far. */
-  noticesOf(file: number): string[] {
-    return [...(this.#noticed.get(file) ?? []), ...(this.files.get(file)?.layout?.notices ?? [])];
+  /** What was worked out or skipped in a file so far. A range does not know its line numbers, and does without lines. */
+  noticesOf(file: number, withLines = true): string[] {
+    const { layout, noted } = this.files.get(file) ?? {};
+    const lines = noted && withLines ? describeNotices(noted) : [];
+    return [...(this.#noticed.get(file) ?? []), ...(layout?.notices ?? []), ...lines];
   }
 
   *#watched(inputs: Iterable<Input>): Iterable<Input> {
@@ -234,6 +239,7 @@ export class Pass {
     if (outcome.profiles) report.profiles = (report.profiles ?? new Profiles()).merge(outcome.profiles);
     if ((report.profiles?.size ?? 0) > MAX_COLUMNS) this.#fail(piece.file, TOO_MANY_KEYS);
     if (report.fault) return;
+    if (outcome.notices) report.noted = addNotices(report.noted ?? [], outcome.notices, report.lines);
     report.lines += outcome.lines;
     report.rounded += outcome.rounded;
     report.done = piece.last && !outcome.paused;

@@ -5,7 +5,9 @@ import { Misfit } from '../buffer/text/column-reader.ts';
 import { DataError, type Fault } from '../errors.ts';
 import type { BadRecord, Layout, Scanner } from '../formats/format.ts';
 import { countLines } from '../formats/lines.ts';
+import { addNotices } from '../formats/notices.ts';
 import { firstBadLine, notUtf8 } from '../formats/utf8.ts';
+import { MAX_RECORD_BYTES, RECORD_TOO_LONG } from './cutter.ts';
 import { encodeBlock } from './encoders.ts';
 import type { Flow, Piece, PieceResult, Reject, Task, TaskResult } from './flow.ts';
 import { formatOf, openLayout } from './layout.ts';
@@ -68,7 +70,7 @@ export class TaskReader {
     const above = piece.layout ? 0 : layout.lines;
     this.#checkNaming(layout);
     // Rows before a line that is not UTF-8 are read first, so that the first fault is the same wherever cuts fall.
-    const badLine = resumed ? -1 : firstBadLine(bytes, start, end);
+    const badLine = resumed ? -1 : firstBadLine(bytes, start, end, layout.lineEnd);
     const undecodable = badLine >= 0;
     // A scanner writes after its span, so it gets a copy: a piece that was cut wrongly is read again from these bytes.
     const part = undecodable ? { bytes: Buffer.from(bytes), end: badLine, final: false } : { bytes, end, final };
@@ -83,6 +85,7 @@ export class TaskReader {
       for (let more = true; more && !paused; ) {
         const bad: BadRecord[] = [];
         more = scanBatch(scanner, this.#cells, bad, above);
+        if (end - start > MAX_RECORD_BYTES) refuseLongRows(this.#cells, bad, above);
         profiles?.observe(this.#cells);
         this.#readBatch(piece, above, bad, tally);
         const full = this.#rows ? this.#isFull() : scanner.at - start >= this.#flow.pauseBytes;
@@ -100,6 +103,7 @@ export class TaskReader {
     const read = {
       layout: piece.layout ? undefined : layout,
       lines: above + scanner.lines,
+      notices: scanner.notices?.length ? addNotices([], scanner.notices, above + 1) : undefined,
       profiles: profiles?.list(),
       present: this.#rows?.present.size ? [...this.#rows.present] : undefined,
     };
@@ -176,6 +180,13 @@ function scanBatch(scanner: Scanner, cells: Cells, bad: BadRecord[], above: numb
     if (!(error instanceof DataError) || error.fault.line === undefined) throw error;
     throw new DataError({ ...error.fault, line: above + error.fault.line + 1 });
   }
+}
+
+/** Whether a row a little over the limit gets this far depends on the cuts, and the result must not. */
+function refuseLongRows({ rows, lines, rowStarts, rowEnds }: Cells, bad: readonly BadRecord[], above: number): void {
+  const row = rowStarts.subarray(0, rows).findIndex((start, index) => rowEnds[index] - start > MAX_RECORD_BYTES);
+  const line = row >= 0 ? lines[row] : bad.find(({ start, end }) => end - start > MAX_RECORD_BYTES)?.line;
+  if (line !== undefined) throw new DataError({ line: above + line + 1, reason: RECORD_TOO_LONG });
 }
 
 function addTo(values: Int32Array, from: number, to: number, amount: number): void {

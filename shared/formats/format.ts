@@ -22,6 +22,8 @@ export interface Layout {
   readonly widths?: readonly [number, number];
   /** Whether records can be read from the middle of the file. */
   readonly cuttable: boolean;
+  /** Given where only this text ends a record. */
+  readonly lineEnd?: string;
   readonly notices: readonly string[];
   /** What was worked out, as the options that would say the same. */
   readonly found?: ReadOptions;
@@ -52,13 +54,19 @@ export interface BadRecord extends Fault {
   readonly end: number;
 }
 
+/** Something about one line that the user should know. Lines with the same text are reported together. */
+export interface LineNotice {
+  readonly line: number;
+  readonly text: string;
+}
+
 export interface Scanner {
   /** The start of the first record that was not scanned. */
   readonly at: number;
   /** The line breaks before `at`. */
   readonly lines: number;
   /** What it has skipped that the user should know of. A `line` is counted like that of a `BadRecord`. */
-  readonly notices?: readonly { readonly line: number; readonly text: string }[];
+  readonly notices?: readonly LineNotice[];
   /**
    * Fills `cells` with the next records, and returns false when the span has no more whole ones. Records that can be
    * stepped over go to `bad`. Where the rest of the file cannot be trusted it throws a `DataError`, with a line

@@ -9,9 +9,19 @@ export function afterBreak(bytes: Uint8Array, at: number, end: number): number {
   return next < end && bytes[next] === LF ? next + 1 : at + 1;
 }
 
-/** The start of the line after the one that `at` is on, or `end`. */
-export function nextLine(bytes: Uint8Array, at: number, end: number): number {
+export function standsAt(bytes: Uint8Array, at: number, end: number, text: Uint8Array): boolean {
+  if (bytes[at] !== text[0] || at + text.length > end) return false;
+  for (let i = 1; i < text.length; i++) if (bytes[at + i] !== text[i]) return false;
+  return true;
+}
+
+/** The start of the line after the one that `at` is on, or `end`. With `lineEnd`, nothing else ends a line. */
+export function nextLine(bytes: Uint8Array, at: number, end: number, lineEnd?: Uint8Array): number {
   let i = at;
+  if (lineEnd) {
+    while (i < end && !standsAt(bytes, i, end, lineEnd)) i++;
+    return Math.min(end, i + lineEnd.length);
+  }
   while (i < end && bytes[i] !== LF && bytes[i] !== CR) i++;
   return i < end ? afterBreak(bytes, i, end) : end;
 }
@@ -26,8 +36,12 @@ export function countLines(bytes: Uint8Array, start: number, end: number): numbe
 }
 
 /** The last place after `start` and up to `end` where a line starts, or -1. */
-export function lastLineStart(bytes: Buffer, start: number, end: number): number {
+export function lastLineStart(bytes: Buffer, start: number, end: number, lineEnd?: Uint8Array): number {
   const window = bytes.subarray(start, end);
+  if (lineEnd) {
+    const last = window.lastIndexOf(lineEnd);
+    return last < 0 ? -1 : start + last + lineEnd.length;
+  }
   const feed = window.lastIndexOf(LF);
   if (feed >= 0) return start + feed + 1;
   // CRs at the very end may belong to an LF that follows.

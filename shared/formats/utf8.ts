@@ -10,10 +10,11 @@ export function notUtf8(line?: number): Fault {
 }
 
 /** The start of the first line that is not UTF-8, or -1. */
-export function firstBadLine(bytes: Buffer, start: number, end: number): number {
+export function firstBadLine(bytes: Buffer, start: number, end: number, lineEnd?: string): number {
   if (isUtf8(bytes.subarray(start, end))) return -1;
-  let at = start;
-  for (let next = nextLine(bytes, at, end); isUtf8(bytes.subarray(at, next)); next = nextLine(bytes, at, end))
-    at = next;
-  return at;
+  const mark = lineEnd ? Buffer.from(lineEnd) : undefined;
+  for (let at = start, next: number; ; at = next) {
+    next = nextLine(bytes, at, end, mark);
+    if (!isUtf8(bytes.subarray(at, next))) return at;
+  }
 }

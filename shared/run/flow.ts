@@ -107,12 +107,14 @@ export class Reader implements ItemReader {
     const report = this.pass.files.get(file);
     if (!report?.done) throw new Error(`${this.#plan.files[file].path} was not read to its end`);
     const { rows, rounded, rejects, stepped } = report;
+    const { range } = this.#selection;
     return {
       file,
       rows,
       rounded,
       rejected: rejects.length,
-      notices: this.pass.noticesOf(file),
+      notices: this.pass.noticesOf(file, !range),
+      noted: range && report.noted,
       stepped,
       lacks: this.lacks(file),
       blocks: this.#digests?.get(file),

@@ -3,7 +3,7 @@ import type { ColumnProfile, Reject, Schema } from '../engine/flow.ts';
 import type { Stepped } from '../engine/pass.ts';
 import type { Statistics } from '../engine/statistics.ts';
 import type { Fault } from '../errors.ts';
-import type { Layout } from '../formats/format.ts';
+import type { Layout, LineNotice } from '../formats/format.ts';
 import type { SourceFile } from '../storage/storage.ts';
 import type { RejectKind } from './reject-sample.ts';
 import type { ColumnSummary } from './summary.ts';
@@ -140,6 +140,8 @@ export interface FileResult {
   readonly rejected: number;
   readonly rounded: number;
   readonly notices: readonly string[];
+  /** Of a range: notices whose lines count from its start. */
+  readonly noted?: readonly LineNotice[];
   /** Of the schema's optional columns, the indexes of those that it lacks. */
   readonly lacks?: readonly number[];
   readonly stepped?: Stepped;

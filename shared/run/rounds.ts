@@ -1,6 +1,8 @@
 import { addStepped, tooManyRejects } from '../engine/pass.ts';
 import { Profiles } from '../engine/profiles.ts';
 import { RunError } from '../errors.ts';
+import type { LineNotice } from '../formats/format.ts';
+import { addNotices, describeNotices } from '../formats/notices.ts';
 import type { Context } from './context.ts';
 import { isStaged } from './items.ts';
 import {
@@ -143,6 +145,14 @@ export function readOf(reports: readonly Report[]): Read {
       bytes: next.bytes === undefined ? undefined : bytes + next.bytes,
       watermark: watermark && next.watermark ? joinWatermarks(watermark, next.watermark) : next.watermark,
     });
+  }
+  const noted = new Map<number, LineNotice[]>();
+  for (const { result, linesAbove } of reports)
+    for (const { file, noted: more } of result.loaded)
+      if (more) noted.set(file, addNotices(noted.get(file) ?? [], more, linesAbove));
+  for (const [file, lines] of noted) {
+    const whole = files.get(file);
+    if (whole) files.set(file, { ...whole, noted: undefined, notices: [...whole.notices, ...describeNotices(lines)] });
   }
   return { files: [...files.values()], rejects: reports.flatMap(rejectsOf) };
 }

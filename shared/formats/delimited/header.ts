@@ -23,8 +23,8 @@ function weigh(sample: Sample, index: number, knownNames: readonly string[]): Ev
   let header = 0;
   let data = 0;
   for (const [slot, cell] of head.entries()) {
-    if (cell.text === '') continue;
-    const below = body.map((row) => row[slot]).filter((other) => other !== undefined && other.text !== '');
+    if (cell.text === '' || cell.marker) continue;
+    const below = body.map((row) => row[slot]).filter((other) => other && other.text !== '' && !other.marker);
     const typed = below.filter((other) => other.family !== 0);
     if (cell.family === 0 || (typed.length > 0 && typed.every((other) => other.family !== cell.family))) {
       if (typed.length * 2 > below.length) header++;
@@ -35,6 +35,12 @@ function weigh(sample: Sample, index: number, knownNames: readonly string[]): Ev
     }
   }
   return { known: matches > 0 && data === 0, header, data };
+}
+
+/** Whether something shows the row to be a header, and nothing speaks against it. */
+export function isSurelyHeader(sample: Sample, index: number, knownNames: readonly string[]): boolean {
+  const evidence = weigh(sample, index, knownNames);
+  return evidence.known || (evidence.header > 0 && evidence.data === 0);
 }
 
 /** Whether the row is a header. `unsure` where it has signs of both. */
@@ -63,10 +69,7 @@ export function tableStart(sample: Sample, knownNames: readonly string[]): numbe
   const width = Math.max(1, ...rows.filter((row) => row.count === usual).map((row) => row.filled));
   const first = rows.findIndex((row) => row.count > 0 && row.filled === width);
   if (first < 0 || rows.slice(0, first).some((row) => row.count < 0)) return 0;
-  const isHeader = (index: number): boolean => {
-    const evidence = weigh(sample, index, knownNames);
-    return evidence.known || (evidence.header > 0 && evidence.data === 0);
-  };
+  const isHeader = (index: number): boolean => isSurelyHeader(sample, index, knownNames);
   // Lines such as `Exported,2031-01-05` can be as wide as the table. A blank line parts them from its header.
   const parted = rows.findIndex((row, index) => index > first && row.afterBlank);
   const labelled = first > 0 || sample.values(0)[0].text.endsWith(':') || (width === 1 && parted === 1);

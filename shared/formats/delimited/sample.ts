@@ -1,14 +1,15 @@
-import { Cells, NULL } from '../../buffer/text/cells.ts';
+import { BARE, Cells, NULL } from '../../buffer/text/cells.ts';
 import { emptyProfile, observe } from '../../buffer/text/profile.ts';
 import { FAMILIES } from '../../buffer/text/traits.ts';
 import { MAX_COLUMNS, type Span } from '../format.ts';
-import { type Dialect, RecordSplitter, UNFINISHED } from './scanner.ts';
+import { COMMENT, type Dialect, RecordSplitter, UNFINISHED } from './splitter.ts';
 
 const SAMPLE_ROWS = 40;
 
 /** One record from the start of a file, as one dialect splits it. */
 export interface SampleRow {
   readonly start: number;
+  readonly end: number;
   readonly line: number;
   /** Negative if its quotes are wrong. */
   readonly count: number;
@@ -22,6 +23,9 @@ export interface SampleCell {
   /** Which of the type families the value is of; 0 for text. */
   readonly family: number;
   readonly isNull: boolean;
+  readonly bare: boolean;
+  /** It is one of `nulls`. */
+  readonly marker: boolean;
 }
 
 const cells = new Cells();
@@ -30,32 +34,28 @@ const cells = new Cells();
 export class Sample {
   readonly dialect: Dialect;
   readonly rows: SampleRow[] = [];
-  readonly #span: Span;
+  readonly span: Span;
+  readonly #nulls: readonly string[] | undefined;
   readonly #values = new Map<number, SampleCell[]>();
 
   /** With `allData`, a row of nothing but `""` is not empty, as it is to the scanner. */
-  constructor(span: Span, dialect: Dialect, allData: boolean) {
+  constructor(span: Span, dialect: Dialect, allData: boolean, nulls?: readonly string[]) {
     this.dialect = dialect;
-    this.#span = span;
+    this.span = span;
+    this.#nulls = nulls;
     const splitter = new RecordSplitter(span, dialect);
     cells.reset(span.bytes, 0);
     for (let afterBlank = false; this.rows.length < SAMPLE_ROWS && splitter.at < span.end; ) {
       const { at: start, lines: line } = splitter;
       const count = splitter.record(cells, 0);
       if (!span.final && (count === UNFINISHED || splitter.recordEnd === span.end)) break;
+      if (count === COMMENT) continue;
       const empty = count > 0 && splitter.filled === 0;
       const blank = empty && !(allData && span.bytes.subarray(start, splitter.at).includes(dialect.quote));
-      if (!blank) this.rows.push({ start, line, count, filled: splitter.filled, afterBlank });
+      if (!blank) this.rows.push({ start, end: splitter.recordEnd, line, count, filled: splitter.filled, afterBlank });
       if (count === UNFINISHED) break;
       afterBlank = blank;
     }
-  }
-
-  /** Where the record after this one starts, and the lines above it. */
-  after(index: number): { start: number; lines: number } {
-    const splitter = this.#splitterAt(index, 0);
-    splitter.record(cells, 0);
-    return { start: splitter.at, lines: this.rows[index].line + splitter.lines };
   }
 
   values(index: number): readonly SampleCell[] {
@@ -66,11 +66,19 @@ export class Sample {
       values = Array.from({ length: count }, (_, slot) => {
         const profile = emptyProfile();
         observe(profile, cells, slot);
-        return { text: cells.text(slot).trim(), family: profile.traits & FAMILIES, isNull: cells.kinds[slot] === NULL };
+        const text = cells.text(slot).trim();
+        const kind = cells.kinds[slot];
+        const marker = this.#nulls?.includes(text) === true;
+        return { text, family: profile.traits & FAMILIES, isNull: kind === NULL, bare: kind === BARE, marker };
       });
       this.#values.set(index, values);
     }
     return values;
+  }
+
+  /** A row as it is written. */
+  text(index: number): string {
+    return this.span.bytes.toString('utf8', this.rows[index].start, this.rows[index].end);
   }
 
   /** Whether any row from `index` on has something in the slot. */
@@ -79,7 +87,7 @@ export class Sample {
   }
 
   #splitterAt(index: number, stride: number): RecordSplitter {
-    cells.reset(this.#span.bytes, stride);
-    return new RecordSplitter({ ...this.#span, start: this.rows[index].start }, this.dialect);
+    cells.reset(this.span.bytes, stride);
+    return new RecordSplitter({ ...this.span, start: this.rows[index].start }, this.dialect);
   }
 }

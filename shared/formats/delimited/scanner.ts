@@ -1,176 +1,69 @@
-import { viewOf } from '../../buffer/column.ts';
-import { BARE, type Cells, NULL, QUOTED, QUOTED_EMPTY } from '../../buffer/text/cells.ts';
-import { DataError } from '../../errors.ts';
-import type { BadRecord, Layout, Scanner, Span } from '../format.ts';
-import { afterBreak, CR, countLines, LF } from '../lines.ts';
-import { nextOf, splitPlainRows } from './plain-rows.ts';
+import { type Cells, NULL, QUOTED_EMPTY } from '../../buffer/text/cells.ts';
+import { DataError, show } from '../../errors.ts';
+import type { BadRecord, Layout, LineNotice, Scanner, Span } from '../format.ts';
+import { countLines, LF, nextLine } from '../lines.ts';
+import { addNotice } from '../notices.ts';
+import { splitPlainRows } from './plain-rows.ts';
+import { markNulls, Screen } from './screen.ts';
+import { COMMENT, MALFORMED, RecordSplitter, UNFINISHED } from './splitter.ts';
+import { type Ending, findTail, type Tail, textEnd } from './tail.ts';
+import type { Totals } from './totals.ts';
 
-export interface Dialect {
-  readonly separator: number;
-  /** -1 where nothing is quoted. */
-  readonly quote: number;
-  readonly backslash: boolean;
-  readonly trim: boolean;
-}
+export type { Dialect } from './splitter.ts';
 
-export interface DelimitedLayout extends Layout, Dialect {
+export interface DelimitedLayout extends Layout, Ending, Partial<Totals> {
   /** One a field; null where the header has no name. */
   readonly names: readonly (string | null)[];
+  /** The header, and the lines that were found to belong to it, as they are written. */
+  readonly headings?: readonly string[];
+  readonly nulls?: readonly string[];
+  /** Whether `nulls` count in quotes too. */
+  readonly quotedNulls?: boolean;
+  readonly loadsEmptyRows?: boolean;
+  readonly padsShortRows?: boolean;
 }
 
-/** What `record` returns in place of a number of fields. */
-export const UNFINISHED = -1;
-export const MALFORMED = -2;
-
-const SPACE = 0x20;
-const TAB = 0x09;
-const BACKSLASH = 0x5c;
 /** Where a row was not plain, this many go by before the next is tried as one. */
 const ROWS_BETWEEN_TRIES = 8;
 
-/** Splits records into cells. */
-export class RecordSplitter {
-  at: number;
-  lines = 0;
-  /** How many fields of the last record remain once the empty ones at its end are left out. */
-  filled = 0;
-  /** Where the last record ends, without its line break. */
-  recordEnd = 0;
-  protected readonly span: Span;
-  protected scratch: number;
-  readonly #dialect: Dialect;
-  readonly #view: DataView;
-  /** What `#quoted` found besides its end. */
-  #escaped = false;
-  #breaks = false;
-
-  constructor(span: Span, dialect: Dialect) {
-    this.span = span;
-    this.at = span.start;
-    this.scratch = span.scratch;
-    this.#dialect = dialect;
-    this.#view = viewOf(span.bytes);
-    // The loops stop here without looking at the length.
-    span.bytes[span.end] = LF;
-  }
-
-  /** Splits the record at `at` into the cells from `first`, of which it uses no more than a stride. */
-  record(cells: Cells, first: number): number {
-    const { bytes, end } = this.span;
-    const { starts, ends, kinds, stride } = cells;
-    const { separator, quote, trim } = this.#dialect;
-    const view = this.#view;
-    const separators = Math.imul(separator, 0x01010101);
-    let at = this.at;
-    let count = 0;
-    let filled = 0;
-    let breaks = 0;
-    let malformed = false;
-    for (;;) {
-      let start = at;
-      let byte = bytes[at];
-      if (trim) while (byte <= SPACE && (byte === SPACE || byte === TAB) && byte !== separator) byte = bytes[++at];
-      let stop: number;
-      let kind = BARE;
-      if (byte === quote) {
-        start = at + 1;
-        stop = this.#quoted(start);
-        if (stop < 0) return UNFINISHED;
-        if (this.#breaks) breaks += countLines(bytes, start, stop);
-        at = stop + 1;
-        for (byte = bytes[at]; byte !== separator && byte !== LF && byte !== CR; byte = bytes[++at]) {
-          malformed ||= byte !== SPACE && byte !== TAB;
-        }
-        kind = start === stop ? QUOTED_EMPTY : QUOTED;
-        if (this.#escaped) {
-          const to = this.scratch;
-          stop = this.#unescape(start, stop);
-          start = to;
-        }
-      } else {
-        start = at;
-        while (byte !== separator && byte !== LF && byte !== CR) {
-          at = nextOf(view, at + 1, separators);
-          byte = bytes[at];
-        }
-        stop = at;
-        if (stop === start) kind = NULL;
-        else if (trim) while (bytes[stop - 1] === SPACE || bytes[stop - 1] === TAB) stop--;
-      }
-      if (count < stride) {
-        starts[first + count] = start;
-        ends[first + count] = stop;
-        kinds[first + count] = kind;
-      }
-      count++;
-      if (stop > start) filled = count;
-      if (byte !== separator) break;
-      at++;
-    }
-    this.filled = filled;
-    this.recordEnd = at;
-    this.lines += at < end ? breaks + 1 : breaks;
-    this.at = at >= end ? end : bytes[at] === LF ? at + 1 : afterBreak(bytes, at, end);
-    return malformed ? MALFORMED : count;
-  }
-
-  /** Finds the quote that closes a value, or returns -1. */
-  #quoted(start: number): number {
-    const { bytes, end } = this.span;
-    const { quote } = this.#dialect;
-    const escaper = this.#dialect.backslash ? BACKSLASH : quote;
-    this.#escaped = false;
-    this.#breaks = false;
-    const quotes = Math.imul(quote, 0x01010101);
-    for (let at = start; ; at++) {
-      if (escaper === quote) at = nextOf(this.#view, at, quotes);
-      const byte = bytes[at];
-      if (byte === quote) {
-        if (bytes[at + 1] !== quote) return at;
-        this.#escaped = true;
-        at++;
-      } else if (byte <= CR) {
-        if (at >= end) return -1;
-        this.#breaks = true;
-      } else if (byte === escaper && (bytes[at + 1] === quote || bytes[at + 1] === BACKSLASH)) {
-        this.#escaped = true;
-        at++;
-      }
-    }
-  }
-
-  /** Copies a value to the scratch space without its escapes, and returns where it ends. */
-  #unescape(start: number, stop: number): number {
-    const { bytes } = this.span;
-    const { quote, backslash } = this.#dialect;
-    let to = this.scratch;
-    for (let at = start; at < stop; at++) {
-      const next = bytes[at + 1];
-      if (bytes[at] === quote || (backslash && bytes[at] === BACKSLASH && (next === quote || next === BACKSLASH))) at++;
-      bytes[to++] = bytes[at];
-    }
-    this.scratch = to;
-    return to;
-  }
-}
-
 export class DelimitedScanner extends RecordSplitter implements Scanner {
+  readonly notices: LineNotice[] = [];
   readonly #layout: DelimitedLayout;
   readonly #names: readonly (string | undefined)[];
   /** A row may leave out the unnamed fields at the header's end. */
   readonly #needed: number;
   readonly #unnamed: readonly number[];
+  readonly #nulls: readonly Buffer[] | undefined;
+  readonly #tail: Tail;
+  readonly #screen: Screen;
+  /** The span's end with any Ctrl-Z, and the byte where the text ends. */
+  readonly #end: number;
+  readonly #covered: number;
 
   constructor(span: Span, layout: DelimitedLayout) {
-    super(span, layout);
+    const end = textEnd(span);
+    const covered = span.bytes[end];
+    super(end === span.end ? span : { ...span, end }, layout);
+    span.bytes[end] = covered;
+    this.#end = span.end;
+    this.#covered = covered;
     this.#layout = layout;
     this.#names = layout.names.map((name) => name ?? undefined);
     this.#needed = layout.names.findLastIndex((name) => name !== null) + 1;
     this.#unnamed = layout.names.flatMap((name, slot) => (name === null ? [slot] : []));
+    this.#nulls = layout.nulls?.map((marker) => Buffer.from(marker));
+    this.#tail = span.final ? findTail(span, layout, this.#needed < 2) : { limit: end, closing: -1, trailers: [] };
+    this.#screen = new Screen(layout, this.#tail.closing);
   }
 
   scan(cells: Cells, bad: BadRecord[]): boolean {
+    const { bytes, end } = this.span;
+    // The byte is put back, as a job that pauses leaves the rest of its span to another.
+    bytes[end] = LF;
     const more = this.#scanRows(cells, bad);
+    bytes[end] = this.#covered;
+    if (cells.stride > 0) this.#sift(cells, bad);
+    if (this.#nulls) markNulls(cells, this.#nulls, this.#layout.quotedNulls === true);
     // In a field with no name `""` is filler, whether or not this batch happens to have a value there.
     for (const slot of this.#unnamed) {
       for (let index = slot; index < cells.rows * cells.stride; index += cells.stride) {
@@ -182,18 +75,20 @@ export class DelimitedScanner extends RecordSplitter implements Scanner {
 
   #scanRows(cells: Cells, bad: BadRecord[]): boolean {
     const { bytes, end, final } = this.span;
+    const limit = Math.min(end, this.#tail.limit);
     const stride = this.#names.length;
     cells.reset(bytes, stride);
     cells.names = this.#names;
     cells.commaLocale = this.#layout.separator === 0x3b;
     this.scratch = this.span.scratch;
     const { capacity, lines, rowStarts, rowEnds } = cells;
-    const { separator, quote } = this.#layout;
+    const { separator, quote, loadsEmptyRows, padsShortRows } = this.#layout;
     let rows = 0;
-    for (let nextTry = stride > 0 ? 0 : capacity; rows < capacity && this.at < end && bad.length < capacity; ) {
+    let nextTry = stride > 0 && !this.marks ? 0 : capacity;
+    while (rows < capacity && this.at < limit && bad.length < capacity) {
       if (rows >= nextTry) {
         cells.rows = rows;
-        this.at = splitPlainRows(cells, this.at, end, this.lines, separator, quote);
+        this.at = splitPlainRows(cells, this.at, limit, this.lines, separator, quote);
         this.lines += cells.rows - rows;
         nextTry = cells.rows + (cells.rows === rows ? ROWS_BETWEEN_TRIES : 1);
         rows = cells.rows;
@@ -202,36 +97,81 @@ export class DelimitedScanner extends RecordSplitter implements Scanner {
       const start = this.at;
       const line = this.lines;
       const count = this.record(cells, rows * stride);
-      if (count !== stride || this.filled === 0) {
+      lines[rows] = line;
+      rowStarts[rows] = start;
+      rowEnds[rows] = this.recordEnd;
+      if (count !== stride || this.filled === 0 || this.at > limit) {
+        if (count === COMMENT) continue;
         if (count === UNFINISHED && !final) {
           cells.rows = rows;
           return false;
         }
-        if (count === UNFINISHED || (count === MALFORMED && countLines(bytes, start, this.recordEnd) > 0)) {
+        const unclosed = count === UNFINISHED || (count === MALFORMED && countLines(bytes, start, this.recordEnd) > 0);
+        if (unclosed || (this.at > limit && this.#layout.footerRows)) {
           this.at = start;
           this.lines = line;
           if (rows > 0 || bad.length > 0) break;
-          throw new DataError({ line, reason: UNCLOSED });
+          throw new DataError({ line, reason: unclosed ? UNCLOSED : INTO_FOOTER });
         }
-        if (count !== MALFORMED && this.filled === 0 && !hasQuotes(cells, rows * stride, Math.min(count, stride)))
-          continue;
-        if (count < this.#needed || this.filled > stride) {
-          bad.push({ line, start, end: this.recordEnd, ...this.#explain(count, start) });
+        const empty = count > 0 && this.filled === 0 && !hasQuotes(cells, rows * stride, Math.min(count, stride));
+        if (empty && (!loadsEmptyRows || stride === 0)) continue;
+        if (count > 0) cells.kinds.fill(NULL, rows * stride + count, (rows + 1) * stride);
+        if (count < 0 || this.filled > stride || (count < this.#needed && !empty && !padsShortRows)) {
+          const verdict = count > 0 && this.filled <= stride ? this.#screen.judge(cells, rows) : undefined;
+          if (verdict?.action === 'skip') addNotice(this.notices, line, verdict.text);
+          else bad.push({ line, start, end: this.recordEnd, ...this.#explain(count, start) });
           continue;
         }
-        cells.kinds.fill(NULL, rows * stride + count, (rows + 1) * stride);
       }
-      lines[rows] = line;
-      rowStarts[rows] = start;
-      rowEnds[rows] = this.recordEnd;
       rows++;
     }
     cells.rows = rows;
-    return this.at < end;
+    if (this.at < limit) return true;
+    if (this.#tail.overlong) {
+      throw new DataError({ reason: 'has a footer of more than 1 MB; check `footerRows`' });
+    }
+    this.#skipTail();
+    return false;
+  }
+
+  #skipTail(): void {
+    const { bytes, end } = this.span;
+    while (this.at < end) {
+      const trailer = this.#tail.trailers.find(({ start }) => start === this.at);
+      if (trailer)
+        addNotice(
+          this.notices,
+          this.lines,
+          `skipped as a footer: ${show(trailer.text)}; \`footerRows\` overrides that`,
+        );
+      const next = nextLine(bytes, this.at, end, this.marks?.lineEnd);
+      this.lines += this.marks?.unlined ? 1 : countLines(bytes, this.at, next);
+      this.at = next;
+    }
+    this.at = this.#end;
+  }
+
+  /** Takes out the rows that are not data, or may not be. */
+  #sift(cells: Cells, bad: BadRecord[]): void {
+    let dropped: Set<number> | undefined;
+    for (let row = this.#screen.next(cells, 0); row < cells.rows; row = this.#screen.next(cells, row + 1)) {
+      const verdict = this.#screen.judge(cells, row);
+      if (!verdict) continue;
+      const [line, start, end] = [cells.lines[row], cells.rowStarts[row], cells.rowEnds[row]];
+      if (verdict.action === 'fail')
+        bad.push({ line, start, end, value: this.#shown(start, end), reason: verdict.text });
+      else addNotice(this.notices, line, verdict.text);
+      if (verdict.action !== 'load') dropped = (dropped ?? new Set()).add(row);
+    }
+    if (dropped) cells.drop(dropped);
+  }
+
+  #shown(start: number, end: number): string {
+    return this.span.bytes.toString('utf8', start, Math.min(end, start + 500));
   }
 
   #explain(count: number, start: number): { reason: string; value: string } {
-    const value = this.span.bytes.toString('utf8', start, Math.min(this.recordEnd, start + 500));
+    const value = this.#shown(start, this.recordEnd);
     if (count === MALFORMED) {
       return {
         value,
@@ -239,13 +179,21 @@ export class DelimitedScanner extends RecordSplitter implements Scanner {
       };
     }
     const has = `has ${count} field${count === 1 ? '' : 's'} where the ${this.#layout.named ? 'header' : 'first row'} has ${this.#needed}`;
-    const mend = count > this.#needed ? 'quote values that hold the separator' : 'add the missing fields';
-    return { value, reason: `${has}; ${mend}, or set \`separator\` or \`skipLines\` if the file was misjudged` };
+    const mend =
+      count > this.#needed
+        ? `quote values that hold the separator${value.includes('\\') ? ', set `escape`' : ''}`
+        : 'add the missing fields, set `shortRows` to pad';
+    const other = /^(#|\/\/)/.test(value) ? '`comment`' : '`footerRows`';
+    return {
+      value,
+      reason: `${has}; ${mend}, or set \`separator\`, \`skipLines\` or ${other} if the file was misjudged`,
+    };
   }
 }
 
 const UNCLOSED =
   'a quote opens in this row and is never properly closed; close it, or set `quote` to "" if quotes are plain text';
+const INTO_FOOTER = 'has a value that runs on into the footer; check its quotes and `footerRows`';
 
 function hasQuotes(cells: Cells, first: number, count: number): boolean {
   return cells.kinds.subarray(first, first + count).includes(QUOTED_EMPTY);

@@ -1,166 +1,203 @@
-import { nameKey } from '../../buffer/types.ts';
+import { Cells } from '../../buffer/text/cells.ts';
 import { DataError, show } from '../../errors.ts';
 import { MAX_COLUMNS, type OpenOptions, type Span } from '../format.ts';
 import { afterBom, nextLine } from '../lines.ts';
-import { judgeHeader, tableStart } from './header.ts';
-import { Sample } from './sample.ts';
+import { type Candidate, choose, dialectOf } from './dialect.ts';
+import { isSurelyHeader, judgeHeader } from './header.ts';
+import { nameColumns } from './names.ts';
+import type { Sample } from './sample.ts';
 import type { DelimitedLayout } from './scanner.ts';
+import { COMMENT, type Dialect, RecordSplitter, separatorOf, UNFINISHED } from './splitter.ts';
+import { findTail, textEnd } from './tail.ts';
+import { surveyTotals } from './totals.ts';
+import { rowsUnderHeader } from './under-header.ts';
 
-/** In the order in which they win a tie. A comma is last, being the likeliest to stand inside values. */
-const SEPARATORS = ['\t', ';', '|', ','];
+const HASH = 0x23;
+const cells = new Cells();
 
-interface Candidate {
-  readonly sample: Sample;
-  /** The row at which the table starts. */
-  readonly first: number;
-  /** The share of rows with as many fields as that one, less that of rows whose quotes are wrong. */
-  readonly score: number;
+/** A line's start, and the number of lines above it. */
+interface Place {
+  readonly start: number;
+  readonly lines: number;
 }
 
 /** Works out separator, quoting, title rows and header, as far as the options leave them open. */
-export function sniff(head: Span, options: OpenOptions, path: string): DelimitedLayout {
-  const { bytes, end } = head;
-  let start = afterBom(bytes, head.start, end);
-  let lines = 0;
-  for (; lines < (options.skipLines ?? 0) && start < end; lines++) start = nextLine(bytes, start, end);
-  const stated = /^"?sep=(.)"?[,;\t]*(?:[\r\n]|$)/i.exec(bytes.toString('latin1', start, Math.min(end, start + 200)));
-  if (stated) {
-    start = nextLine(bytes, start, end);
-    lines++;
+export function sniff(head: Span, given: OpenOptions, path: string): DelimitedLayout {
+  // Fixed-width text has had its line ends replaced.
+  const options = given.widths ? { ...given, lineEnd: undefined } : given;
+  const { lineEnd, separator } = options;
+  if (lineEnd && separator?.includes(lineEnd)) throw new DataError({ reason: '`separator` must not hold `lineEnd`' });
+  const start = afterBom(head.bytes, head.start, head.end);
+  let end = textEnd({ ...head, start });
+  if (head.final) {
+    const ending = { ...dialectOf(separator ?? ',', options), footerRows: options.footerRows };
+    const { limit } = findTail({ ...head, start }, ending, true);
+    if (limit > start || options.footerRows) end = Math.min(end, limit);
   }
-  const { sample, first, rival } = choose({ ...head, start }, options, options.separator ?? stated?.[1], path);
-  const common = { ...sample.dialect, cuttable: true };
+  // A splitter writes a line break at the end of its span, where the footer starts.
+  const covered = head.bytes[end];
+  try {
+    return layOut(head, { ...head, start, end }, options, path, () => (head.bytes[end] = covered));
+  } finally {
+    head.bytes[end] = covered;
+  }
+}
+
+function layOut(head: Span, text: Span, options: OpenOptions, path: string, uncover: () => void): DelimitedLayout {
+  const notices: string[] = [];
+  const { top, sample, first } = findTable(text, options, path, notices);
+  const { dialect } = sample;
+  const { footerRows, totals, nulls } = options;
+  const loadsEmptyRows = options.emptyRows === 'load';
+  const common = { ...dialect, cuttable: true, footerRows, loadsEmptyRows, padsShortRows: options.shortRows === 'pad' };
   if (sample.rows.length === 0) {
-    if (head.final) return { ...common, start: end - head.start, lines, named: undefined, names: [], notices: [] };
-    throw new DataError({
-      line: lines + 1,
-      reason: 'has no whole row in its first megabyte; look for an unclosed quote',
-    });
+    if (!head.final) throw new DataError({ line: top.lines + 1, reason: NO_ROW });
+    return { ...common, start: head.end - head.start, lines: top.lines, named: undefined, names: [], notices: [] };
   }
   const row = sample.rows[first];
-  const line = lines + row.line + 1;
+  const line = top.lines + row.line + 1;
   if (row.count < 0)
     throw new DataError({ line, reason: 'a quote in the first row is not properly closed; mend it, or set `quote`' });
+  if (options.lineEnd && row.end === text.end && /[\r\n]./.test(sample.text(first).trim()))
+    throw new DataError({
+      line,
+      reason: `has several lines, and none ends with ${show(options.lineEnd)}; check \`lineEnd\``,
+    });
   if (row.count > MAX_COLUMNS)
     throw new DataError({ line, reason: `has ${row.count} columns, and the most is ${MAX_COLUMNS}` });
-
-  const notices: string[] = [];
-  if (rival) {
-    const [taken, other] = [sample, rival].map(({ dialect }) => show(String.fromCharCode(dialect.separator)));
-    notices.push(`the separator was taken to be ${taken}, though ${other} fits as well; \`separator\` overrides that`);
-  }
   if (first > 0) {
     notices.push(
       `lines 1 to ${line - 1} were skipped as a title, starting ${show(sample.values(0)[0]?.text ?? '')}; \`skipLines\` overrides that`,
     );
   }
   const judged = options.header === undefined ? judgeHeader(sample, first, options.knownNames) : undefined;
-  const named = options.header ?? judged?.header === true;
+  const named = options.header ?? (options.skipAfterHeader ? true : judged?.header === true);
   if (judged && !named) notices.push('the first row looks like data and was loaded; `header: true` overrides that');
   else if (judged?.unsure) notices.push('the first row was taken for a header; `header: false` overrides that');
-  if (!named) {
-    let width = row.count;
+  const under = named ? (options.skipAfterHeader ?? rowsUnderHeader(sample, first, top.lines, notices)) : 0;
+  const firstData = named ? first + 1 + under : first;
+  let names: (string | null)[];
+  let widths: [number, number] | undefined;
+  // Rows of nothing but `""` above the first are data too.
+  let body = first > 0 ? { start: row.start, lines: line - 1 } : top;
+  if (named) {
+    names = nameColumns(sample, first, firstData, line, notices);
+    body = skipRows(text, dialect, { start: row.start, lines: line - 1 }, 1 + under);
+  } else {
+    const count = common.padsShortRows
+      ? Math.min(MAX_COLUMNS, Math.max(...sample.rows.map((each) => each.count)))
+      : row.count;
+    let width = count;
     while (width > 1 && !sample.holds(first, width - 1, (cell) => !cell.isNull)) width--;
-    const names = Array.from({ length: row.count }, (_, slot) => (slot < width ? `column${slot + 1}` : null));
-    // Rows of nothing but `""` above the first are data too.
-    const from = first > 0 ? { start: row.start - head.start, lines: line - 1 } : { start: start - head.start, lines };
-    return { ...common, ...from, named, names, widths: [width, row.count], notices };
+    names = Array.from({ length: count }, (_, slot) => (slot < width ? `column${slot + 1}` : null));
+    widths = [width, common.padsShortRows ? MAX_COLUMNS : count];
   }
-  const body = sample.after(first);
-  const names = nameColumns(sample, first, line, notices);
-  return { ...common, start: body.start - head.start, lines: lines + body.lines, named, names, notices };
+  const quotedNulls = nulls && dialect.quote >= 0 && quotesAll(sample, firstData);
+  if (quotedNulls) notices.push('every value is quoted, so `nulls` count in quotes too');
+  const own = named && options.skipAfterHeader === undefined ? under : 0;
+  const headings = named ? Array.from({ length: 1 + own }, (_, index) => sample.text(first + index)) : undefined;
+  uncover();
+  const closing = head.final ? findTail({ ...head, start: body.start }, common, names.length < 2).closing : -1;
+  const survey =
+    totals === 'load' ? undefined : surveyTotals({ ...text, start: body.start }, dialect, names.length, closing);
+  const skipLines = named || first > 0 ? line - 1 : top.lines;
+  return {
+    ...common,
+    ...survey,
+    start: body.start - head.start,
+    lines: body.lines,
+    named,
+    names,
+    widths,
+    // In a lone column of text, the name could be a value too.
+    headings: names.length > 1 || survey?.shapes === 'n' ? headings : undefined,
+    totals,
+    nulls,
+    quotedNulls,
+    notices,
+    found: {
+      separator: separatorOf(dialect),
+      header: named,
+      ...(dialect.backslash && { escape: 'backslash' }),
+      ...(skipLines > 0 && { skipLines }),
+      ...(under > 0 && { skipAfterHeader: under }),
+    },
+  };
 }
 
-/** The dialect that fits best, and one with another separator if nothing tells the two apart. */
-function choose(
-  span: Span,
-  options: OpenOptions,
-  given: string | undefined,
-  path: string,
-): Candidate & { rival?: Sample } {
-  const text = span.bytes.subarray(span.start, Math.min(span.end, span.start + (1 << 16)));
-  const quote = options.quote ?? '"';
-  const escapes = options.escape
-    ? [options.escape]
-    : text.includes(`\\${quote}`)
-      ? ['double', 'backslash']
-      : ['double'];
-  const attempt = (separator: string): Candidate[] =>
-    escapes.map((style) => {
-      const sample = new Sample(
-        span,
-        {
-          separator: separator.charCodeAt(0),
-          quote: quote === '' ? -1 : quote.charCodeAt(0),
-          backslash: style === 'backslash',
-          trim: options.trim ?? true,
-        },
-        options.header === false,
-      );
-      const first =
-        options.skipLines === undefined && options.header !== false ? tableStart(sample, options.knownNames) : 0;
-      const head = sample.rows[first];
-      let score = 0;
-      for (const row of sample.rows.slice(first)) {
-        if (row.count < 0) score--;
-        else if (row.count >= head.filled && row.filled <= head.count) score++;
-      }
-      return { sample, first, score: score / Math.max(1, sample.rows.length) };
-    });
-  const splitting = (given ? [] : SEPARATORS.filter((separator) => text.includes(separator)))
-    .flatMap(attempt)
-    .filter(({ sample, first }) => sample.rows[first]?.count > 1);
-  const candidates = splitting.length > 0 ? splitting : attempt(given ?? (/\.tsv(\.gz)?$/i.test(path) ? '\t' : ','));
-  const best = candidates.reduce((leader, next) => (beats(next, leader) ? next : leader));
-  const rival = candidates.find(
-    (other) => !sameSeparator(other, best) && other.score === best.score && typedShare(other) === typedShare(best),
-  );
-  return { ...best, rival: rival?.sample };
-}
+const NO_ROW = 'has no whole row in its first megabyte; look for an unclosed quote, or check `lineEnd`';
 
-function sameSeparator(a: Candidate, b: Candidate): boolean {
-  return a.sample.dialect.separator === b.sample.dialect.separator;
-}
-
-function beats(a: Candidate, b: Candidate): boolean {
-  if (a.score !== b.score || sameSeparator(a, b)) return a.score > b.score;
-  const [typedA, typedB] = [typedShare(a), typedShare(b)];
-  if (typedA !== typedB) return typedA > typedB;
-  return a.sample.rows[a.first]?.count > b.sample.rows[b.first]?.count && typedA < 1;
-}
-
-/** How much of the last sampled row reads as numbers, dates and the like. The wrong separator makes text of them. */
-function typedShare({ sample }: Candidate): number {
-  const values = sample.rows.length > 0 ? sample.values(sample.rows.length - 1) : [];
-  return values.filter((cell) => cell.family !== 0).length / Math.max(1, values.length);
-}
-
-/** A field with no name gets one only if the sample shows values in it. */
-function nameColumns(sample: Sample, index: number, line: number, notices: string[]): (string | null)[] {
-  const header = sample.values(index).map((cell) => cell.text);
-  if (header.some((written) => written.includes('\0'))) {
-    throw new DataError({ line, reason: 'the header holds U+0000; if the file is UTF-16, set `encoding`' });
+/** Steps over the lines that say that they are no part of the table, and samples what follows. */
+function findTable(text: Span, options: OpenOptions, path: string, notices: string[]): Candidate & { top: Place } {
+  const { bytes, end } = text;
+  const lineEnd = options.lineEnd ? Buffer.from(options.lineEnd) : undefined;
+  const next = ({ start, lines }: Place): Place => ({ start: nextLine(bytes, start, end, lineEnd), lines: lines + 1 });
+  let top: Place = { start: text.start, lines: 0 };
+  while (top.lines < (options.skipLines ?? 0) && top.start < end) top = next(top);
+  const opening = bytes.toString('utf8', top.start, Math.min(end, top.start + 200));
+  const stated = /^"?sep=(.)"?[,;\t]*(?:[\r\n]|$)/i.exec(opening)?.[1];
+  if (stated && !lineEnd) top = next(top);
+  const from = ({ start }: Place): ReturnType<typeof choose> =>
+    choose({ ...text, start }, options, options.separator ?? stated, path);
+  const hashed = [top];
+  if (options.comment === undefined && options.skipLines === undefined)
+    for (let at = top; at.start < end && bytes[at.start] === HASH; hashed.push(at)) at = next(at);
+  let comments = hashed.length - 1;
+  let chosen = from(hashed[comments]);
+  if (comments > 0) {
+    const { sample, first } = chosen;
+    const width = sample.rows[first]?.count;
+    // A header may start with `#`, and so may values. Such a line is as wide as the table.
+    const fits = ({ start }: Place): boolean => {
+      const splitter = new RecordSplitter({ ...text, start }, sample.dialect);
+      cells.reset(bytes, 0);
+      return splitter.record(cells, 0) === width && (width > 1 ? splitter.filled > 1 : bytes[start + 1] > 0x20);
+    };
+    if (width === undefined) comments = 0;
+    else if (first === 0 && (options.header === false || !isSurelyHeader(sample, 0, options.knownNames)))
+      while (comments > 0 && fits(hashed[comments - 1])) comments--;
+    if (comments < hashed.length - 1) chosen = from(hashed[comments]);
+    if (comments > 0) {
+      const lines = comments > 1 ? `lines ${top.lines + 1} to ${top.lines + comments}` : `line ${top.lines + 1}`;
+      notices.push(`${lines}: skipped for starting with "#"; \`skipLines\` or \`comment\` overrides that`);
+    }
   }
-  const taken = new Set(header.map(nameKey));
-  /** For each name, the number that its last copy got. */
-  const copies = new Map<string, number>();
-  return header.map((written, slot) => {
-    const stem = written || `column${slot + 1}`;
-    const key = nameKey(stem);
-    if (written === '' && !taken.has(key)) {
-      if (!sample.holds(index + 1, slot, (cell) => cell.text !== '')) return null;
-      notices.push(`the header has no name for field ${slot + 1}, so it is named ${show(stem)}`);
-      return stem;
-    }
-    if (written !== '' && !copies.has(key)) {
-      copies.set(key, 1);
-      return written;
-    }
-    let copy = (copies.get(key) ?? 1) + 1;
-    while (taken.has(`${key}_${copy}`)) copy++;
-    if (written !== '') copies.set(key, copy);
-    taken.add(`${key}_${copy}`);
-    notices.push(`the header repeats ${show(stem)}, so field ${slot + 1} is named ${show(`${stem}_${copy}`)}`);
-    return `${stem}_${copy}`;
-  });
+  const { sample, rival } = chosen;
+  const separator = separatorOf(sample.dialect);
+  if (rival) {
+    const other = show(separatorOf(rival.dialect));
+    notices.push(
+      `the separator was taken to be ${show(separator)}, though ${other} fits as well; \`separator\` overrides that`,
+    );
+  } else if (options.separator === undefined && (stated || separator !== ',')) {
+    notices.push(
+      `the separator is ${separator === '\t' ? 'a tab' : show(separator)}${stated ? ', as the sep= line says' : ''}`,
+    );
+  }
+  if (sample.dialect.backslash && !options.escape)
+    notices.push('backslashes were taken for escapes; `escape` overrides that');
+  return { ...chosen, top: hashed[comments] };
+}
+
+/** The place after so many rows that are not empty. */
+function skipRows(text: Span, dialect: Dialect, from: Place, count: number): Place {
+  const splitter = new RecordSplitter({ ...text, start: from.start }, dialect);
+  cells.reset(text.bytes, 0);
+  for (let left = count; left > 0 && (splitter.at < text.end || !text.final); ) {
+    const line = from.lines + splitter.lines + 1;
+    const fields = splitter.at < text.end ? splitter.record(cells, 0) : UNFINISHED;
+    if (fields === UNFINISHED)
+      throw new DataError({
+        line,
+        reason: 'the rows of `skipAfterHeader` have an unclosed quote, or take more than 1 MB',
+      });
+    if (fields !== COMMENT && (splitter.filled > 0 || left === count)) left--;
+  }
+  return { start: splitter.at, lines: from.lines + splitter.lines };
+}
+
+/** A program that quotes every value has no other way to write its marker of NULL. */
+function quotesAll(sample: Sample, from: number): boolean {
+  const rows = sample.rows.slice(from);
+  return rows.length > 0 && rows.every((_, index) => !sample.values(from + index).some((cell) => cell.bare));
 }
