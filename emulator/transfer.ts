@@ -5,6 +5,7 @@ import { ConfigError } from '../shared/errors.ts';
 import { looksLikeData } from '../shared/formats/index.ts';
 import { isS3, literalPrefix, splitS3 } from '../shared/storage/s3-path.ts';
 import { matcherOf } from '../shared/storage/s3-pattern.ts';
+import { isZip } from '../shared/storage/storage.ts';
 import type { Buckets } from './buckets.ts';
 
 /**
@@ -55,6 +56,6 @@ export async function download(buckets: Buckets, target: string, folder: string)
 function prefixOf(pattern: string): string {
   const { Bucket, Key } = splitS3(pattern);
   const literal = literalPrefix(pattern);
-  const isFolder = literal === Key && !looksLikeData(Key);
+  const isFolder = literal === Key && !looksLikeData(Key) && !isZip(Key);
   return `s3://${Bucket}/${isFolder ? Key.replace(/[^/]$/, '$&/') : literal.replace(/[^/]*$/, '')}`;
 }

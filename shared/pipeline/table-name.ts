@@ -22,7 +22,9 @@ export function tableNameFor(paths: readonly string[], base: string): string | u
   const [first = [], ...others] = paths.map((path) => path.split(/[\\/]/));
   const end = first.findIndex((part, index) => /[*?{]/.test(part) || others.some((other) => other[index] !== part));
   const name = basename(resolve(base, (end < 0 ? first : first.slice(0, end)).join('/')));
-  const words = (end < 0 ? name.replace(/(?<=.)\.[a-z][a-z0-9]*$/i, '') : name)
+  const words = (
+    end < 0 ? name.replace(/(?<=.)(\.(csv|tsv|txt|jsonl?|xml|xlsx|parquet)(?=\.zip$))?\.[a-z][a-z0-9]*$/i, '') : name
+  )
     .normalize('NFKD')
     .replace(/[\u0300-\u036f]/g, '')
     .toLowerCase()

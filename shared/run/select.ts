@@ -1,12 +1,13 @@
-import { DataError, RunError } from '../errors.ts';
+import { DataError, type Fault, RunError } from '../errors.ts';
 import { mixesFiles } from '../pipeline/flows.ts';
-import type { Pipeline } from '../pipeline/model.ts';
+import type { Pipeline, Source } from '../pipeline/model.ts';
 import { BlockDigests, fileDigest } from '../storage/digest.ts';
 import { storageOf } from '../storage/index.ts';
 import type { SourceFile } from '../storage/storage.ts';
 import type { Context } from './context.ts';
 import type { Entry } from './ledger/entry.ts';
 import type { FileFault, Plan, PlannedFile } from './model.ts';
+import { inputsOf } from './sources.ts';
 
 const CHANGED =
   'was loaded before with other content; set `changedFiles` (--changed-files) to load if this is a new delivery, to replace if it corrects the last, or to skip';
@@ -55,8 +56,8 @@ export async function selectFiles(context: Context, listed: readonly SourceFile[
   for (const file of listed) {
     context.signal?.throwIfAborted();
     const decisions: Decision[] = [];
-    const digest = once(() => digestOf(file));
-    for (const ledger of ledgers)
+    const digest = once(() => digestOf(file, pipeline.source));
+    for (const ledger of file.fault ? [] : ledgers)
       if (ledger) decisions.push(await decide(pipeline, file, ledger.get(file.path) ?? [], digest));
     const [first = {}] = decisions;
     if ('skip' in first && decisions.every((decision) => 'skip' in decision)) {
@@ -71,6 +72,7 @@ export async function selectFiles(context: Context, listed: readonly SourceFile[
       targets.length === 1 &&
       pipeline.targets.every((target) => target.kind === 'database' && target.connections === 1);
     const reason =
+      file.fault?.reason ??
       decisions.flatMap((decision) => ('fail' in decision ? decision.fail : []))[0] ??
       (decisions.some((decision) => 'skip' in decision)
         ? SOME_TARGETS
@@ -78,7 +80,7 @@ export async function selectFiles(context: Context, listed: readonly SourceFile[
           ? HALF_LOADED
           : undefined);
     if (reason !== undefined)
-      failures.push({ file: files.length, fault: { reason, passing: reason === UNREAD || undefined } });
+      failures.push({ file: files.length, fault: file.fault ?? { reason, passing: reason === UNREAD || undefined } });
     const seqs = ledgers.map((ledger) => (ledger?.get(file.path)?.at(-1)?.seq ?? 0) + 1);
     files.push({ ...file, seqs, ...(reason === undefined && first) });
   }
@@ -95,7 +97,7 @@ async function decide(
   pipeline: Pipeline,
   file: SourceFile,
   entries: readonly Entry[],
-  digest: () => Promise<string | undefined>,
+  digest: () => Promise<string | Fault>,
 ): Promise<Decision> {
   const { mode, reload, changedFiles } = pipeline;
   const counted = entries.filter(({ counts }) => counts);
@@ -110,9 +112,10 @@ async function decide(
   const same = held.find(unchanged);
   if (same) return { skip: same };
   for (const entry of held) {
-    if (entry.size !== file.size) continue;
+    if (entry.size !== file.size && !file.sheet) continue;
     const found = await digest();
-    if (found === undefined) return { fail: UNREAD };
+    // What is wrong with a member or a sheet is in its content, and will not pass.
+    if (typeof found !== 'string') return { fail: file.within && !found.passing ? found.reason : UNREAD };
     if (found === entry.digest) return { skip: entry, restamp: true };
   }
   if (changedFiles === 'skip') return { skip: last, changed: true };
@@ -121,12 +124,14 @@ async function decide(
   return mode === 'upsert' || changedFiles !== 'fail' || gaveNothing ? swap : { fail: CHANGED };
 }
 
-async function digestOf(file: SourceFile): Promise<string | undefined> {
+async function digestOf(file: SourceFile, source: Source): Promise<string | Fault> {
   const blocks = new BlockDigests();
   try {
-    for await (const chunk of (await storageOf(file.path)).read(file, 0, file.size)) blocks.add(chunk);
+    for (const { text } of file.sheet ? inputsOf([file], { files: [0] }, source) : [])
+      for await (const chunk of text()) blocks.add(chunk);
+    if (!file.sheet) for await (const chunk of (await storageOf(file.path)).read(file, 0, file.size)) blocks.add(chunk);
   } catch (error) {
-    if (error instanceof DataError) return undefined;
+    if (error instanceof DataError) return error.fault;
     throw error;
   }
   return fileDigest([blocks.finish()]);

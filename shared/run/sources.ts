@@ -1,19 +1,20 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { basename, resolve, sep } from 'node:path';
 import type { Input } from '../engine/cutter.ts';
-import { RunError } from '../errors.ts';
+import { DataError, RunError } from '../errors.ts';
 import type { OpenOptions } from '../formats/format.ts';
 import { FORMATS, formatNameOf, isRewritten, looksLikeData } from '../formats/index.ts';
 import type { Pipeline, Source } from '../pipeline/model.ts';
 import { READ_OPTIONS } from '../pipeline/resolve-reading.ts';
-import { decode, isPlain } from '../storage/decode.ts';
+import { decode, isGzip } from '../storage/decode.ts';
 import { BlockDigests } from '../storage/digest.ts';
-import { Reads, storageOf } from '../storage/index.ts';
+import { Reads, randomAccess, storageOf } from '../storage/index.ts';
 import { isS3 } from '../storage/s3-path.ts';
-import type { SourceFile } from '../storage/storage.ts';
+import { isZip, packingOf, type SourceFile } from '../storage/storage.ts';
 import type { Range } from './model.ts';
+import { partsOf } from './parts.ts';
 
-/** About how many times larger text is than its gzip file. */
+/** About how many times larger text is than its gzip file or its workbook. */
 const GZIP_RATIO = 5;
 
 /** Narrows a run that an event or a sweep started. */
@@ -40,18 +41,19 @@ export async function listFiles(
     const { kind, files } = await (await storageOf(pattern)).list(pattern, source.base, only);
     // What an earlier run wrote is not input to the next.
     const others = kind === 'file' ? files : files.filter(({ path }) => !isOwn(path));
-    const data = kind === 'folder' && !source.format ? others.filter(({ path }) => looksLikeData(path)) : others;
-    const hint = others.length > data.length ? '; a glob, or `format`, takes files of any extension' : '';
+    const taken = kind === 'folder' && !source.format ? others.filter(holdsData) : others;
+    const data = await partsOf({ kind, files: taken }, source, notices);
+    const hint = others.length > taken.length ? '; a glob, or `format`, takes files of any extension' : '';
     if (data.length === 0 && pick.ifNew && pipeline.mode === 'replace') return { files: [], notices };
     if (data.length === 0 && !pick.ifNew) {
       throw new RunError(
         `${isS3(pattern) ? pattern : resolve(source.base, pattern)} matches no ${kind === 'folder' ? 'data ' : ''}file${hint}`,
       );
     }
-    if (others.length > data.length) {
-      const example = basename(others.find(({ path }) => !looksLikeData(path))?.path ?? '');
+    if (others.length > taken.length) {
+      const example = basename(others.find((file) => !holdsData(file))?.path ?? '');
       notices.push(
-        `${others.length - data.length} of the files in ${pattern} were left out for their extension, such as ${example}${hint}`,
+        `${others.length - taken.length} of the files in ${pattern} were left out for their extension, such as ${example}${hint}`,
       );
     }
     for (const file of data) found.set(file.path, file);
@@ -64,6 +66,10 @@ export async function listFiles(
   );
   // A replace that left a file out would lose its rows.
   return { files: pipeline.mode !== 'replace' ? wanted : pick.ifNew ? [] : files, notices };
+}
+
+function holdsData({ path }: SourceFile): boolean {
+  return looksLikeData(path) || isZip(path);
 }
 
 /** Tells the files that the pipeline itself writes. */
@@ -81,7 +87,7 @@ function ownPaths({ targets, rejects }: Pipeline): (path: string) => boolean {
 
 /** About how many bytes of text the files hold. */
 export function textBytes(files: readonly SourceFile[]): number {
-  return files.reduce((sum, { path, size }) => sum + (isPlain(path, undefined) ? size : size * GZIP_RATIO), 0);
+  return files.reduce((sum, { path, size, sheet }) => sum + (sheet || isGzip(path) ? size * GZIP_RATIO : size), 0);
 }
 
 export interface Selection {
@@ -105,7 +111,7 @@ export function* inputsOf(
   const reads = new Reads(requests);
   try {
     for (const [place, index] of files.entries()) {
-      const { path, size } = all[index];
+      const { path, size, sheet, fault } = all[index];
       const { start = 0, end = size, digestStart = 0, digestEnd = size } = range ?? {};
       async function* digested(): AsyncIterable<Uint8Array> {
         const blocks = new BlockDigests();
@@ -119,18 +125,29 @@ export function* inputsOf(
         }
         digests?.set(index, blocks.finish());
       }
-      const own = (): AsyncIterable<Uint8Array> =>
-        decode(digests ? digested() : reads.read(requests[place]), path, source.encoding);
+      const own = (): AsyncIterable<Uint8Array> => {
+        const bytes = digests ? digested() : reads.read(requests[place]);
+        // Only plain text is read in ranges.
+        return range ? bytes : decode(bytes, path, source.encoding, packingOf(all[index]));
+      };
       const notices: string[] = [];
       async function* rewritten(): AsyncIterable<Uint8Array> {
+        if (fault) throw new DataError(fault);
         const { rewrite, seeks } = FORMATS[formatNameOf(path, source)];
-        const storage = await storageOf(path);
-        const read = (from: number, to: number): AsyncIterable<Uint8Array> => storage.read(all[index], from, to);
-        const stored = { path, size, range, read, text: own, notice: (text: string) => void notices.push(text) };
-        if (seeks && digests) for await (const _ of digested());
-        yield* rewrite?.(stored, openOptions(source, [])) ?? [];
+        const { read } = randomAccess(all[index]);
+        const stored = { path, size, sheet, range, read, text: own, notice: (text: string) => void notices.push(text) };
+        if (seeks && digests && !sheet) for await (const _ of digested());
+        const chunks = rewrite?.(stored, openOptions(source, [])) ?? [];
+        if (!sheet || !digests) return yield* chunks;
+        // A sheet is known by its cells, as any edit to another sheet changes the workbook's bytes.
+        const blocks = new BlockDigests();
+        for await (const chunk of chunks) {
+          blocks.add(chunk);
+          yield chunk;
+        }
+        digests.set(index, blocks.finish());
       }
-      const text = isRewritten(path, source) ? rewritten : own;
+      const text = fault || isRewritten(path, source) ? rewritten : own;
       yield {
         file: index,
         path,

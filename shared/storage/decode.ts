@@ -1,34 +1,60 @@
+import type { Transform } from 'node:stream';
 import { codeOf, DataError, messageOf } from '../errors.ts';
+import { checkExpansion } from './expansion.ts';
+import { onlyText } from './signature.ts';
+import { IN_ARCHIVE } from './storage.ts';
+
+const INFLATING = { chunkSize: 1 << 18 };
 
 /** Whether a file's bytes are its text, so that any range of them can be read alone. */
 export function isPlain(path: string, encoding: string | undefined): boolean {
-  return encoding === undefined && !isGzip(path);
+  return encoding === undefined && !isGzip(path) && !path.toLowerCase().includes(`.zip${IN_ARCHIVE}`);
 }
 
-function isGzip(path: string): boolean {
+export function isGzip(path: string): boolean {
   return /\.gz$/i.test(path);
 }
 
-/** A file's text as UTF-8. */
+/** A whole file's text as UTF-8. An archive may have `packed` it so many times already. */
 export function decode(
   chunks: AsyncIterable<Uint8Array>,
   path: string,
   encoding: string | undefined,
+  packed = 1,
 ): AsyncIterable<Uint8Array> {
-  const bytes = isGzip(path) ? gunzip(chunks) : chunks;
+  const bytes = onlyText(isGzip(path) ? gunzip(chunks, packed) : chunks, path);
   return encoding === undefined ? bytes : transcode(bytes, encoding);
 }
 
-async function* gunzip(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
-  const [{ pipeline }, { createGunzip }] = await Promise.all([import('node:stream'), import('node:zlib')]);
+async function* gunzip(chunks: AsyncIterable<Uint8Array>, packed: number): AsyncIterable<Uint8Array> {
+  const stream = process.getBuiltinModule('node:zlib').createGunzip(INFLATING);
+  const broken = (why: string): DataError =>
+    new DataError({
+      reason: /header check/.test(why)
+        ? 'is not a whole gzip file; if it has been unpacked already, take .gz off its name'
+        : `is not a whole gzip file (${why})`,
+    });
+  let length = 0;
+  for await (const chunk of inflate(chunks, () => stream, broken)) {
+    length += chunk.length;
+    checkExpansion(length, stream.bytesWritten / packed);
+    yield chunk;
+  }
+}
+
+/** Takes bytes through one of zlib's streams. */
+export async function* inflate(
+  chunks: AsyncIterable<Uint8Array>,
+  create: (options: typeof INFLATING) => Transform,
+  broken: (why: string) => DataError,
+): AsyncIterable<Uint8Array> {
   const copies = (async function* () {
-    for await (const chunk of chunks) yield Buffer.from(chunk);
+    for await (const chunk of chunks) if (chunk.length > 0) yield Buffer.from(chunk);
   })();
   try {
-    yield* pipeline(copies, createGunzip({ chunkSize: 1 << 18 }), () => {});
+    yield* process.getBuiltinModule('node:stream').pipeline(copies, create(INFLATING), () => {});
   } catch (error) {
-    if (!codeOf(error)?.startsWith('Z_')) throw error;
-    throw new DataError({ reason: `is not a whole gzip file (${messageOf(error)})` });
+    throw codeOf(error)?.startsWith('Z_') ? broken(messageOf(error)) : error;
   }
 }
 

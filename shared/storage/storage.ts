@@ -1,4 +1,4 @@
-import { DataError } from '../errors.ts';
+import { DataError, type Fault, show } from '../errors.ts';
 
 /** A source file as it was when it was listed. It is plain JSON. */
 export interface SourceFile {
@@ -9,6 +9,49 @@ export interface SourceFile {
   readonly modified: number;
   /** With the size, proves that the file is unchanged. Another stamp does not prove that it changed. */
   readonly stamp: string;
+  /** The archive of a member, or the workbook of a sheet. Its time and stamp are those of its parts too. */
+  readonly within?: SourceFile;
+  readonly member?: Member;
+  /** A sheet's size and bytes are those of its workbook. */
+  readonly sheet?: string;
+  /** What listing it has found to be wrong with it. */
+  readonly fault?: Fault;
+}
+
+/** How a file lies in a zip archive. */
+export interface Member {
+  /** The bytes of the archive that hold its header and its data. */
+  readonly start: number;
+  readonly end: number;
+  readonly size: number;
+  readonly packedSize: number;
+  readonly method: number;
+  readonly crc: number;
+  readonly encrypted?: boolean;
+}
+
+/** A file that can be read in any order. */
+export interface Bytes {
+  readonly size: number;
+  read(start: number, end: number): AsyncIterable<Uint8Array>;
+}
+
+/** Stands between the path of an archive and the name of a member. A slash alone could be an S3 key of its own. */
+export const IN_ARCHIVE = '!/';
+
+export function isZip(path: string): boolean {
+  return /\.zip$/i.test(path);
+}
+
+/** How many times larger a file is than what is stored of it. */
+export function packingOf({ member }: SourceFile): number {
+  return member ? Math.max(1, member.size / Math.max(1, member.packedSize)) : 1;
+}
+
+/** The first few names, for a message. */
+export function someOf(names: readonly string[], most = 12): string {
+  const more = names.length > most ? ` and ${names.length - most} more` : '';
+  return names.length === 0 ? 'none' : `${names.slice(0, most).map(show).join(', ')}${more}`;
 }
 
 export interface Listing {

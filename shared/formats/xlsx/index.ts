@@ -1,11 +1,12 @@
-import { DataError } from '../../errors.ts';
-import { csv } from '../delimited/index.ts';
 import type { FormatEntry } from '../format.ts';
+import { sheetReader } from './reader.ts';
 
 export const xlsx: FormatEntry = {
-  extensions: /\.(xlsx|xlsm)$/i,
-  reader: csv.reader,
-  rewrite() {
-    throw new DataError({ reason: 'is in a format that cannot be read yet' });
+  // The path of a sheet is that of its workbook, with its name in brackets.
+  extensions: /\.(xlsx|xlsm)(\[[^/]*\])?$/i,
+  reader: sheetReader,
+  seeks: true,
+  async *rewrite(file, options) {
+    yield* (await import('./rewrite.ts')).rewrite(file, options);
   },
 };

@@ -46,13 +46,18 @@ export class SetAside {
   /** Removes the notes of all versions of files that have now loaded. */
   async clear(loaded: readonly SourceFile[]): Promise<void> {
     const names = await this.#store.names(this.#folder);
-    const paths = new Set(names.length > 0 ? loaded.map(({ path }) => digest(path)) : []);
+    const paths = new Set(names.length > 0 ? loaded.flatMap(pathsOf).map(digest) : []);
     await mapAtOnce(
       names.filter((name) => paths.has(name.split('-')[0])),
       AT_ONCE,
       (name) => this.#store.remove(`${this.#folder}/${name}`),
     );
   }
+}
+
+/** An archive or a workbook that could not be opened has its note under its own path. */
+function pathsOf({ path, within }: SourceFile): string[] {
+  return [path, ...(within ? pathsOf(within) : [])];
 }
 
 function nameOf({ path, size, stamp }: SourceFile): string {

@@ -1,0 +1,88 @@
+import type { ReadOptions } from '../../pipeline/model.ts';
+import { ESCAPES, type FLAWS, LIKE_A_VALUE, MARK, SEPARATOR } from './reader.ts';
+import { type SharedStrings, unescapeText } from './strings.ts';
+import type { Look } from './styles.ts';
+import { isNumber, padDigits, printIso, printNumber, printSerial } from './values.ts';
+import type { Workbook } from './workbook.ts';
+
+const SPECIAL = new RegExp(`["\r\n${MARK}${SEPARATOR}]`, 'g');
+/** What the scanner would take for a byte-order mark, or for a line that names the separator. */
+const LIKE_A_PREAMBLE = /^(\ufeff|sep=)/i;
+const BOOLEANS = new Map(Object.entries({ 0: 'false', 1: 'true', false: 'false', true: 'true' }));
+
+/** A cell as the sheet has it. */
+export interface Cell {
+  type: string;
+  style: number;
+  value: string | undefined;
+  formula: boolean;
+}
+
+export function flawed(flaw: keyof typeof FLAWS, value = ''): string {
+  return `${MARK}${flaw}${value.slice(0, 200).replace(SPECIAL, ' ').trim()}`;
+}
+
+/** Writes cells as the fields that reader.ts reads. An empty cell gives an empty text. */
+export class Fields {
+  readonly #book: Workbook;
+  readonly #strings: SharedStrings;
+  readonly #looks: readonly Look[];
+  readonly #nulls: ReadonlySet<string>;
+  readonly #trim: boolean;
+  /** Some writers give every formula the result 0. One other result shows that these were worked out. */
+  #calculated: boolean;
+
+  constructor(book: Workbook, strings: SharedStrings, looks: readonly Look[], { nulls, trim }: ReadOptions) {
+    this.#book = book;
+    this.#strings = strings;
+    this.#looks = looks;
+    this.#nulls = new Set(nulls);
+    this.#trim = trim ?? true;
+    this.#calculated = !book.uncalculated;
+  }
+
+  of({ type, style, value, formula }: Cell): string {
+    if (value !== undefined && (type === 'str' || type === 'inlineStr'))
+      return this.#text(type === 'str' ? unescapeText(value) : value);
+    const written = value?.trim() ?? '';
+    if (formula && (written === '' || (written === '0' && type === 'n' && !this.#calculated))) return flawed('f');
+    if (written === '') return '';
+    this.#calculated ||= formula;
+    const look = this.#looks[style] ?? 'number';
+    if (type === 'n') return isNumber(written) ? this.#number(written, look) : flawed('v', written);
+    if (type === 's') return this.#text(this.#strings.at(Number(written)));
+    if (type === 'e') return this.#nullOr('e', written);
+    return (
+      (type === 'b' ? BOOLEANS.get(written) : type === 'd' ? printIso(written, look) : undefined) ??
+      flawed('v', written)
+    );
+  }
+
+  #number(written: string, look: Look): string {
+    if (look === 'number') return printNumber(written);
+    if (typeof look === 'object') {
+      const number = printNumber(written);
+      return /^\d+$/.test(number) ? this.#text(padDigits(number, look.digits)) : number;
+    }
+    const moment = printSerial(Number(written), look, this.#book.date1904);
+    return typeof moment === 'string' ? moment : this.#nullOr('d', moment.bad);
+  }
+
+  #nullOr(flaw: keyof typeof FLAWS, value: string): string {
+    return this.#nulls.has(value) ? '' : flawed(flaw, value);
+  }
+
+  #text(given: string): string {
+    const text = this.#trim ? withoutPadding(given) : given;
+    if (text.search(SPECIAL) >= 0)
+      return `"${text.replace(SPECIAL, (sign) => (sign === '"' ? '""' : sign in ESCAPES ? `""${MARK}${ESCAPES[sign]}` : sign))}"`;
+    return (LIKE_A_VALUE.test(text) || LIKE_A_PREAMBLE.test(text)) && !this.#nulls.has(text) ? `"${text}"` : text;
+  }
+}
+
+function withoutPadding(text: string): string {
+  let [start, end] = [0, text.length];
+  while (text[start] === ' ' || text[start] === '\t') start++;
+  while (end > start && (text[end - 1] === ' ' || text[end - 1] === '\t')) end--;
+  return text.slice(start, end);
+}

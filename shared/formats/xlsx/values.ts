@@ -1,0 +1,75 @@
+import type { Look } from './styles.ts';
+
+const DAY = 86_400_000;
+/** Day 0 of each date system, in days since 1970. That of 1900 holds from March on, as Excel takes 1900 for a leap year. */
+const EPOCH = { 1900: -25_569, 1904: -24_107 };
+const LAST_DAY = 2_932_896;
+/** Below this, a number that is shown as a time of day is a sum of hours, and no day in the system's first year. */
+const FIRST_YEAR = 366;
+/** Longer than this, a number keeps its exponent. */
+const MOST_ZEROS = 38;
+const PLAIN = /^-?(0|[1-9]\d*)(\.\d*[1-9])?$/;
+const NUMBER = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
+const ISO = /^(\d{4}-\d\d-\d\d)?(?:T?(\d\d):(\d\d)(?::(\d\d(?:\.\d+)?))?)?Z?$/;
+
+export function isNumber(written: string): boolean {
+  return NUMBER.test(written) && Number.isFinite(Number(written));
+}
+
+/** A number in the 15 digits that Excel has of it, with no exponent. A whole number keeps all that were written. */
+export function printNumber(written: string): string {
+  if (PLAIN.test(written) && (written.length <= 15 || !written.includes('.'))) return written === '-0' ? '0' : written;
+  const value = Number(written);
+  const shortest = String(Number.isInteger(value) ? value : Number(value.toPrecision(15)));
+  const [, sign, first, rest = '', power] = /^(-?)(\d)(?:\.(\d+))?e(.+)$/.exec(shortest) ?? [];
+  const exponent = Number(power);
+  if (power === undefined || Math.abs(exponent) > MOST_ZEROS) return shortest;
+  return exponent < 0
+    ? `${sign}0.${'0'.repeat(-exponent - 1)}${first}${rest}`
+    : `${sign}${(first + rest).padEnd(exponent + 1, '0')}`;
+}
+
+/** Fills a pattern such as 000-00 from the right. */
+export function padDigits(number: string, pattern: string): string {
+  const places = pattern.replace(/[^0]/g, '').length;
+  const digits = number.padStart(places, '0');
+  let next = digits.length - places;
+  return digits.slice(0, next) + pattern.replace(/0/g, () => digits[next++]);
+}
+
+/** A count of days as ISO 8601, to the millisecond. What a format hides of it is kept. `bad` if it is no date. */
+export function printSerial(serial: number, look: Look, date1904: boolean): string | { bad: string } {
+  const ms = Math.round(serial * DAY);
+  const days = Math.floor(ms / DAY);
+  if (Math.abs(days) > LAST_DAY - EPOCH[1900]) return { bad: String(serial) };
+  if (look === 'duration' || (look === 'time' && days < FIRST_YEAR)) return clock(ms);
+  if (days < 0) return { bad: String(serial) };
+  if (date1904) return moment(ms + EPOCH[1904] * DAY, look) ?? { bad: String(serial) };
+  if (days === 0) return ms > 0 ? clock(ms) : { bad: '1900-01-00' };
+  if (days === 60) return { bad: '1900-02-29' };
+  return moment(ms + (EPOCH[1900] + (days < 60 ? 1 : 0)) * DAY, look) ?? { bad: String(serial) };
+}
+
+/** The value of a cell of type `d`. Undefined if it is none. */
+export function printIso(written: string, look: Look): string | undefined {
+  const [all, date, hours, minutes = '0', seconds = '0'] = ISO.exec(written) ?? [];
+  if (all === undefined || (date === undefined && hours === undefined)) return undefined;
+  const time = Math.round(((Number(hours ?? 0) * 60 + Number(minutes)) * 60 + Number(seconds)) * 1000);
+  if (date === undefined || ((look === 'time' || look === 'duration') && /^1899-12-3[01]/.test(date)))
+    return clock(time);
+  const day = Date.parse(date);
+  return Number.isNaN(day) || !new Date(day).toISOString().startsWith(date) ? undefined : moment(day + time, look);
+}
+
+function moment(ms: number, look: Look): string | undefined {
+  if (ms >= (LAST_DAY + 1) * DAY) return undefined;
+  const iso = new Date(ms).toISOString();
+  if (ms % DAY === 0 && look !== 'timestamp' && look !== 'time') return iso.slice(0, 10);
+  return iso.slice(0, ms % 1000 === 0 ? 19 : 23);
+}
+
+function clock(signed: number): string {
+  const ms = Math.abs(signed);
+  const rest = new Date(ms % 3_600_000).toISOString().slice(13, ms % 1000 === 0 ? 19 : 23);
+  return `${signed < 0 ? '-' : ''}${String(Math.floor(ms / 3_600_000)).padStart(2, '0')}${rest}`;
+}
