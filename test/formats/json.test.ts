@@ -67,7 +67,7 @@ describe.each([
     ['[{"a":1},\n{"a":2},\n]', 3, 'not valid JSON'],
     ['[{"a":1}]\n[]', 2, 'not valid JSON'],
     ['[{"a":1},\n7]', 2, 'is not an object'],
-    ['[{"a":1},\n{"a":1,"A":2},\n{"a":?}]', 2, 'stands twice'],
+    ['[{"a":1},\n{"a":1,"a":2},\n{"a":?}]', 2, 'stands twice'],
     ['[\n{"a":"\\ud800"}]', 2, 'surrogate'],
     [`[\n{"a":${'['.repeat(2000)}${']'.repeat(2000)}}]`, 2, /deep|depth/i],
     [Buffer.from('[{"a":1},\n\n{"a":"café"}]', 'latin1'), 3, '`encoding`'],
@@ -102,4 +102,70 @@ test('too many keys are refused, however they are spread over pieces', async () 
   const json = Array.from({ length: 10_001 }, (_, key) => `{"k${key}":1}\n`).join('');
   const { error } = await load(json, { name: 'in.jsonl', sizes: { pieceBytes: 1000 } });
   expect(error?.reason).toContain('more than 10000 different keys');
+});
+
+describe('flatten', () => {
+  const flat = { name: 'in.jsonl', source: { flatten: true } };
+
+  test('makes columns of nested keys, and keeps arrays, digits and dotted keys', async () => {
+    const json = '{"a.b":1,"a":{"b":9007199254740993,"c":{"d":[1.10,{"e":1}]},"none":{ }},"[a.b]":3}';
+    expect((await load(json, flat)).text).toBe(
+      '{"[a.b]":1,"a.b":9007199254740993,"a.c.d":[1.10,{"e":1}],"a.none":{},"[[a.b]]]":3}\n',
+    );
+  });
+
+  test('loses nothing of a key that is an object only in some records', async () => {
+    expect(await rowsOf('{"a":{"b":1}}\n{"a":"x"}\n{"a":null}', flat)).toEqual([
+      { 'a.b': 1, a: null },
+      { 'a.b': null, a: 'x' },
+      { 'a.b': null, a: null },
+    ]);
+  });
+
+  test('refuses nesting that makes names too long', async () => {
+    const { error } = await load(`${'{"a":'.repeat(5000)}1${'}'.repeat(5000)}`, flat);
+    expect(error?.reason).toContain('`flatten: false`');
+  });
+
+  test.each(Object.keys(SHAPES))('gives every value a column of its own, at any cut: %s', async (shape) => {
+    const key = fc.constantFrom('a', 'b', 'a.b', '[a', 'b]', '.');
+    const { object } = fc.letrec((tie) => ({
+      object: fc.dictionary(key, fc.oneof({ maxDepth: 3 }, fc.nat(), tie('object')), { minKeys: 1, maxKeys: 3 }),
+    }));
+    const leaves = (value, path = []) =>
+      typeof value === 'number'
+        ? [[JSON.stringify(path), value]]
+        : Object.entries(value).flatMap(([key, inner]) => leaves(inner, [...path, key]));
+    const property = fc.property(fc.array(object), pieceBytes, fc.boolean(), async (rows, pieceBytes, held) => {
+      const { json, name, source } = SHAPES[shape](rows);
+      const sizes = { pieceBytes, holdBytes: held ? 1 << 20 : 1 };
+      const found = await rowsOf(json, { name, source: { ...source, flatten: true }, sizes });
+      const paths = [...new Set(rows.flatMap((row) => leaves(row).map(([path]) => path)))];
+      expect(found.map(Object.values)).toEqual(
+        rows.map((row) => paths.map((path) => new Map(leaves(row)).get(path) ?? null)),
+      );
+    });
+    await fc.assert(property, runs(10));
+  });
+});
+
+test('keys of one record that differ only in case are kept apart', async () => {
+  const options = { name: 'in.jsonl', sizes: { pieceBytes: 1 } };
+  expect(await rowsOf('{"ID":1}\n{"ID":2,"id":3}\n{"id":4}', options)).toEqual([
+    { ID_2: 1, id: null },
+    { ID_2: 2, id: 3 },
+    { ID_2: null, id: 4 },
+  ]);
+  const pairs = '{"id":1,"ID":2}\n'.repeat(20);
+  expect((await load(pairs, options)).notices).toContain('"ID_2"');
+  for (const key of ['Id', 'id_2'])
+    expect((await load(`${pairs}{"${key}":3}`, options)).error).toMatchObject({ line: 21, column: key });
+  expect((await load('{"id":1}\n'.repeat(20) + pairs, options)).error?.reason).toContain('stands twice');
+});
+
+test('`nulls` makes NULL of strings, and of nothing else', async () => {
+  const options = { name: 'in.jsonl', source: { nulls: ['N/A', '', '0'] } };
+  expect(await rowsOf('{"a":"N\\/A","b":"","c":0,"d":["N/A"],"e":"N/B"}', options)).toEqual([
+    { a: null, b: null, c: 0, d: ['N/A'], e: 'N/B' },
+  ]);
 });

@@ -1,10 +1,12 @@
+import { show } from '../../errors.ts';
 import type { Format, FormatEntry, OpenOptions, Span } from '../format.ts';
 import { afterBom, CR, LF, lastLineStart } from '../lines.ts';
 import type { JsonLayout } from './layout.ts';
 import { JsonScanner } from './scanner.ts';
 import { OPEN_ARRAY, OPEN_OBJECT, Tokens } from './tokens.ts';
+import { nameTwins } from './twins.ts';
 
-const reader: Format<JsonLayout> = {
+export const jsonReader: Format<JsonLayout> = {
   open,
   guessCut(bytes, start, end, { shape }) {
     if (shape === 'recast') {
@@ -24,7 +26,7 @@ const reader: Format<JsonLayout> = {
   }),
 };
 
-export const json: FormatEntry = { extensions: /\.json$/i, reader, encoder: () => import('./encoder.ts') };
+export const json: FormatEntry = { extensions: /\.json$/i, reader: jsonReader, encoder: () => import('./encoder.ts') };
 export const jsonl: FormatEntry = { ...json, extensions: /\.(jsonl|ndjson)$/i };
 
 const RECORD_START = Uint8Array.of(LF, OPEN_OBJECT);
@@ -44,7 +46,7 @@ function open(head: Span, options: OpenOptions, file: string): JsonLayout {
   const notices = wrapper
     ? ['each top-level object is one row; if the records are in an array inside it, set `recordsAt`']
     : [];
-  return {
+  const layout: JsonLayout = {
     start: start - head.start,
     lines: 0,
     named: empty ? undefined : true,
@@ -52,5 +54,12 @@ function open(head: Span, options: OpenOptions, file: string): JsonLayout {
     notices,
     shape,
     path,
+    flatten: options.flatten,
+    nulls: options.nulls,
   };
+  const twins = nameTwins({ ...head, start }, layout);
+  for (const [key, name] of twins)
+    if (key !== name)
+      notices.push(`the key ${show(key)} differs from another only in case, so it is named ${show(name)}`);
+  return twins.length > 0 ? { ...layout, twins } : layout;
 }

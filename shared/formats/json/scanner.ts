@@ -1,17 +1,33 @@
 import { type Cells, JSON_LITERAL, JSON_NESTED, JSON_STRING, NULL } from '../../buffer/text/cells.ts';
+import { nameKey } from '../../buffer/types.ts';
 import { DataError, type Fault } from '../../errors.ts';
 import { type BadRecord, MAX_COLUMNS, type Scanner, type Span, TOO_MANY_KEYS } from '../format.ts';
 import { CR, LF } from '../lines.ts';
-import { Keys } from './keys.ts';
+import { type Key, Keys, Scope } from './keys.ts';
 import { CUT_SHORT, type JsonLayout, NOT_A_RECORD, noRecordsAt } from './layout.ts';
 import { BadJson, CLOSE_ARRAY, CLOSE_OBJECT, COMMA, OPEN_ARRAY, OPEN_OBJECT, QUOTE, Tokens } from './tokens.ts';
 
 /** What `#record` returns when the record has more keys than the cells have slots. */
 const TOO_WIDE = -1;
 
+const TWICE =
+  'stands twice in one record, ignoring case, and a value would be lost; two spellings are kept apart only if one of the first records has both';
+
 export class JsonScanner implements Scanner {
   at: number;
   lines = 0;
+  /** How many more records it will read. */
+  left: number;
+  /** Of a sample, the keys that met one in a record that differs only in case. */
+  readonly twins = new Set<string>();
+  readonly #sampling: boolean;
+  readonly #flatten: boolean;
+  readonly #nulls: readonly Buffer[];
+  readonly #renamed: ReadonlyMap<string, string>;
+  /** The columns of twins, which no other key may share. */
+  readonly #reserved: ReadonlySet<string>;
+  /** Of a sample, the last key in each slot. */
+  readonly #lastKeys: Key[] = [];
   readonly #span: Span;
   readonly #layout: JsonLayout;
   readonly #tokens: Tokens;
@@ -24,16 +40,38 @@ export class JsonScanner implements Scanner {
   /** Whether `at` is inside the document's array. */
   #inside: boolean;
 
-  constructor(span: Span, layout: JsonLayout) {
+  constructor(span: Span, layout: JsonLayout, sample?: number) {
+    this.left = sample ?? 1;
+    this.#sampling = sample !== undefined;
+    this.#flatten = layout.flatten === true;
+    this.#nulls = (layout.nulls ?? []).map((text) => Buffer.from(text));
+    this.#renamed = new Map(layout.twins);
+    this.#reserved = new Set([...this.#renamed.values()].map(nameKey));
     this.at = span.start;
     this.#span = span;
     this.#layout = layout;
     this.#tokens = new Tokens(span);
-    this.#keys = new Keys(this.#tokens);
+    this.#keys = new Keys(this.#tokens, this.#flatten, this.#renamed);
     this.#inside = span.resumed === true || layout.shape !== 'array';
   }
 
+  get names(): readonly string[] {
+    return this.#keys.names;
+  }
+
   scan(cells: Cells, bad: BadRecord[]): boolean {
+    const more = this.#scanRecords(cells, bad);
+    const { bytes, starts, ends, kinds } = cells;
+    for (const text of this.#nulls) {
+      for (let index = 0; index < cells.rows * cells.stride; index++) {
+        const fits = kinds[index] === JSON_STRING && ends[index] - starts[index] === text.length;
+        if (fits && text.every((byte, at) => bytes[starts[index] + at] === byte)) kinds[index] = NULL;
+      }
+    }
+    return more;
+  }
+
+  #scanRecords(cells: Cells, bad: BadRecord[]): boolean {
     const { bytes, end, scratch } = this.#span;
     const tokens = this.#tokens;
     const { names } = this.#keys;
@@ -42,7 +80,7 @@ export class JsonScanner implements Scanner {
     cells.commaLocale = false;
     cells.kinds.fill(NULL, 0, cells.capacity * cells.stride);
     tokens.scratch = scratch;
-    while (cells.rows < cells.capacity && bad.length < cells.capacity) {
+    while (cells.rows < cells.capacity && bad.length < cells.capacity && this.left > 0) {
       const known = names.length;
       try {
         if (!this.#inside) this.#enter();
@@ -74,6 +112,7 @@ export class JsonScanner implements Scanner {
       this.#seenIn = new Int32Array(this.#stride).fill(-1);
       return false;
     }
+    if (this.#sampling) this.left--;
     this.#advance(this.#layout.shape === 'array' ? this.#afterElement(stop) : stop);
     if (this.#fault) {
       bad.push({ ...this.#fault, line, start, end: stop });
@@ -89,10 +128,7 @@ export class JsonScanner implements Scanner {
 
   #record(cells: Cells, first: number): number {
     const tokens = this.#tokens;
-    const keys = this.#keys;
-    const seenIn = this.#seenIn;
     const { bytes } = tokens;
-    const { starts, ends, kinds, stride } = cells;
     const record = this.at;
     this.#fault = undefined;
     if (bytes[record] !== OPEN_OBJECT) {
@@ -100,18 +136,37 @@ export class JsonScanner implements Scanner {
       this.#fault = { reason: NOT_A_RECORD, value: bytes.toString('utf8', record, Math.min(stop, record + 200)) };
       return stop;
     }
-    let at = tokens.space(record + 1);
-    if (bytes[at] === CLOSE_OBJECT) return at + 1;
-    for (let key = keys.root; ; ) {
-      key = keys.after(key, at);
-      const { slot } = key;
-      if (slot >= stride) return TOO_WIDE;
-      if (seenIn[slot] === record)
-        this.#refuse(slot, 'stands twice in one record, ignoring case; one of its values would be lost');
-      seenIn[slot] = record;
+    const at = tokens.space(record + 1);
+    return bytes[at] === CLOSE_OBJECT ? at + 1 : this.#members(cells, first, at, this.#keys.top);
+  }
+
+  /** Reads an object from its first key to its end. */
+  #members(cells: Cells, first: number, from: number, scope: Scope): number {
+    const tokens = this.#tokens;
+    const keys = this.#keys;
+    const seenIn = this.#seenIn;
+    const sampling = this.#sampling;
+    const { bytes } = tokens;
+    const { starts, ends, kinds, stride } = cells;
+    const record = this.at;
+    for (let key = scope.first, at = from; ; ) {
+      key = keys.after(key, at, scope);
       at = tokens.colon(at + key.length);
-      const index = first + slot;
       const byte = bytes[at];
+      if (byte === OPEN_OBJECT && this.#flatten && !this.#isEmpty(at)) {
+        key.inner ??= new Scope(`${key.name}.`);
+        at = this.#members(cells, first, tokens.space(at + 1), key.inner);
+        if (at === TOO_WIDE) return at;
+        at = this.#afterMember(at);
+        if (at < 0) return -at;
+        continue;
+      }
+      const slot = key.slot < 0 ? this.#place(key) : key.slot;
+      if (slot >= stride) return TOO_WIDE;
+      if (seenIn[slot] === record) this.#twice(key, slot);
+      if (sampling) this.#lastKeys[slot] = key;
+      seenIn[slot] = record;
+      const index = first + slot;
       let start = at;
       let stop: number;
       if (byte === QUOTE) {
@@ -145,6 +200,31 @@ export class JsonScanner implements Scanner {
     }
   }
 
+  #isEmpty(object: number): boolean {
+    const tokens = this.#tokens;
+    const { lines } = tokens;
+    const at = tokens.space(object + 1);
+    tokens.lines = lines;
+    return tokens.bytes[at] === CLOSE_OBJECT;
+  }
+
+  #place(key: Key): number {
+    const slot = this.#keys.place(key);
+    if (this.#reserved.has(nameKey(key.name)) && !this.#renamed.has(key.name)) {
+      const reason = 'would share a column with one of the keys that differ only in case; spell it as they are spelled';
+      this.#fault ??= { column: key.name, reason };
+      // Each record that has it is refused.
+      key.slot = -1;
+    }
+    return slot;
+  }
+
+  #twice({ name }: Key, slot: number): void {
+    const other = this.#lastKeys[slot]?.name ?? name;
+    if (other !== name) this.twins.add(other).add(name);
+    else this.#refuse(slot, TWICE);
+  }
+
   #refuse(slot: number, reason: string): void {
     this.#fault ??= { column: this.#keys.names[slot], reason };
   }
@@ -167,6 +247,7 @@ export class JsonScanner implements Scanner {
   #skipLine(error: BadJson, bad: BadRecord[]): void {
     const { bytes, end } = this.#span;
     const start = this.at;
+    if (this.#sampling) this.left--;
     let stop = start;
     while (stop < end && bytes[stop] !== LF && bytes[stop] !== CR) stop++;
     const fault = this.#explain(error, start, start + 500);
