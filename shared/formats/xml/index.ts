@@ -1,11 +1,10 @@
-import { DataError } from '../../errors.ts';
-import { csv } from '../delimited/index.ts';
 import type { FormatEntry } from '../format.ts';
+import { reader } from './reader.ts';
 
 export const xml: FormatEntry = {
   extensions: /\.xml$/i,
-  reader: csv.reader,
-  rewrite() {
-    throw new DataError({ reason: 'is in a format that cannot be read yet' });
+  reader,
+  async *rewrite(file, options) {
+    yield* (await import('./rewrite.ts')).rewrite(file, options);
   },
 };

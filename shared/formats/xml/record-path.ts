@@ -1,0 +1,77 @@
+import type { Name } from './element.ts';
+import type { Shape } from './shape.ts';
+
+/** Tells whether an element is the next on the way to a record. */
+export type Step = (name: Name) => boolean;
+
+/** The shapes from the root down to this one. */
+export function lineageOf(shape: Shape): Shape[] {
+  return shape.parent ? [...lineageOf(shape.parent), shape] : [shape];
+}
+
+export function stepsTo(shape: Shape): Step[] {
+  return lineageOf(shape).map(
+    ({ uri, local }) =>
+      (name) =>
+        name.local === local && name.uri === uri,
+  );
+}
+
+/** The steps from the root that `recordsAt` stands for. It may leave out the root, or more where the file's start shows it. */
+export function stepsOf(path: readonly string[], root: Shape, namespaces: Readonly<Record<string, string>>): Step[] {
+  const steps = path.map((written): Step => {
+    const [, prefix = '', local] = /^(?:([^:]*):)?(.*)$/s.exec(written) as RegExpExecArray;
+    if (Object.hasOwn(namespaces, prefix)) return (name) => name.local === local && name.uri === namespaces[prefix];
+    return prefix ? (name) => name.name === written : (name) => name.local === local;
+  });
+  // A root that only shares its children's name is not the record.
+  if (shapesAt([ANY, ...steps], root).length > 0) return [ANY, ...steps];
+  if (steps[0](root)) return steps;
+  for (let level = root.children, above = [ANY, ANY]; level.length > 0; above = [...above, ANY]) {
+    level = level.flatMap((shape) => shape.children);
+    if (level.some((shape) => shapesAt(steps, shape).length > 0)) return [...above, ...steps];
+  }
+  return [ANY, ...steps];
+}
+
+const ANY: Step = () => true;
+
+export function shapesAt(steps: readonly Step[], root: Shape): Shape[] {
+  return steps.reduce<Shape[]>(
+    (level, step, depth) => (depth === 0 ? level : level.flatMap((shape) => shape.children)).filter(step),
+    [root],
+  );
+}
+
+/** Of the outermost elements that stand in a list, the one that holds most. */
+export function listedRecord(root: Shape): Shape | undefined {
+  const listed = (shape: Shape, alone: boolean): Shape[] =>
+    shape.children.flatMap((child, _, all) => {
+      const only = alone && all.length === 1;
+      const hasFields = child.parts.some((part) => part.parts.length === 0);
+      // Plain values that repeat beside others, such as a person's phones, are a field.
+      if (child.repeats ? child.parts.length > 0 || only : hasFields && isPluralOf(shape, child)) return [child];
+      return listed(child, only);
+    });
+  return listed(root, true).sort((a, b) => b.weight - a.weight)[0];
+}
+
+/** Where nothing is listed: the outermost element that is more than a wrapper. None if there are no values at all. */
+export function loneRecord(root: Shape): Shape | undefined {
+  const holdsValues = (shape: Shape): boolean => shape.isAttribute || shape.hasText || shape.parts.some(holdsValues);
+  if (!root.children.some(holdsValues)) return undefined;
+  let shape = root;
+  for (let only = shape.children; only.length === 1 && !shape.hasText; only = shape.children) {
+    if (only[0].parts.length === 0 && !isPluralOf(shape, only[0])) break;
+    [shape] = only;
+  }
+  return shape;
+}
+
+/** A list of one has nothing but its name to show for it. */
+function isPluralOf(list: Shape, member: Shape): boolean {
+  const [many, one] = [list, member].map(({ local }) => local.toLowerCase().replace(/[-_.]/g, ''));
+  return (
+    [`${one}s`, `${one}es`, one.replace(/y$/, 'ies'), `${one}list`, `arrayof${one}`].includes(many) && many !== one
+  );
+}
