@@ -1,10 +1,9 @@
-import { DataError } from '../../errors.ts';
-import { csv } from '../delimited/index.ts';
 import type { FormatEntry } from '../format.ts';
+import { reader } from './reader.ts';
 
 export const fixed: FormatEntry = {
-  reader: csv.reader,
-  rewrite() {
-    throw new DataError({ reason: 'is in a format that cannot be read yet' });
+  reader,
+  async *rewrite(file, options) {
+    yield* (await import('./rewrite.ts')).rewrite(file, options);
   },
 };

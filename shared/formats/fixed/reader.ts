@@ -1,0 +1,47 @@
+import type { Cells } from '../../buffer/text/cells.ts';
+import type { ReadOptions } from '../../pipeline/model.ts';
+import { delimited } from '../delimited/index.ts';
+import type { DelimitedLayout } from '../delimited/scanner.ts';
+import type { BadRecord, Format, Scanner } from '../format.ts';
+import { readPreamble } from '../preamble.ts';
+
+/** It is one that can be seen, since rejects show the rewritten row. */
+export const SEPARATOR = '|';
+/** What a comment line is rewritten as. */
+export const COMMENT = '\x1e';
+/** The extra field that makes a short line a bad record. That of a long line is its excess. */
+export const SHORT = '(the line ends early)';
+
+/** What `rewrite` found above the first row. */
+export interface Top {
+  readonly lines: number;
+  readonly found: ReadOptions;
+}
+
+/** Scans what `rewrite` makes of fixed-width text: a header, then a delimited row for each line. */
+export const reader: Format<DelimitedLayout> = {
+  open(head, options, path) {
+    const [{ lines, found }, start] = readPreamble<Top>(head);
+    const dialect = { separator: SEPARATOR, quote: '"', escape: 'double', trim: false, lineEnd: undefined } as const;
+    const rows = { header: true, skipLines: 0, shortRows: 'fail', comment: options.comment && COMMENT } as const;
+    const layout = delimited.open({ ...head, start }, { ...options, ...dialect, ...rows }, path);
+    // The header is no line of the file.
+    return { ...layout, start: start - head.start + layout.start, lines: lines + layout.lines - 1, found };
+  },
+  guessCut: (...given) => delimited.guessCut(...given),
+  scanner(span, layout): Scanner {
+    const scanner = delimited.scanner(span, layout);
+    const scan = scanner.scan.bind(scanner);
+    scanner.scan = (cells: Cells, bad: BadRecord[]): boolean => {
+      const more = scan(cells, bad);
+      for (const [index, record] of bad.entries()) {
+        const reason = span.bytes.toString('utf8', record.start, record.end).endsWith(SHORT)
+          ? 'is shorter than `widths` add up to; check them, or set `shortRows: pad`'
+          : 'is longer than `widths` add up to; check them, or give the last field the width `rest`';
+        bad[index] = { ...record, reason };
+      }
+      return more;
+    };
+    return scanner;
+  },
+};

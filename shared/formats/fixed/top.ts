@@ -1,0 +1,152 @@
+import { isUtf8 } from 'node:buffer';
+import { SLACK } from '../../buffer/column.ts';
+import { BARE, Cells } from '../../buffer/text/cells.ts';
+import { emptyProfile, observe } from '../../buffer/text/profile.ts';
+import { FAMILIES } from '../../buffer/text/traits.ts';
+import { DataError, show } from '../../errors.ts';
+import { HEAD_BYTES, type OpenOptions } from '../format.ts';
+import { notUtf8 } from '../utf8.ts';
+import type { Top } from './reader.ts';
+import { advance, type Batch } from './records.ts';
+import type { FixedField } from './row-writer.ts';
+
+const SAMPLE_ROWS = 40;
+const RULER = /^[ +|]*[-=_]{2}[-=_ +|]*$/;
+
+const cells = new Cells();
+
+interface Row {
+  /** The number of lines above it. */
+  readonly line: number;
+  readonly text: string;
+  readonly values: readonly string[];
+  /** Whether each value is a number, a date or the like. */
+  readonly typed: readonly boolean[];
+  readonly afterBlank: boolean;
+}
+
+/**
+ * Finds the titles and the header among the batch's lines from `from` on. The names are known without a header, so unlike
+ * in delimited text a line is data unless something speaks against it.
+ */
+export function findTop(
+  batch: Batch,
+  from: number,
+  above: number,
+  fields: readonly FixedField[],
+  options: OpenOptions,
+  notice: (text: string) => void,
+): Top {
+  const rows = sample(batch, from, above, fields, options);
+  const names = fields.filter(({ kept }) => kept).map(({ name }) => squeeze(name));
+  const { header, skipLines } = options;
+  const verdict = (titles: number, named: boolean): Top => {
+    const skipped = titles > 0 ? rows[titles].line : above + from;
+    if (titles > 0)
+      notice(
+        `lines 1 to ${skipped} were skipped as a title, starting ${show(rows[0].text)}; \`skipLines\` overrides that`,
+      );
+    if (named && header === undefined)
+      notice(`line ${rows[titles].line + 1} was taken for a header; \`header: false\` overrides that`);
+    // Where rows are counted off after the header, the user has counted the ruler.
+    const ruled = options.skipAfterHeader === undefined && RULER.test(rows[titles + 1]?.text ?? '');
+    const lines = named ? rows[titles + (ruled ? 1 : 0)].line + 1 : skipped;
+    return { lines, found: { header: named, skipLines: skipped } };
+  };
+  if (rows.length === 0 || (header === false && skipLines !== undefined)) return verdict(0, false);
+  if (header && skipLines !== undefined) return verdict(0, true);
+
+  const body = rows.slice(rows.length >> 1).filter((row) => !RULER.test(row.text) && !holdsNames(row, names));
+  const typed = [...names.keys()].filter(
+    (slot) => 2 * body.filter((row) => row.typed[slot]).length > body.filter((row) => row.values[slot] !== '').length,
+  );
+  const fits = (row: Row): number => typed.filter((slot) => row.typed[slot]).length;
+  const words = (row: Row): number[] => typed.filter((slot) => row.values[slot] !== '' && !row.typed[slot]);
+  const data = rows.findIndex((row) => fits(row) > 0 && fits(row) >= words(row).length);
+  const parted = rows.findIndex((row, index) => index > 0 && row.afterBlank);
+  // The rows that may be no data. Among nothing but text, only a blank line or the header can mark their end.
+  const lead = data >= 0 ? rows.slice(0, data) : rows.slice(0, 5);
+  const isHeader = (row: Row, index: number): boolean => {
+    if (holdsNames(row, names)) return true;
+    if (RULER.test(row.text) || row.values.includes('') || row.typed.includes(true)) return false;
+    if (RULER.test(rows[index + 1]?.text ?? '')) return true;
+    if (rows[index + 1]?.afterBlank) return false;
+    // A marker such as NA fills several fields alike, or comes again.
+    const own = words(row).filter((slot) =>
+      rows.every((other) => other === row || other.values[slot] !== row.values[slot]),
+    );
+    return index === lead.length - 1 && new Set(own.map((slot) => row.values[slot])).size > 1;
+  };
+  const [first] = rows;
+  if (header !== false) {
+    const named = (skipLines === undefined ? lead : lead.slice(0, 1)).findIndex(isHeader);
+    if (named >= 0) return verdict(named, true);
+    if (header) return verdict(data > 0 ? data - 1 : 0, true);
+    if (skipLines === undefined && data > 0 && rows[data].afterBlank) return verdict(data, false);
+    if (data > 0 && lead.some((row) => words(row).length > 0)) {
+      const reason =
+        'does not look like the rows below; set `header: true` if it is a header, `skipLines` if it is a title, or `header: false` if it is data';
+      throw new DataError({ line: first.line + 1, value: first.text, reason });
+    }
+  }
+  const sparse = first.values.at(-1) === '' && body.every((row) => row.values.at(-1) !== '');
+  const unlike = data < 0 ? sparse || (parted > 0 && parted < 5) : data > 0 || words(first).length > 0;
+  if (unlike && skipLines === undefined)
+    notice(`line ${first.line + 1} may be a title, but was loaded: ${show(first.text)}; \`skipLines\` overrides that`);
+  else if (header === undefined && typed.length === 0)
+    notice('the first row does not hold the names in `widths`, and was loaded; `header: true` overrides that');
+  return verdict(0, false);
+}
+
+/** Whether half of the names or more stand in their fields. A narrow field cuts its name short. */
+function holdsNames({ values, typed }: Row, names: readonly string[]): boolean {
+  const matches = names.filter((name, slot) => {
+    const value = squeeze(values[slot]);
+    return value !== '' && !typed[slot] && (value === name || (value.length > 2 && name.startsWith(value)));
+  });
+  return matches.length >= Math.max(names.length / 2, Math.min(2, names.length));
+}
+
+function squeeze(name: string): string {
+  return name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
+}
+
+/** The first lines that are neither blank nor comments. */
+function sample(
+  { bytes, bounds }: Batch,
+  from: number,
+  above: number,
+  fields: readonly FixedField[],
+  { comment, nulls }: OpenOptions,
+): Row[] {
+  const rows: Row[] = [];
+  let afterBlank = false;
+  for (let index = from; 2 * index < bounds.length && rows.length < SAMPLE_ROWS; index++) {
+    const [start, end] = bounds.slice(2 * index, 2 * index + 2);
+    if (rows.length > 0 && end > HEAD_BYTES / 2) break;
+    const line = above + index;
+    if (!isUtf8(bytes.subarray(start, end))) throw new DataError(notUtf8(line + 1));
+    const written = bytes.toString('utf8', start, end);
+    const text = written.trim();
+    afterBlank ||= text === '';
+    if (text === '' || (comment && written.startsWith(comment))) continue;
+    const row = { line, text, values: [] as string[], typed: [] as boolean[], afterBlank };
+    // Values are read a word at a time, past their end.
+    cells.reset(Buffer.concat([bytes.subarray(start, end)], end - start + SLACK), 1);
+    cells.kinds[0] = BARE;
+    cells.ends[0] = 0;
+    for (const { width, kept } of fields) {
+      cells.starts[0] = cells.ends[0];
+      cells.ends[0] = advance(cells.bytes, cells.starts[0], end - start, width);
+      if (!kept) continue;
+      const profile = emptyProfile();
+      observe(profile, cells, 0);
+      const value = cells.text(0).trim();
+      row.values.push(nulls?.includes(value) ? '' : value);
+      row.typed.push((profile.traits & FAMILIES) !== 0);
+    }
+    rows.push(row);
+    afterBlank = false;
+  }
+  return rows;
+}
