@@ -1,8 +1,21 @@
 import { type Cells, NULL } from '../buffer/text/cells.ts';
 import { emptyProfile, mergeProfiles, observe, type Profile } from '../buffer/text/profile.ts';
-import { nameKey } from '../buffer/types.ts';
+import * as seen from '../buffer/text/traits.ts';
+import { type ColumnType, commonType, nameKey, TEXT } from '../buffer/types.ts';
 import type { ColumnProfile } from './flow.ts';
 import { slotCounts, slotName } from './row-reader.ts';
+
+const NUMERIC = /^(int|float|decimal|number)/;
+
+/** The type that holds the values of two files. Any number of types join to the same one in any order. */
+export function joinTypes(a: ColumnType, b: ColumnType): ColumnType {
+  return commonType(a, b) ?? (NUMERIC.test(a.kind) && NUMERIC.test(b.kind) ? { kind: 'number' } : TEXT);
+}
+
+/** Some targets keep such values only within some years, so theirs are profiled though the type is known. */
+export function hasNanos(type: ColumnType): boolean {
+  return type.kind === 'timestamp' && type.precision === 9;
+}
 
 /** The profiles of columns, in the order in which they were first seen and under their first spelling. */
 export class Profiles {
@@ -17,7 +30,8 @@ export class Profiles {
   }
 
   merge(columns: readonly ColumnProfile[]): this {
-    for (const { name, profile } of columns) Object.assign(this.#of(name), mergeProfiles(this.#of(name), profile));
+    for (const { name, profile, type } of columns)
+      Object.assign(this.#of(name, type), mergeProfiles(this.#of(name), profile));
     return this;
   }
 
@@ -31,15 +45,20 @@ export class Profiles {
       return row;
     };
     for (const slot of slots.sort((a, b) => firstRow(a) - firstRow(b))) {
-      const profile = this.#of(slotName(cells, slot));
+      const type = cells.types?.[slot] ?? undefined;
+      const profile = this.#of(slotName(cells, slot), type);
+      if (type && hasNanos(type)) profile.traits |= seen.DATE | seen.WITH_TIME | seen.NO_OFFSET | seen.FINE;
+      // Text may be wanted as another type, and then shows how it spells that.
+      else if (type && type.kind !== 'text') continue;
       for (let index = slot; index < cells.rows * cells.stride; index += cells.stride) observe(profile, cells, index);
     }
   }
 
-  #of(name: string): Profile {
+  #of(name: string, told?: ColumnType): Profile {
     const key = nameKey(name);
     const column = this.#columns.get(key) ?? { name, profile: emptyProfile() };
-    this.#columns.set(key, column);
+    const type = told && joinTypes(column.type ?? told, told);
+    this.#columns.set(key, type ? { ...column, type, inferred: true } : column);
     return column.profile;
   }
 }

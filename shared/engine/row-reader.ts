@@ -8,6 +8,7 @@ import { storeInt64 } from '../buffer/text/plain-loops.ts';
 import { nameKey, typeName } from '../buffer/types.ts';
 import { DataError, type Fault } from '../errors.ts';
 import type { OriginColumn, Piece, Schema } from './flow.ts';
+import { TypedReader, watchType } from './typed-cells.ts';
 
 /** The name by which a slot is matched. */
 export function slotName(cells: Cells, slot: number): string {
@@ -30,7 +31,7 @@ export class RowReader {
   readonly present = new Set<number>();
   readonly #schema: Schema;
   /** For each column that is read: its reader, and where its values wait if they need a cast. */
-  readonly #readers: ({ reader: ColumnReader; uncast?: ColumnBuilder } | undefined)[];
+  readonly #readers: ({ reader: ColumnReader; typed: TypedReader; uncast?: ColumnBuilder } | undefined)[];
   readonly #columnByKey: Map<string, number>;
   readonly #unused: Map<string, string | undefined>;
   readonly #keys = new Map<string, string>();
@@ -46,7 +47,8 @@ export class RowReader {
       if ('origin' in column) return undefined;
       const reader = new ColumnReader(column.profile, schema.rules, column.wanted, schema.settled, column.strict);
       const { type } = reader.reading;
-      return { reader, uncast: typeName(type) === typeName(column.field.type) ? undefined : new ColumnBuilder(type) };
+      const uncast = typeName(type) === typeName(column.field.type) ? undefined : new ColumnBuilder(type);
+      return { reader, uncast, typed: new TypedReader(schema, column) };
     });
   }
 
@@ -80,6 +82,8 @@ export class RowReader {
       const reading = this.#readers[index];
       const optional = 'origin' in column ? undefined : column.optional;
       if (optional && slot >= 0) this.present.add(index);
+      if ('key' in column && slot >= 0 && !this.#schema.settled) watchType(column, cells, slot);
+      const told = cells.types?.[slot];
       if ('origin' in column) {
         writeOrigin(column, cells, piece, line, builder, at);
       } else if (slot < 0 || !reading) {
@@ -87,6 +91,8 @@ export class RowReader {
         for (let row = at; row < at + cells.rows; row++) builder.setNull(row);
         // Whether the whole file lacks it is not known yet, so the database decides.
         if (optional) continue;
+      } else if (told && told.kind !== 'text') {
+        reading.typed.read(cells, slot, told, builder, at, refuse);
       } else if (reading.uncast) {
         reading.reader.read(cells, slot, reading.uncast, 0, refuse);
         cast(reading.uncast, reading.uncast.type, cells.rows, builder, at, this.#schema.rules, refuse);

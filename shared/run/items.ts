@@ -2,14 +2,14 @@ import { SLACK } from '../buffer/column.ts';
 import { formatOf, openLayout } from '../engine/layout.ts';
 import { DataError } from '../errors.ts';
 import { HEAD_BYTES, type Layout } from '../formats/format.ts';
-import { isRewritten } from '../formats/index.ts';
+import { formatNameOf, isRewritten } from '../formats/index.ts';
 import { isPlain } from '../storage/decode.ts';
 import { BLOCK_BYTES } from '../storage/digest.ts';
 import { storageOf } from '../storage/index.ts';
 import { isS3 } from '../storage/s3-path.ts';
 import type { SourceFile } from '../storage/storage.ts';
 import type { Context } from './context.ts';
-import { costOf, sizesOf } from './limits.ts';
+import { costOf, ratioOf, sizesOf } from './limits.ts';
 import { followsInput, type Item, type Plan, type Range } from './model.ts';
 import { openOptions } from './sources.ts';
 
@@ -63,8 +63,8 @@ async function draft(context: Context, plan: Plan, files: readonly number[]): Pr
     [batch, filled] = [[], 0];
   };
   for (const file of files) {
-    const ranges =
-      plan.files[file].size > 1.5 * rangeSize ? await rangesOf(context, plan, plan.files[file], rangeSize) : [];
+    const stored = rangeSize / ratioOf(plan.files[file]);
+    const ranges = plan.files[file].size > 1.5 * stored ? await rangesOf(context, plan, plan.files[file], stored) : [];
     if (ranges.length > 1 || filled + cost(file) / 2 > size) close();
     if (ranges.length > 1) {
       for (const range of ranges) drafts.push({ files: [file], range });
@@ -79,16 +79,17 @@ async function draft(context: Context, plan: Plan, files: readonly number[]): Pr
 
 /** None if the file cannot be read from its middle. What is wrong with it is left for its item to find. */
 async function rangesOf({ pipeline }: Context, plan: Plan, file: SourceFile, size: number): Promise<Range[]> {
-  const { source, targets } = pipeline;
-  // Only in a staging table can a range's line numbers be put right afterwards.
+  const { source, targets, steps } = pipeline;
+  const hasGroups = formatNameOf(file.path, source) === 'parquet';
+  // Only in a staging table can a range's line numbers be put right afterwards, and only if no step has seen them.
   if (
-    !isPlain(file.path, source.encoding) ||
-    isRewritten(file.path, source) ||
-    (source.lineColumn !== undefined && targets[0].kind !== 'database')
+    (!hasGroups && (!isPlain(file.path, source.encoding) || isRewritten(file.path, source))) ||
+    (source.lineColumn !== undefined && (targets[0].kind !== 'database' || steps.length > 0))
   )
     return [];
   const options = openOptions(source, plan.shape.knownNames);
   try {
+    if (hasGroups) return await groupRanges(file, size);
     const end = Math.min(file.size, HEAD_BYTES + 1);
     const layout = openLayout(
       { bytes: await read(file, 0, end), start: 0, end, scratch: end + SLACK, final: end === file.size },
@@ -115,6 +116,17 @@ async function rangesOf({ pipeline }: Context, plan: Plan, file: SourceFile, siz
     if (error instanceof DataError) return [];
     throw error;
   }
+}
+
+/** Cuts a Parquet file where the row groups start that are nearest to even shares. */
+async function groupRanges(file: SourceFile, size: number): Promise<Range[]> {
+  const storage = await storageOf(file.path);
+  const { groupStarts } = await import('../formats/parquet/rows.ts');
+  const { layout, starts } = await groupStarts({ size: file.size, read: (from, to) => storage.read(file, from, to) });
+  const share = file.size / Math.round(file.size / size);
+  const shareOf = (index: number): number => Math.floor((starts[index] + (starts[index + 1] ?? file.size)) / 2 / share);
+  const cuts = starts.filter((_, index) => index > 0 && shareOf(index) > shareOf(index - 1));
+  return toRanges([0, ...cuts, file.size], layout);
 }
 
 function toRanges(bounds: readonly number[], layout: Layout): Range[] {

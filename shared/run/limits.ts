@@ -1,4 +1,5 @@
 import { RunError } from '../errors.ts';
+import { parquet } from '../formats/parquet/index.ts';
 import { isS3 } from '../storage/s3-path.ts';
 import type { SourceFile } from '../storage/storage.ts';
 import type { Context } from './context.ts';
@@ -30,9 +31,25 @@ export function coresOf(limits: Limits | undefined): number {
   return limits ? Math.max(1, Math.round(limits.memoryBytes / BYTES_A_CORE)) : Number.POSITIVE_INFINITY;
 }
 
+/** About how many times larger the rows of a Parquet file are as text. */
+const PARQUET_RATIO = 4;
+
+/** About how many bytes of text a stored byte is, in a file that can be cut. */
+export function ratioOf({ path }: SourceFile): number {
+  return parquet.extensions?.test(path) ? PARQUET_RATIO : 1;
+}
+
+/** About how many bytes of text an item has. */
+export function textOf(all: readonly SourceFile[], { files, range }: Pick<Item, 'files' | 'range'>): number {
+  return files.reduce(
+    (sum, file) => sum + ratioOf(all[file]) * (range ? range.end - range.start : textBytes([all[file]])),
+    0,
+  );
+}
+
 /** The work of a file in bytes of text. Opening it counts too. */
 export function costOf(file: SourceFile): number {
-  return textBytes([file]) + (isS3(file.path) ? 16 << 10 : 1 << 10);
+  return ratioOf(file) * textBytes([file]) + (isS3(file.path) ? 16 << 10 : 1 << 10);
 }
 
 /** The most input for one item, and the size that would give every function a share. Undefined is all in one. */
@@ -58,7 +75,7 @@ export async function withinLimits(
   const refused = all
     .flatMap(({ files, range }) => (range ? [] : files))
     .flatMap((file): FileFault[] => {
-      const reason = `cannot be split, and is too large to load ${limit}; deliver it as plain UTF-8 CSV or JSON Lines, which can be, or in smaller files, ${otherwise}`;
+      const reason = `cannot be split, and is too large to load ${limit}; deliver it as plain UTF-8 CSV or JSON Lines, or Parquet of many row groups, which can be, or in smaller files, ${otherwise}`;
       return costOf(plan.files[file]) > room ? [{ file, fault: { reason } }] : [];
     });
   if (refused.length > 0 && pipeline.mode !== 'append') return { items: [], refused };
@@ -68,7 +85,7 @@ export async function withinLimits(
     .filter(({ files }) => files.length > 0);
   const cost = ({ files, range, partition }: Item): number =>
     partition?.bytes ??
-    (range ? range.end - range.start : files.reduce((sum, file) => sum + costOf(plan.files[file]), 0));
+    (range ? textOf(plan.files, { files, range }) : files.reduce((sum, file) => sum + costOf(plan.files[file]), 0));
   if (items.some((item) => cost(item) > room)) {
     throw new RunError(
       `the input makes a work item too large to load ${limit}; write to one table or folder, lower \`itemSize\`, give it in several runs, ${otherwise}`,

@@ -2,11 +2,11 @@ import { Refused } from '../databases/database.ts';
 import { RunError } from '../errors.ts';
 import type { Context } from './context.ts';
 import { flowOf, fuse, type ItemReader, pour, Reader } from './flow.ts';
+import { textOf } from './limits.ts';
 import { emptyResult, type FileFault, followsInput, type Item, type ItemResult, type Plan, without } from './model.ts';
 import { sampleRejects } from './reject-sample.ts';
 import { appendRejects, assertSomeRowsLeft } from './rejects.ts';
 import { scan } from './scan.ts';
-import { bytesOf, textBytes } from './sources.ts';
 import { trackingOf } from './targets/stage.ts';
 import { afterVerdict, type Declined, type Pending, type Read, Stale, type Writer } from './targets/target.ts';
 
@@ -17,9 +17,7 @@ import { afterVerdict, type Declined, type Pending, type Read, Stale, type Write
 export async function load(context: Context, plan: Plan, item: Item): Promise<ItemResult> {
   const meter = context.measure();
   const started = performance.now();
-  context.pool.grow(
-    context.workersFor(item.range ? bytesOf(plan.files, item) : textBytes(item.files.map((file) => plan.files[file]))),
-  );
+  context.pool.grow(context.workersFor(textOf(plan.files, item)));
   const base = (): ItemResult => ({
     ...emptyResult(item),
     workers: context.pool.size,

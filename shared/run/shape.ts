@@ -3,13 +3,14 @@ import { type ReadingRules, settle } from '../buffer/text/reading.ts';
 import { type ColumnType, nameKey, TEXT, typeName } from '../buffer/types.ts';
 import type { TableColumn } from '../databases/database.ts';
 import type { SchemaColumn } from '../engine/flow.ts';
+import type { ToldColumn } from '../engine/typed-cells.ts';
 import { ConfigError, show } from '../errors.ts';
 import type { Pipeline, Source } from '../pipeline/model.ts';
 import { Fields } from './fields.ts';
 import type { Evidence, Shape } from './model.ts';
 import type { ColumnSummary } from './summary.ts';
 import type { Target } from './targets/target.ts';
-import { widen, widenTo } from './widen.ts';
+import { widen, widenTo, widenTold } from './widen.ts';
 
 /** A target as plan found it. */
 export interface Inspected {
@@ -28,6 +29,8 @@ interface Found {
   readonly declared?: ColumnType;
   /** The type that a source's catalogue gives it. */
   readonly known?: ColumnType;
+  /** The type that its files tell. Other files may tell another, so it counts as inferred. */
+  readonly told?: ColumnType;
   /** See `ColumnProfile`. */
   readonly inferred?: boolean;
   readonly passes?: string;
@@ -64,27 +67,28 @@ export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonl
       ? byPlace(source, evidence, targets)
       : byName(source, evidence, targets);
   const fields = new Fields(targets, newColumns === 'add');
-  const columns: SchemaColumn[] = [];
+  const columns: (SchemaColumn | ToldColumn)[] = [];
   const summaries: ColumnSummary[] = [];
   const unused: { key: string; reason?: string }[] = [];
   const notices: string[] = [];
   const keys = keysOf(pipeline, targets, evidence);
-  for (const { key, name, profile: seen, declared, known, inferred, passes } of found) {
+  for (const { key, name, profile: seen, declared, known, told, inferred, passes } of found) {
     const existing = fields.existing(name);
     if (typeof existing === 'string') {
       unused.push({ key, reason: newColumns === 'ignore' ? undefined : existing });
       if (newColumns === 'ignore') notices.push(`column ${show(name)} was left out, as \`newColumns\` is ignore`);
       continue;
     }
+    const follows = !declared && !known && (!existing || fields.wasInferred(existing));
+    const typed =
+      follows && told ? widenTold(existing, told, seen, rules, targets[0].target, pipeline.mode) : undefined;
     const soft =
-      !declared && !known && existing && fields.wasInferred(existing)
-        ? widen(existing, seen, rules, targets[0].target, pipeline.mode)
-        : undefined;
+      typed ?? (follows && existing ? widen(existing, seen, rules, targets[0].target, pipeline.mode) : undefined);
     const profile = soft?.profile ?? seen;
     const wanted = soft ? soft.wanted : (declared ?? known ?? existing?.type);
     // Steps hand on what the source's values showed.
     const reading = {
-      ...(passes !== undefined && { far: settle(profile, rules).far }),
+      ...((passes !== undefined || typed) && { far: settle(profile, rules).far }),
       ...settle(profile, rules, wanted),
     };
     const wider =
@@ -102,6 +106,7 @@ export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonl
       profile,
       wanted,
       strict: soft?.strict,
+      told: typed?.told,
       optional: leftToTable || undefined,
       empty: reading.open === 'empty' || undefined,
       passes,
@@ -182,7 +187,7 @@ function keysOf({ key, mode }: Pipeline, targets: readonly Inspected[], evidence
 
 function byName(
   source: Source,
-  { profiles }: Evidence,
+  { profiles, stepped }: Evidence,
   targets: readonly Inspected[],
 ): { found: Found[]; width?: number } {
   const declared = new Map(source.columns.map((column) => [nameKey(column.name), column]));
@@ -190,7 +195,8 @@ function byName(
     const key = nameKey(name);
     const column = declared.get(key);
     declared.delete(key);
-    return { key, name: column?.name ?? name, profile, declared: column?.type, known: type, inferred, passes };
+    const given = inferred && !stepped ? { told: type } : { known: type, inferred };
+    return { key, name: column?.name ?? name, profile, declared: column?.type, ...given, passes };
   });
   // In an existing table, a column that no file has is left to its default.
   if (targets.some(({ columns }) => columns)) return { found };

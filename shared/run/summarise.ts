@@ -138,7 +138,7 @@ export function describeFailures(
     .map(({ file, fault }) => ({
       ...fault,
       file: files[file].path,
-      message: describeFault(files[file].path, fault, read ? 'row' : 'line'),
+      message: describeFault(files[file].path, fault, read || /\.parquet$/i.test(files[file].path) ? 'row' : 'line'),
     }));
 }
 

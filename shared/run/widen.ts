@@ -4,12 +4,14 @@ import { emptyProfile, mergeProfiles, type Profile } from '../buffer/text/profil
 import { type ReadingRules, settle } from '../buffer/text/reading.ts';
 import * as seen from '../buffer/text/traits.ts';
 import { type ColumnType, commonType, type Kind, MAX_DECIMAL_DIGITS, typeName } from '../buffer/types.ts';
+import { joinTypes } from '../engine/profiles.ts';
 import type { Mode } from '../pipeline/model.ts';
 import type { Target } from './targets/target.ts';
 
 /** How a column whose type was once inferred is read now. */
 export interface Widening {
-  readonly field: Field;
+  /** Left out for a new column. */
+  readonly field?: Field;
   readonly profile: Profile;
   /** Set, with `strict`, where some values need a type that the rows already loaded cannot take. */
   readonly wanted?: ColumnType;
@@ -23,6 +25,8 @@ const TRAITS: Partial<Record<Kind, number>> = {
   bool: seen.BOOL,
   uuid: seen.UUID,
   time: seen.TIME,
+  int16: seen.NUMBER,
+  int32: seen.NUMBER,
   int64: seen.NUMBER,
   decimal: seen.NUMBER | seen.BEYOND_INT64,
   date: seen.DATE | seen.NO_OFFSET,
@@ -32,6 +36,9 @@ const TRAITS: Partial<Record<Kind, number>> = {
 
 /** The changes of type that leave each value as it was. A decimal's text would gain zeros, and a date's be respelled. */
 const LOSSLESS: Partial<Record<Kind, readonly Kind[]>> = {
+  int16: ['int32', 'int64', 'decimal', 'number', 'text'],
+  int32: ['int64', 'decimal', 'number', 'text'],
+  float32: ['float64'],
   int64: ['decimal', 'number', 'text'],
   decimal: ['decimal', 'number'],
   date: ['timestamp'],
@@ -51,7 +58,11 @@ export function widen(
   if (traits === undefined) return undefined;
   const scale = type.kind === 'decimal' ? type.scale : 0;
   const whole =
-    type.kind === 'decimal' ? Math.min(type.precision - scale, INT64_DIGITS) : type.kind === 'int64' ? INT64_DIGITS : 0;
+    type.kind === 'decimal'
+      ? Math.min(type.precision - scale, INT64_DIGITS)
+      : type.kind.startsWith('int')
+        ? INT64_DIGITS
+        : 0;
   const floor = { ...emptyProfile(), traits, dotWhole: whole, commaWhole: whole, dotScale: scale, commaScale: scale };
   const profile = mergeProfiles(floor, found);
   const fieldFor = (values: Profile): Field | undefined => {
@@ -69,6 +80,22 @@ export function widen(
   const alien = seen.TEXT | (seen.FAMILIES & ~traits) | JSON_NESTED | JSON_STRING | QUOTED_EMPTY;
   const fallback = fieldFor({ ...profile, traits: profile.traits & ~alien }) ?? existing;
   return { field: fallback, profile: found, wanted: fallback.type, strict: true };
+}
+
+/** The same for a column whose type some files tell, new or not. Its profile is of the files that do not. */
+export function widenTold(
+  existing: Field | undefined,
+  given: ColumnType,
+  profile: Profile,
+  rules: ReadingRules,
+  target: Target,
+  mode: Mode,
+): Widening & { told: ColumnType } {
+  const shown = settle(profile, rules);
+  const told = shown.open === 'empty' ? given : joinTypes(given, shown.type);
+  if (!existing) return { profile, told, wanted: told };
+  const field = widenTo(existing, told, target, mode) ?? existing;
+  return { field, profile, told, wanted: field.type, strict: told.kind === 'text' && field.type.kind in TRAITS };
 }
 
 /** The same for a column that steps give as another type than last time. Undefined if it stays as it is. */

@@ -1,4 +1,5 @@
 import { viewOf } from '../column.ts';
+import type { ColumnType } from '../types.ts';
 
 /** How a cell was written. Each is one bit, so that a profile can hold the set of those it saw. */
 export const NULL = 0;
@@ -25,6 +26,8 @@ export class Cells {
   view: DataView = viewOf(this.bytes);
   /** The column name of each slot; undefined where a header has no name. */
   names: readonly (string | undefined)[] = [];
+  /** Given where the file tells each slot's type. Its values are then as Millrace prints them. */
+  types: readonly (ColumnType | null)[] | undefined;
   /** The file is of a kind that often has decimal commas, so `1.234` could be a whole number. */
   commaLocale = false;
   rows = 0;
@@ -43,6 +46,7 @@ export class Cells {
   reset(bytes: Buffer, stride: number): void {
     if (bytes !== this.bytes) this.view = viewOf(bytes);
     this.bytes = bytes;
+    this.types = undefined;
     this.rows = 0;
     this.stride = stride;
     this.capacity = Math.max(16, Math.floor(CELLS_A_BATCH / Math.max(1, stride)));

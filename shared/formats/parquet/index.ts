@@ -1,11 +1,11 @@
-import { DataError } from '../../errors.ts';
-import { csv } from '../delimited/index.ts';
 import type { FormatEntry } from '../format.ts';
+import { reader } from './reader.ts';
 
 export const parquet: FormatEntry = {
   extensions: /\.parquet$/i,
-  reader: csv.reader,
-  rewrite() {
-    throw new DataError({ reason: 'is in a format that cannot be read yet' });
+  reader,
+  seeks: true,
+  async *rewrite(file) {
+    yield* (await import('./rows.ts')).rowsOf(file);
   },
 };

@@ -1,0 +1,36 @@
+import zlib from 'node:zlib';
+import { snappyUncompress } from 'hyparquet/src/snappy.js';
+import { unsupported } from './encodings.ts';
+
+/** Gives the bytes of a page that says it has this many. */
+export type Unpack = (packed: Uint8Array, size: number) => Uint8Array;
+
+/** Node's own are faster than the library's, and stop at the size that they are given. */
+const native =
+  (unpack: (packed: Uint8Array, options: { maxOutputLength: number }) => Buffer): Unpack =>
+  (packed, size) =>
+    unpack(packed, { maxOutputLength: size });
+
+export async function unpackerOf(codec: string | undefined): Promise<Unpack> {
+  if (codec === 'UNCOMPRESSED') return (packed) => packed;
+  if (codec === 'GZIP') return native(zlib.gunzipSync);
+  if (codec === 'BROTLI') return native(zlib.brotliDecompressSync);
+  // Node 20 has no zstd.
+  if (codec === 'ZSTD' && zlib.zstdDecompressSync) return native(zlib.zstdDecompressSync);
+  if (codec === 'SNAPPY') {
+    return (packed, size) => {
+      const bytes = new Uint8Array(size);
+      snappyUncompress(packed, bytes);
+      return bytes;
+    };
+  }
+  const { decompressLz4, decompressLz4Raw, decompressZstd } = await import('hyparquet-compressors');
+  if (codec === 'LZ4') return decompressLz4;
+  if (codec === 'LZ4_RAW') return decompressLz4Raw;
+  if (codec !== 'ZSTD') throw unsupported(`the compression ${codec ?? 'of a newer Parquet'}`);
+  return (packed, size) => {
+    const bytes = new Uint8Array(size);
+    decompressZstd(packed, bytes);
+    return bytes;
+  };
+}
