@@ -6,7 +6,8 @@ import { BACKSLASH, type FLAWS, TAB } from './reader.ts';
 
 /** More than any value of fixed width prints to, with the marks around it. */
 export const SHORT_BYTES = 64;
-const MOST_BYTES = 256 << 20;
+/** As for any row. */
+const MOST_BYTES = 64 << 20;
 const SHOWN_BYTES = 60;
 
 /** The text of rows, as it is being written. */

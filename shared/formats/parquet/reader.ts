@@ -40,7 +40,7 @@ export const reader: Format<ParquetLayout> = {
     if (length < 0) throw new DataError({ reason: 'has column names of more than 1 MB in all' });
     return layoutOf(JSON.parse(bytes.toString('utf8', start, start + length)), length + 1);
   },
-  guessCut: lastLineStart,
+  guessCut: (bytes, start, end) => lastLineStart(bytes, start, end),
   scanner: (span, layout) => new RowScanner(span, layout),
 };
 
