@@ -46,6 +46,10 @@ export interface Field {
   readonly padded?: boolean;
   /** The number of the code page that must have every character of a text. */
   readonly codePage?: number;
+  /** The encodings, by iconv-lite's names, that must each have every character of a text. */
+  readonly encodings?: readonly string[];
+  /** The value, as text, must fit the cell of a workbook. */
+  readonly inCell?: boolean;
   /** The target turns an empty value into NULL. */
   readonly nonEmpty?: boolean;
   /** The least and the greatest value: whole numbers, decimals with all digits of their scale, or days as YYYY-MM-DD. */
@@ -67,6 +71,8 @@ export interface Field {
   readonly uniqueKeys?: boolean;
   /** The target drops digits of a second beyond microseconds, where others round them. */
   readonly truncates?: boolean;
+  /** A fraction of a second that is finer than the type is refused, and not rounded. */
+  readonly neverRounds?: boolean;
   /** The target counts nanoseconds in 64 bits, which reach from 1678 to 2261. */
   readonly nearOnly?: boolean;
   /** A hint for the target's own encoder, where the type alone does not settle the wire format. */

@@ -14,6 +14,8 @@ export interface EncoderSpec {
   readonly name: string;
   readonly fields: readonly Field[];
   readonly separator?: string;
+  /** What ends a row of delimited text. Left out, a line feed. */
+  readonly lineEnd?: string;
 }
 
 export interface EncoderModule {

@@ -1,6 +1,7 @@
 import type { ColumnBuilder } from './builder.ts';
 import { CodePage, MISSING, pointAt, utf8Length } from './code-page.ts';
 import { bufferOf, DAYS_AT, type Field, isNull, NANOS_A_DAY, OFFSET_AT } from './column.ts';
+import { checkCell, checkEncoding, checkFractions } from './fit-file.ts';
 import { checkKeys } from './fit-json.ts';
 import { check1582, checkBase100 } from './fit-oracle.ts';
 import { roundToSteps } from './steps.ts';
@@ -28,18 +29,21 @@ export function fitToField(column: ColumnBuilder, field: Field, from: number, to
     if (column.offsets[row + 1] > column.offsets[row] || isNull(column, row)) continue;
     refuse(row, 'is empty, which the target would store as NULL');
   }
+  for (const encoding of field.encodings ?? []) checkEncoding(column, encoding, from, to, refuse);
+  if (field.inCell) checkCell(column, from, to, refuse);
   if (field.finite) checkFinite(column, from, to, refuse);
   if (field.noNul) checkNul(column, from, to, refuse);
   if (field.uniqueKeys) checkKeys(column, from, to, refuse);
   for (let row = from; field.nearOnly && row < to; row++) {
     if (isNull(column, row) || isNear(column.view.getInt32(row * 16 + DAYS_AT, true))) continue;
-    refuse(row, 'is outside the years 1678 to 2261, which a column of nanoseconds holds');
+    refuse(row, 'is outside the years 1678 to 2261, which a column of nanoseconds holds; a text column keeps it');
   }
   const { type } = field;
   let rounded = 0;
   if (type.kind !== 'decimal' && 'precision' in type) {
     const unit = 10 ** (9 - type.precision);
     if (field.steps) rounded = roundToSteps(column, field, unit, from, to, refuse);
+    else if (field.neverRounds) checkFractions(column, unit, from, to, refuse);
     else if (unit > 1) rounded = roundSeconds(column, unit, field.truncates === true, from, to);
   }
   if (field.base100) checkBase100(column, from, to, refuse);

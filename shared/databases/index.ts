@@ -11,7 +11,7 @@ interface Entry {
 /** Each loads on first use, and a worker loads only the encoder. */
 export const DATABASES: Readonly<Record<string, Entry>> = {
   postgres: { database: () => import('./postgres/index.ts'), encoder: () => import('./postgres/encoder.ts') },
-  duckdb: { database: () => import('./duckdb/index.ts'), encoder: () => import('./duckdb/encoder.ts') },
+  duckdb: { database: () => import('./duckdb/index.ts'), encoder: () => import('../formats/parquet-pages.ts') },
   mssql: { database: () => import('./mssql/index.ts'), encoder: () => import('./mssql/encoder.ts') },
   oracle: { database: () => import('./oracle/index.ts'), encoder: () => import('./oracle/encoder.ts') },
 };

@@ -1,13 +1,13 @@
 import { extname, resolve } from 'node:path';
 import type { FastLoad } from '../databases/database.ts';
-import { MAX_CONNECTIONS, TARGET_FORMATS } from './choices.ts';
+import { MAX_CONNECTIONS } from './choices.ts';
 import type { Field } from './field.ts';
 import { classify, DATABASES, readConnection, readS3 } from './location.ts';
 import type { DatabaseTarget, FileTarget, Source, Target } from './model.ts';
+import { checkFileOptions, FILE_OPTIONS, type FileOptions, readFileOptions } from './resolve-writing.ts';
 import { isTableName, ownName, tableNameFor } from './table-name.ts';
 
 const DATABASE_OPTIONS = ['table', 'connections', 'ledgerSchema'];
-const FILE_OPTIONS = ['format', 'separator', 'header'];
 const TARGETS = `${DATABASES}, a file, a folder, s3://BUCKET/PREFIX, or - for standard output`;
 
 const FORMAT_OF_EXTENSION: Readonly<Record<string, FileTarget['format']>> = {
@@ -16,6 +16,8 @@ const FORMAT_OF_EXTENSION: Readonly<Record<string, FileTarget['format']>> = {
   '.tsv': 'csv',
   '.jsonl': 'jsonl',
   '.ndjson': 'jsonl',
+  '.xlsx': 'xlsx',
+  '.parquet': 'parquet',
 };
 
 /** Reads `target`: one target, or those under `distribute`. */
@@ -47,11 +49,7 @@ function resolveTarget(field: Field, source: Source): Target | undefined {
   const connections = field.at('connections').integer(1, MAX_CONNECTIONS) ?? 1;
   const ledgerSchema = readSchema(field.at('ledgerSchema'));
   const fastLoad = readFastLoad(field.at('fastLoad'));
-  const file = {
-    format: field.at('format').choice(TARGET_FORMATS),
-    separator: field.at('separator').character(),
-    header: field.at('header').boolean(),
-  };
+  const file = readFileOptions(field);
   const text = place.text();
   const location = classify(text ?? place.written);
   if (text !== undefined && location !== 'mssql')
@@ -68,8 +66,13 @@ function resolveTarget(field: Field, source: Source): Target | undefined {
       return { kind: 'database', database: location, connection, table: name, connections, ledgerSchema, fastLoad };
     }
     case 'stdio':
-      refuse(field, [...DATABASE_OPTIONS, 'separator', 'header'], 'does not apply to -, which writes JSON Lines.');
-      if (file.format === 'csv') field.at('format').wrong('must be jsonl for -, which writes JSON Lines.');
+      refuse(
+        field,
+        [...DATABASE_OPTIONS, ...FILE_OPTIONS.filter((key) => key !== 'format')],
+        'does not apply to -, which writes JSON Lines.',
+      );
+      if (file.format && file.format !== 'jsonl')
+        field.at('format').wrong('must be jsonl for -, which writes JSON Lines.');
       return { kind: 'stdout' };
     case 's3':
     case 'file':
@@ -85,24 +88,29 @@ function resolveFile(
   field: Field,
   place: Field,
   text: string,
-  options: Partial<Pick<FileTarget, 'format' | 'separator' | 'header'>>,
+  options: FileOptions,
   source: Source,
 ): FileTarget | undefined {
-  const extension = extname(text).toLowerCase();
+  const packed = extname(text).toLowerCase() === '.gz';
+  const extension = extname(packed ? text.slice(0, -3) : text).toLowerCase();
   const formatField = field.at('format');
-  const kind = /(^|[\\/])\.{0,2}$/.test(text) || extension === '' || /^s3:\/\/[^/]*$/.test(text) ? 'folder' : 'file';
+  const kind =
+    /(^|[\\/])\.{0,2}$/.test(text) || extname(text) === '' || /^s3:\/\/[^/]*$/.test(text) ? 'folder' : 'file';
   const format = formatField.given ? options.format : kind === 'folder' ? 'csv' : FORMAT_OF_EXTENSION[extension];
   const remedy = `End a file's name in ${Object.keys(FORMAT_OF_EXTENSION).join(', ')} or .duckdb and a folder's in /, or set ${formatField.name}.`;
   refuse(field, DATABASE_OPTIONS, `applies only to a database, and the target is a ${kind}.`);
   if (format === undefined) return formatField.given ? undefined : place.wrong(`its format is not known. ${remedy}`);
-  if (format === 'jsonl') refuse(field, ['separator', 'header'], 'does not apply to JSON Lines.');
-  if (options.separator === '"') field.at('separator').wrong('must not be the quote character.');
+  const gzip = options.gzip ?? ((packed && kind === 'file') || undefined);
+  if (gzip && !options.gzip && (format === 'xlsx' || format === 'parquet'))
+    return place.wrong(`must not end in .gz, as ${format} is compressed already.`);
+  if (gzip && kind === 'folder') return field.at('gzip').wrong('applies only to a single file.');
+  checkFileOptions(field, options, format);
   const path = absolute(source.base, text);
   if (source.paths.some((each) => foldCase(absolute(source.base, each)) === foldCase(path))) {
     return place.wrong(`is also a source. Write to another ${kind}.`);
   }
   const separator = options.separator ?? (extension === '.tsv' ? '\t' : ',');
-  return { kind, path, format, separator, header: options.header };
+  return { ...options, kind, path, format, separator, gzip };
 }
 
 /** A path in the one form in which it is compared and stored. */

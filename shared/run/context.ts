@@ -190,16 +190,17 @@ export class Context implements Resources {
     const { lookOnly = false } = this.options;
     if (target.kind === 'stdout') return new (await import('./targets/stdout.ts')).Stdout();
     if (target.kind !== 'database') {
+      const format = new (await import('./targets/file-format.ts')).FileFormat(target, pipeline.targets);
       if (target.kind === 'folder')
-        return new (await import('./targets/folder.ts')).Folder(target, pipeline, await storeOf(target.path));
+        return new (await import('./targets/folder.ts')).Folder(format, pipeline, await storeOf(target.path));
       if (isS3(target.path))
         return new (await import('./targets/object.ts')).SingleObject(
-          target,
+          format,
           lookOnly ? 'replace' : pipeline.mode,
           await storeOf(target.path),
         );
       return new (await import('./targets/file.ts')).SingleFile(
-        target,
+        format,
         lookOnly ? 'replace' : pipeline.mode,
         pipeline.leaseSeconds,
       );

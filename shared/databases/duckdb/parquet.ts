@@ -1,13 +1,12 @@
 import { type Field, viewOf } from '../../buffer/column.ts';
 import type { ColumnType } from '../../buffer/types.ts';
+import { LONGEST_INT64_DECIMAL } from '../../formats/parquet-pages.ts';
 import { type Struct, thrift } from './thrift.ts';
 
 /*
  * Parquet is DuckDB's wire format here. Its appender compresses on the calling thread alone, while an INSERT from a
  * file uses all threads, keeps the order, and leaves this one free. Field ids are those of parquet.thrift.
  */
-
-export const LONGEST_INT64_DECIMAL = 18;
 
 /** What the encoder made of one buffer. */
 export interface Pages {

@@ -9,19 +9,28 @@ const SPACE = 0x20;
 /** With the separator, the bytes that would end a field or a row, or be trimmed from it. */
 const SPECIAL = '"\r\n\t';
 
+/** No UTF-8 has these bytes. They keep the places of a separator and a line end that are longer than a byte. */
+const SEPARATOR_MARK = 0xfe;
+const END_MARK = 0xff;
+
+/** A separator cannot start inside a value that lacks its first byte. */
+function specialBytes(separator: string): number[] {
+  return [Buffer.from(separator)[0], ...Buffer.from(SPECIAL)];
+}
+
 function needsQuotes(separator: string): Uint8Array {
   const table = new Uint8Array(256);
-  for (const character of `${separator}${SPECIAL}`) table[character.charCodeAt(0)] = 1;
+  for (const byte of specialBytes(separator)) table[byte] = 1;
   return table;
 }
 
 /** The header line. Names are quoted by the same rule as values. */
-export function headerLine(names: readonly string[], separator: string): Uint8Array {
+export function headerLine(names: readonly string[], separator: string, lineEnd = '\n'): Uint8Array {
   const special = needsQuotes(separator);
   const quoted = names.map((name) =>
     Buffer.from(name).some((byte) => special[byte] === 1) ? `"${name.replaceAll('"', '""')}"` : name,
   );
-  return Buffer.from(`${quoted.join(separator)}\n`);
+  return Buffer.from(`${quoted.join(separator)}${lineEnd}`);
 }
 
 interface Slot {
@@ -40,21 +49,29 @@ const PRINTED = 3;
 const PRINTED_IN_QUOTES = 4;
 
 /** NULL is an empty field and an empty text is `""`, as the reader has it. */
-export function createEncoder({ fields, separator = ',' }: EncoderSpec): Encoder {
+export function createEncoder({ fields, separator = ',', lineEnd = '\n' }: EncoderSpec): Encoder {
   const special = needsQuotes(separator);
-  const inValues = /[\w.:+\\-]/.test(separator);
+  const inValues = /[\w.:+\\-]/.test(separator[0]);
+  const searched = specialBytes(separator);
+  const [between, after] = [Buffer.from(separator), Buffer.from(lineEnd)];
+  const growth = (fields.length - 1) * (between.length - 1) + after.length - 1;
   return {
     bound: ({ columns, rows }) =>
-      fields.reduce((sum, { type }, index) => sum + 2 * printedSize(columns[index], type, rows) + 3 * rows, 0),
+      fields.reduce(
+        (sum, { type }, index) => sum + 2 * printedSize(columns[index], type, rows) + 3 * rows,
+        growth * rows,
+      ),
     encode(buffer: RowBuffer, out: Uint8Array): number {
       const slots = fields.map(({ type }, index): Slot => {
         const column = buffer.columns[index];
         const printed = inValues ? PRINTED_IN_QUOTES : type.kind === 'int64' ? INT64 : PRINTED;
         const isText = type.kind === 'text' || type.kind === 'json';
-        const how = !isText ? printed : holdsAny(column, buffer.rows, separator) ? TEXT : PLAIN_TEXT;
+        const how = !isText ? printed : holdsAny(column, buffer.rows, searched) ? TEXT : PLAIN_TEXT;
         return { column, view: viewOf(column.data), how, print: printer(column, type) };
       });
-      return encodeRows(slots, buffer.rows, separator.charCodeAt(0), special, viewOf(out));
+      if (growth === 0) return encodeRows(slots, buffer.rows, between[0], LF, special, viewOf(out));
+      const length = encodeRows(slots, buffer.rows, SEPARATOR_MARK, END_MARK, special, viewOf(out));
+      return expandMarks(out, length, length + growth * buffer.rows, between, after);
     },
   };
 }
@@ -63,6 +80,7 @@ function encodeRows(
   slots: readonly Slot[],
   rows: number,
   separator: number,
+  lineEnd: number,
   special: Uint8Array,
   out: DataView,
 ): number {
@@ -94,15 +112,29 @@ function encodeRows(
       }
       out.setUint8(at++, separator);
     }
-    out.setUint8(at - 1, LF);
+    out.setUint8(at - 1, lineEnd);
   }
   return at;
 }
 
+/** Works from the end, so that it needs no other memory. */
+function expandMarks(bytes: Uint8Array, length: number, grown: number, between: Uint8Array, after: Uint8Array): number {
+  for (let from = length - 1, at = grown; from >= 0; from--) {
+    const byte = bytes[from];
+    if (byte < SEPARATOR_MARK) {
+      bytes[--at] = byte;
+    } else {
+      const text = byte === END_MARK ? after : between;
+      for (let i = text.length - 1; i >= 0; i--) bytes[--at] = text[i];
+    }
+  }
+  return grown;
+}
+
 /** A native search of a whole column is many times faster than a look at each value. */
-function holdsAny({ data, offsets }: Column, rows: number, separator: string): boolean {
+function holdsAny({ data, offsets }: Column, rows: number, searched: readonly number[]): boolean {
   const bytes = bufferOf(data.subarray(0, offsets[rows]));
-  return [...`${separator}${SPECIAL}`].some((character) => bytes.includes(character.charCodeAt(0)));
+  return searched.some((byte) => bytes.includes(byte));
 }
 
 function isSpecial(data: Uint8Array, start: number, end: number, special: Uint8Array): boolean {

@@ -1,6 +1,5 @@
 import {
   chmodSync,
-  createReadStream,
   existsSync,
   mkdirSync,
   readdirSync,
@@ -14,27 +13,28 @@ import { basename, dirname, join } from 'node:path';
 import type { Field } from '../../buffer/column.ts';
 import type { Reading } from '../../buffer/text/reading.ts';
 import { ConfigError, codeOf, messageOf, RunError } from '../../errors.ts';
-import type { FileTarget, Mode } from '../../pipeline/model.ts';
+import type { Mode } from '../../pipeline/model.ts';
 import { LocalFile, onDisk, renameExclusive, syncFolderOf } from '../../storage/local-file.ts';
 import type { NewFile } from '../../storage/storage.ts';
 import { uniqueId } from '../ids.ts';
 import type { Item, Plan } from '../model.ts';
+import { type FileFormat, fileWriter } from './file-format.ts';
+import { replay, spool } from './spool.ts';
 import { ALL_TAKEN, type Attempt, type Part, type Pending, type Target, type Writer } from './target.ts';
-import { textHeader, textWriter } from './text.ts';
 
 /** One file. It is written under a hidden name beside its own, and renamed at commit. */
 export class SingleFile implements Target {
   readonly name: string;
   readonly keepsJson: boolean;
-  readonly #options: FileTarget;
+  readonly #format: FileFormat;
   readonly #mode: Mode;
   readonly #leaseSeconds: number;
 
-  constructor(options: FileTarget, mode: Mode, leaseSeconds: number) {
+  constructor(format: FileFormat, mode: Mode, leaseSeconds: number) {
     this.#leaseSeconds = leaseSeconds;
-    this.name = options.path;
-    this.keepsJson = options.format === 'jsonl';
-    this.#options = options;
+    this.name = format.options.path;
+    this.keepsJson = format.keepsJson;
+    this.#format = format;
     this.#mode = mode;
   }
 
@@ -48,8 +48,8 @@ export class SingleFile implements Target {
     return undefined;
   }
 
-  hold(name: string, { type }: Reading): Field {
-    return { name, type };
+  hold(name: string, reading: Reading): Field {
+    return this.#format.hold(name, reading);
   }
 
   /** A temporary file's lease is the time since it was last touched. */
@@ -73,22 +73,8 @@ export class SingleFile implements Target {
 
   async open({ plan, item }: Attempt): Promise<Writer> {
     const { path, file } = this.#create(plan);
-    const part: NewFile = {
-      write: async (bytes) => file.write(bytes),
-      finish: () => file.finish(),
-      discard: () =>
-        file
-          .close()
-          .then(() => rmSync(path, { force: true }))
-          .catch(() => {}),
-    };
-    return textWriter(
-      part,
-      path,
-      this.#options,
-      plan,
-      isOnly(plan, item) ? textHeader(this.#options, plan) : undefined,
-    );
+    const sink = isOnly(plan, item) ? await this.#format.open(file, plan) : spool(file);
+    return fileWriter(sink, path, this.#format.encoder(plan));
   }
 
   async publish(plan: Plan, parts: readonly Part[]): Promise<Pending | undefined> {
@@ -115,22 +101,31 @@ export class SingleFile implements Target {
 
   async close(): Promise<void> {}
 
-  #create(plan: Plan): { path: string; file: LocalFile } {
+  #create(plan: Plan): { path: string; file: NewFile } {
     const path = `${this.#prefix()}${plan.runId}-${uniqueId()}.tmp`;
     // A file that replaces a private one must not be readable in the meantime.
-    return { path, file: new LocalFile(path, this.name, { mode: this.#stat()?.mode, durable: true }) };
+    const local = new LocalFile(path, this.name, { mode: this.#stat()?.mode, durable: true });
+    const file: NewFile = {
+      write: async (bytes) => local.write(bytes),
+      finish: () => local.finish(),
+      discard: () =>
+        local
+          .close()
+          .then(() => rmSync(path, { force: true }))
+          .catch(() => {}),
+    };
+    return { path, file };
   }
 
-  /** Makes one file of the parts of several items. */
+  /** Makes of the blocks of several items the file that one item would have written. */
   async #join(plan: Plan, parts: readonly Part[]): Promise<string> {
     const { path, file } = this.#create(plan);
+    const sink = await this.#format.open(file, plan);
     try {
-      file.write(textHeader(this.#options, plan) ?? new Uint8Array(0));
-      for (const { receipt } of parts)
-        for await (const chunk of createReadStream(String(receipt), { highWaterMark: 1 << 20 })) file.write(chunk);
-      await file.finish();
+      for (const { receipt } of parts) await replay(String(receipt), sink);
+      await sink.finish();
     } catch (error) {
-      await file.close();
+      await sink.discard();
       throw codeOf(error)
         ? new RunError(`a part of ${this.name} was lost (${messageOf(error)}); run the load again`)
         : error;

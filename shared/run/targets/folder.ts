@@ -2,7 +2,7 @@ import { mapAtOnce } from '../../at-once.ts';
 import type { Field } from '../../buffer/column.ts';
 import type { Reading } from '../../buffer/text/reading.ts';
 import { RunError } from '../../errors.ts';
-import type { FileTarget, Pipeline } from '../../pipeline/model.ts';
+import type { Pipeline } from '../../pipeline/model.ts';
 import type { Store } from '../../storage/storage.ts';
 import { startOf, uniqueId } from '../ids.ts';
 import {
@@ -16,9 +16,12 @@ import {
 } from '../ledger/entry.ts';
 import { Manifest, type ManifestRecord } from '../ledger/manifest.ts';
 import type { Plan } from '../model.ts';
+import { type FileFormat, fileWriter } from './file-format.ts';
+import { columnsIn, columnsOf, differences } from './folder-columns.ts';
 import {
   ALL_TAKEN,
   type Attempt,
+  type Inspection,
   type Part,
   type Pending,
   type Read,
@@ -27,7 +30,6 @@ import {
   type TargetLedger,
   type Writer,
 } from './target.ts';
-import { textHeader, textWriter } from './text.ts';
 
 const PARTS_AT_ONCE = 32;
 
@@ -44,17 +46,17 @@ export class Folder implements Target, TargetLedger {
   readonly name: string;
   readonly keepsJson: boolean;
   readonly ledger: TargetLedger = this;
-  readonly #options: FileTarget;
+  readonly #format: FileFormat;
   readonly #pipeline: Pipeline;
   readonly #store: Store;
   readonly #manifest: Manifest;
   readonly #staged: string;
   readonly #watermarks: string;
 
-  constructor(options: FileTarget, pipeline: Pipeline, store: Store) {
-    this.name = options.path;
-    this.keepsJson = options.format === 'jsonl';
-    this.#options = options;
+  constructor(format: FileFormat, pipeline: Pipeline, store: Store) {
+    this.name = format.options.path;
+    this.keepsJson = format.keepsJson;
+    this.#format = format;
     this.#pipeline = pipeline;
     this.#store = store;
     this.#manifest = new Manifest(store, `${this.name}/_millrace/manifest`);
@@ -62,12 +64,16 @@ export class Folder implements Target, TargetLedger {
     this.#watermarks = `${this.name}/_millrace/watermarks`;
   }
 
-  async inspect(): Promise<undefined> {
-    return undefined;
+  /** Parquet parts are read together only if their types agree, so new ones follow the old as they would a table. */
+  async inspect(): Promise<Inspection | undefined> {
+    if (this.#format.options.format !== 'parquet' || this.#pipeline.mode === 'replace') return undefined;
+    await this.#manifest.refresh();
+    const columns = columnsIn(this.#earlier(''), this.#format);
+    return columns.length > 0 ? { columns, primaryKey: [] } : undefined;
   }
 
-  hold(name: string, { type }: Reading): Field {
-    return { name, type };
+  hold(name: string, reading: Reading): Field {
+    return this.#format.hold(name, reading);
   }
 
   async lookUp(): Promise<Map<string, Entry[]>> {
@@ -142,16 +148,17 @@ export class Folder implements Target, TargetLedger {
   async open({ plan, item }: Attempt): Promise<Writer> {
     if (!(await this.#holdsLease(plan.runId))) throw leaseRanOut(plan.runId);
     // Two attempts of an item never write the same file. Commit takes the one that the item's result names.
-    const name = `part-${plan.runId}-${String(item.position).padStart(5, '0')}-${uniqueId().slice(-6)}.${this.#options.format}`;
+    const name = `part-${plan.runId}-${String(item.position).padStart(5, '0')}-${uniqueId().slice(-6)}.${this.#format.extension}`;
     const file = await this.#store.create(`${this.#staged}/${plan.runId}/${name}`);
-    return textWriter(file, name, this.#options, plan, textHeader(this.#options, plan));
+    return fileWriter(await this.#format.open(file, plan), name, this.#format.encoder(plan));
   }
 
   async publish(plan: Plan, parts: readonly Part[], read: Read, remarks: Remarks): Promise<Pending | undefined> {
     if (parts.length === 0) return undefined;
     const { name: flow, mode } = this.#pipeline;
-    const index = this.#pipeline.targets.indexOf(this.#options);
+    const index = this.#pipeline.targets.indexOf(this.#format.options);
     const kept = parts.flatMap(({ rows, receipt }) => (rows > 0 && receipt ? [{ name: receipt, rows }] : []));
+    const columns = this.#format.options.format === 'parquet' ? { columns: columnsOf(plan) } : {};
     const watermarkOf = (file: number): string => `${plan.runId}-${file}.json`;
     const next = (): Omit<ManifestRecord, 'version'> | undefined => {
       const { records, since } = this.#manifest;
@@ -193,6 +200,7 @@ export class Folder implements Target, TargetLedger {
         ...remarks,
         files,
         parts: kept,
+        ...columns,
       };
     };
     // The manifest is read last, as another call of commit may be moving these parts.
@@ -211,7 +219,9 @@ export class Folder implements Target, TargetLedger {
       await this.#manifest.add(next);
       await this.#rollForward(plan.runId);
     };
-    return { verdict: ALL_TAKEN, publishes: true, commit, close: async () => {} };
+    const notices =
+      mode === 'replace' || kept.length === 0 ? [] : differences(this.#earlier(plan.runId), plan, this.#format);
+    return { verdict: { ...ALL_TAKEN, notices }, publishes: true, commit, close: async () => {} };
   }
 
   async finish({ runId, startedAt }: Plan): Promise<void> {
@@ -236,6 +246,12 @@ export class Folder implements Target, TargetLedger {
       await this.#recordAbandoned(run, { flow, mode, started });
     }
     await this.#rollForward(run);
+  }
+
+  /** The records of the other runs whose parts are in the folder. */
+  #earlier(runId: string): ManifestRecord[] {
+    const { records, since } = this.#manifest;
+    return records.slice(since).filter(({ run, parts }) => run !== runId && parts.length > 0);
   }
 
   #isRecorded(run: string): boolean {

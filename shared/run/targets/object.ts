@@ -2,14 +2,14 @@ import { statusOf } from '../../aws/clients.ts';
 import type { Field } from '../../buffer/column.ts';
 import type { Reading } from '../../buffer/text/reading.ts';
 import { ConfigError, RunError, TransientError } from '../../errors.ts';
-import type { FileTarget, Mode } from '../../pipeline/model.ts';
+import type { Mode } from '../../pipeline/model.ts';
 import { describe, head } from '../../storage/s3.ts';
 import { copyObject } from '../../storage/s3-copy.ts';
 import type { SourceFile, Store } from '../../storage/storage.ts';
 import { uniqueId } from '../ids.ts';
 import type { Plan } from '../model.ts';
+import { type FileFormat, fileWriter } from './file-format.ts';
 import { ALL_TAKEN, type Attempt, type Part, type Pending, type Target, type Writer } from './target.ts';
-import { textHeader, textWriter } from './text.ts';
 
 /** The metadata that names the run that wrote an object, by which a commit that is repeated knows its own work. */
 const RUN_KEY = 'millrace-run';
@@ -18,14 +18,14 @@ const RUN_KEY = 'millrace-run';
 export class SingleObject implements Target {
   readonly name: string;
   readonly keepsJson: boolean;
-  readonly #options: FileTarget;
+  readonly #format: FileFormat;
   readonly #mode: Mode;
   readonly #store: Store;
 
-  constructor(options: FileTarget, mode: Mode, store: Store) {
-    this.name = options.path;
-    this.keepsJson = options.format === 'jsonl';
-    this.#options = options;
+  constructor(format: FileFormat, mode: Mode, store: Store) {
+    this.name = format.options.path;
+    this.keepsJson = format.keepsJson;
+    this.#format = format;
     this.#mode = mode;
     this.#store = store;
   }
@@ -35,8 +35,8 @@ export class SingleObject implements Target {
     return undefined;
   }
 
-  hold(name: string, { type }: Reading): Field {
-    return { name, type };
+  hold(name: string, reading: Reading): Field {
+    return this.#format.hold(name, reading);
   }
 
   async prepare(): Promise<void> {}
@@ -45,7 +45,8 @@ export class SingleObject implements Target {
 
   async open({ plan }: Attempt): Promise<Writer> {
     const path = `${this.#staged(plan)}/${uniqueId()}`;
-    return textWriter(await this.#store.create(path), path, this.#options, plan, textHeader(this.#options, plan));
+    const sink = await this.#format.open(await this.#store.create(path), plan);
+    return fileWriter(sink, path, this.#format.encoder(plan));
   }
 
   async publish({ runId }: Plan, [part]: readonly Part[]): Promise<Pending | undefined> {

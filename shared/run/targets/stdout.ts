@@ -8,8 +8,8 @@ import { LocalFile } from '../../storage/local-file.ts';
 import type { NewFile } from '../../storage/storage.ts';
 import { uniqueId } from '../ids.ts';
 import type { Plan } from '../model.ts';
+import { fieldsOf, fileWriter } from './file-format.ts';
 import { ALL_TAKEN, type Attempt, type Part, type Pending, type Target, type Writer } from './target.ts';
-import { textWriter } from './text.ts';
 
 /** JSON Lines on standard output. What is printed cannot be taken back, so rows wait in a temporary file until commit. */
 export class Stdout implements Target {
@@ -40,7 +40,7 @@ export class Stdout implements Target {
       finish: async () => {},
       discard: () => spool.close(),
     };
-    return textWriter(file, path, { format: 'jsonl', separator: '' }, plan);
+    return fileWriter(file, path, { name: 'jsonl', fields: fieldsOf(plan) });
   }
 
   async publish(_plan: Plan, parts: readonly Part[]): Promise<Pending | undefined> {

@@ -8,11 +8,12 @@ import {
   type RowBuffer,
   valueBytes,
   viewOf,
-} from '../../buffer/column.ts';
-import type { Encoder, EncoderSpec } from '../../buffer/encoder.ts';
-import { type ColumnType, WIDTH } from '../../buffer/types.ts';
-import { MICROS_A_DAY, storeTicks } from '../ticks.ts';
-import { LONGEST_INT64_DECIMAL } from './parquet.ts';
+} from '../buffer/column.ts';
+import type { Encoder, EncoderSpec } from '../buffer/encoder.ts';
+import { type ColumnType, WIDTH } from '../buffer/types.ts';
+import { MICROS_A_DAY, storeTicks } from '../databases/ticks.ts';
+
+export const LONGEST_INT64_DECIMAL = 18;
 
 /** For each column in turn: an int32 length, and the body of a plain, uncompressed Parquet page. */
 export function createEncoder({ fields }: EncoderSpec): Encoder {

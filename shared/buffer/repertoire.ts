@@ -1,0 +1,69 @@
+import { loadIconv } from './code-page.ts';
+
+const HAS = 1;
+const LACKS = 2;
+const REPLACEMENT = 0xfffd;
+const LAST_PRIVATE = 0x10fffd;
+
+/** Whether an encoding is a form of Unicode, and so has every character. */
+export function isUnicode(encoding: string): boolean {
+  return /^(utf|ucs|cesu|unicode)/i.test(encoding);
+}
+
+/** iconv-lite takes these names as browsers do, for a Windows code page that has more characters. Its own are exact. */
+const EXACT: readonly (readonly [RegExp, string])[] = [
+  [/ascii|^(ansix34|iso646(us|irv)|(us|isoir6|ibm367)$)/, 'cp20127'],
+  [/^(iso88591(1987)?|(csiso)?latin1|l1|isoir100|(cp|ibm)819)$/, 'cp28591'],
+  [/^(iso88599(1989)?|(csiso)?latin5|l5|isoir148)$/, 'cp28599'],
+  [/^(iso885911|tis620)$/, 'cp28601'],
+];
+
+/** The name under which iconv-lite writes an encoding. */
+export function codecOf(encoding: string): string {
+  const name = encoding.toLowerCase().replace(/[^a-z\d]/g, '');
+  // `binary` is Node's name for Latin-1.
+  return name === 'binary' ? 'cp28591' : (EXACT.find(([names]) => names.test(name))?.[1] ?? encoding);
+}
+
+/** The characters that an encoding has. iconv-lite writes any other as a question mark, or as one that looks like it. */
+export class Repertoire {
+  static readonly #known = new Map<string, Repertoire>();
+  readonly #encoding: string;
+  /** Zero until the character has been looked up. */
+  readonly #points = new Uint8Array(0x110000);
+
+  private constructor(encoding: string) {
+    this.#encoding = encoding;
+  }
+
+  static of(encoding: string): Repertoire {
+    const repertoire = Repertoire.#known.get(encoding) ?? new Repertoire(encoding);
+    Repertoire.#known.set(encoding, repertoire);
+    return repertoire;
+  }
+
+  has(point: number): boolean {
+    this.#points[point] ||= this.#readsBack(point) ? HAS : LACKS;
+    return this.#points[point] === HAS;
+  }
+
+  /** What to say of the first character of a text that it lacks, if there is one. */
+  lacking(text: string): string | undefined {
+    const point = Array.from(text, (character) => character.codePointAt(0) ?? 0).find((each) => !this.has(each));
+    return point === undefined ? undefined : this.complaint(point);
+  }
+
+  complaint(point: number): string {
+    const name = `U+${point.toString(16).toUpperCase().padStart(4, '0')}`;
+    return `holds the character ${name}, which ${this.#encoding} lacks; give the target another \`encoding\``;
+  }
+
+  #readsBack(point: number): boolean {
+    // A byte that has no meaning is read as U+FFFD too.
+    if (point === REPLACEMENT && !this.has(LAST_PRIVATE)) return false;
+    const iconv = loadIconv();
+    const character = String.fromCodePoint(point);
+    const codec = codecOf(this.#encoding);
+    return iconv.decode(iconv.encode(character, codec), codec, { stripBOM: false }) === character;
+  }
+}

@@ -1,0 +1,50 @@
+import { type Column, type Field, type RowBuffer, valueBytes, viewOf } from '../../buffer/column.ts';
+import type { Encoder, EncoderSpec } from '../../buffer/encoder.ts';
+import { WIDTH } from '../../buffer/types.ts';
+
+/*
+ * Pages must not end where buffers happen to, so only the writer can make them. A block is thus the buffer as it is:
+ * for each column a byte for `hasNulls`, and then its validity, offsets and data.
+ */
+
+export function createEncoder({ fields }: EncoderSpec): Encoder {
+  return {
+    bound: ({ columns, rows }) =>
+      fields.reduce((sum, { type }, index) => sum + valueBytes(columns[index], type, 0, rows) + 5 * (rows + 1), 0),
+    encode({ columns, rows }, out) {
+      let at = 0;
+      const put = (bytes: Uint8Array): void => {
+        out.set(bytes, at);
+        at += bytes.length;
+      };
+      for (const [index, { type }] of fields.entries()) {
+        const { data, offsets, validity, hasNulls } = columns[index];
+        const width = WIDTH[type.kind];
+        out[at++] = Number(hasNulls);
+        if (hasNulls) put(validity.subarray(0, (rows + 7) >> 3));
+        if (width === 0) put(new Uint8Array(offsets.buffer, offsets.byteOffset, 4 * (rows + 1)));
+        put(width === 0 ? data.subarray(offsets[0], offsets[rows]) : data.subarray(0, width * rows));
+      }
+      return at;
+    },
+  };
+}
+
+/** The rows of a block, to be copied: their data is the block's own memory, and has no slack. */
+export function rowsIn(block: Uint8Array, fields: readonly Field[], rows: number): RowBuffer {
+  let at = 0;
+  const take = (length: number): Uint8Array => {
+    at += length;
+    return block.subarray(at - length, at);
+  };
+  const columns = fields.map(({ type }): Column => {
+    const width = WIDTH[type.kind];
+    const hasNulls = take(1)[0] === 1;
+    const validity = take(hasNulls ? (rows + 7) >> 3 : 0);
+    const offsets = new Int32Array(width === 0 ? rows + 1 : 0);
+    const view = viewOf(take(offsets.byteLength));
+    for (let row = 0; row < offsets.length; row++) offsets[row] = view.getInt32(4 * row, true) - view.getInt32(0, true);
+    return { hasNulls, validity, offsets, data: take(width === 0 ? offsets[rows] : width * rows) };
+  });
+  return { rows, columns };
+}

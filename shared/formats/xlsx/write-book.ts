@@ -1,0 +1,99 @@
+import { PassThrough } from 'node:stream';
+import yazl from 'yazl';
+import type { Field } from '../../buffer/column.ts';
+import { LONGEST_CELL } from '../../buffer/fit-file.ts';
+import type { Kind } from '../../buffer/types.ts';
+import { RunError, show } from '../../errors.ts';
+import type { FileTarget } from '../../pipeline/model.ts';
+import type { NewFile } from '../../storage/storage.ts';
+import { compressed, type Sink } from '../sink.ts';
+import { MOST_DIGITS, NEXT_ROW, SAME_ROW, TEXT_END, textStart } from './write-cells.ts';
+import { columnLetters, escaped, fixedParts, SHEET_END, SHEET_PATH, STYLE, sheetStart } from './write-parts.ts';
+
+const MOST_ROWS = 1 << 20;
+const MOST_COLUMNS = 1 << 14;
+const ROW_DIGITS = String(MOST_ROWS).length;
+
+/** In characters. A date or number that is wider than its column shows as ####. */
+const WIDTHS: Partial<Record<Kind, number>> = {
+  bool: 7,
+  int16: 6,
+  int32: 11,
+  date: 10,
+  time: 12,
+  timestamp: 23,
+  timestamptz: 25,
+  uuid: 36,
+};
+const USUAL_WIDTH = MOST_DIGITS + 1;
+const WIDEST_NAME = 50;
+
+export async function open(file: NewFile, fields: readonly Field[], options: FileTarget): Promise<Sink> {
+  const { path, header = false, sheet = 'Sheet1' } = options;
+  const tooMuch = (what: string): RunError =>
+    new RunError(`${path} would have ${what}, which a sheet cannot hold; write less, or CSV or Parquet`);
+  if (fields.length > MOST_COLUMNS) throw tooMuch('more than 16,384 columns');
+  const long = header && fields.find(({ name }) => name.length > LONGEST_CELL);
+  if (long) throw tooMuch(`the name ${show(long.name)} of more than 32,767 characters`);
+
+  // A fixed time makes the same rows the same file. A zip has local time.
+  const entry = { mtime: new Date(2000, 0, 1), forceDosTimestamp: true };
+  const zip = new yazl.ZipFile();
+  const input = new PassThrough();
+  for (const [name, xml] of fixedParts(sheet)) zip.addBuffer(Buffer.from(xml), name, entry);
+  zip.addReadStream(input, SHEET_PATH, entry);
+  zip.end();
+  const xml = compressed(input, zip.outputStream as PassThrough, file);
+  const widths = fields.map((field) => widthOf(field, header));
+  await xml.write(Buffer.from(sheetStart(widths, header) + (header ? headerRow(fields) : '')));
+
+  let above = Number(header);
+  let memory = new Uint8Array(0);
+  return {
+    async write(block, rows) {
+      if (above + rows > MOST_ROWS) throw tooMuch('more than 1,048,576 rows');
+      const most = block.length + rows * (fields.length + 1) * ROW_DIGITS;
+      if (memory.length < most) memory = new Uint8Array(most + (most >> 3));
+      const length = numberRows(block, above, memory);
+      above += rows;
+      await xml.write(memory.subarray(0, length));
+    },
+    async finish() {
+      await xml.write(Buffer.from(SHEET_END));
+      await xml.finish();
+    },
+    discard: () => xml.discard(),
+  };
+}
+
+function widthOf({ name, type }: Field, header: boolean): number {
+  const values =
+    type.kind === 'decimal'
+      ? Math.min(type.precision - type.scale, MOST_DIGITS) + type.scale + 2
+      : (WIDTHS[type.kind] ?? USUAL_WIDTH);
+  return Math.max(values, header ? Math.min(name.length, WIDEST_NAME) : 0) + 2;
+}
+
+function headerRow(fields: readonly Field[]): string {
+  const cells = fields.map(
+    ({ name }, index) => `<c r="${columnLetters(index)}1"${textStart(STYLE.header)}${escaped(name)}${TEXT_END}`,
+  );
+  return `<row r="1">${cells.join('')}</row>`;
+}
+
+/** Copies a block, with numbers in place of its marks. Returns the new length. */
+function numberRows(block: Uint8Array, above: number, out: Uint8Array): number {
+  let row = above;
+  let digits = '';
+  let at = 0;
+  for (let from = 0; from < block.length; from++) {
+    const byte = block[from];
+    if (byte > SAME_ROW) {
+      out[at++] = byte;
+      continue;
+    }
+    if (byte === NEXT_ROW) digits = String(++row);
+    for (let i = 0; i < digits.length; i++) out[at++] = digits.charCodeAt(i);
+  }
+  return at;
+}
