@@ -91,3 +91,19 @@ test('fields are what slicing by characters gives, at any cut', async () => {
   });
   await fc.assert(property, runs(25));
 });
+
+test.each([
+  [`${BODY}\n\n(3 rows affected)\n`, {}, 'line 5: skipped as a footer'],
+  [`${BODY}\nGrand total  21.75`, {}, 'line 4: skipped as totals'],
+  [`\nid  name    price\n            EUR\n${BODY}`, {}, 'line 3: skipped as units'],
+  [`id  name    price\n${LINES.join('\nid  name    price\n')}`, {}, 'repeats the header'],
+  [`id  name    price\nx   y\n${BODY}`, { skipAfterHeader: 1 }, ''],
+  [`# "a\n${BODY}\n# b\nTRL 0000000000000000000003\n`, { comment: '#', footerRows: 1 }, ''],
+  [`${BODY}-       -`, { nulls: '-' }, ''],
+])('lines that are no data are left out: %#', async (text, source, notice) => {
+  expect(await read(text, source)).toMatchObject({ rows: ROWS, notices: expect.stringContaining(notice) });
+});
+
+test('a last line that is unlike the others is told of', async () => {
+  expect((await read(`${BODY}\nTRL0000003`)).notices).toContain('`footerRows: 1`');
+});

@@ -15,18 +15,39 @@ export const SHORT = '(the line ends early)';
 /** What `rewrite` found above the first row. */
 export interface Top {
   readonly lines: number;
+  /** The fields that hold numbers, dates and the like. */
+  readonly typed: readonly number[];
   readonly found: ReadOptions;
+}
+
+/** How many empty lines stand above the rewritten header. They put it on the line of the file's own, for messages. */
+export function paddingOf({ lines }: Top): number {
+  return Math.max(0, Math.min(lines - 1, 10_000));
 }
 
 /** Scans what `rewrite` makes of fixed-width text: a header, then a delimited row for each line. */
 export const reader: Format<DelimitedLayout> = {
   open(head, options, path) {
-    const [{ lines, found }, start] = readPreamble<Top>(head);
+    const [top, start] = readPreamble<Top>(head);
+    const skipLines = paddingOf(top);
+    const skipAfterHeader = options.skipAfterHeader ?? (top.found.header ? undefined : 0);
     const dialect = { separator: SEPARATOR, quote: '"', escape: 'double', trim: false, lineEnd: undefined } as const;
-    const rows = { header: true, skipLines: 0, shortRows: 'fail', comment: options.comment && COMMENT } as const;
+    const rows = {
+      header: true,
+      skipLines,
+      skipAfterHeader,
+      shortRows: 'fail',
+      comment: options.comment && COMMENT,
+    } as const;
     const layout = delimited.open({ ...head, start }, { ...options, ...dialect, ...rows }, path);
-    // The header is no line of the file.
-    return { ...layout, start: start - head.start + layout.start, lines: lines + layout.lines - 1, found };
+    const under = layout.found?.skipAfterHeader;
+    const found = { ...top.found, ...(under && { skipAfterHeader: under }) };
+    return {
+      ...layout,
+      start: start - head.start + layout.start,
+      lines: top.lines + layout.lines - skipLines - 1,
+      found,
+    };
   },
   guessCut: (...given) => delimited.guessCut(...given),
   scanner(span, layout): Scanner {

@@ -2,7 +2,9 @@ import { DataError } from '../../errors.ts';
 import { HEAD_BYTES } from '../format.ts';
 import { afterBom, afterBreak, CR, LF } from '../lines.ts';
 
-const MAX_LINE_BYTES = 64 << 20;
+const MAX_LINE_BYTES = 16 << 20;
+/** The last batch has at least so many, if the file has. */
+export const LAST_RECORDS = 8;
 /** DOS and mainframe transfers end a file with it. */
 const END_OF_FILE = 0x1a;
 /** What must follow a line's end before its break is surely whole. */
@@ -35,6 +37,9 @@ export async function* recordsOf(
   let filled = 0;
   let wanted = HEAD_BYTES;
   let lines = 0;
+  /** The bytes of a record that has not ended. */
+  let waiting = 0;
+  let held = 0;
   const cut = (final: boolean): [Batch, number] => {
     if (final && memory[filled - 1] === END_OF_FILE) filled--;
     const bytes = memory.subarray(0, filled);
@@ -46,8 +51,12 @@ export async function* recordsOf(
         : lineEnd === ''
           ? byWidth(bytes, start, final, bounds, width, lines)
           : byText(bytes, start, final, bounds, Buffer.from(lineEnd));
+    const kept = final ? [] : bounds.splice(-2 * LAST_RECORDS);
+    const [next = rest] = kept;
+    held = kept.length / 2;
     lines += bounds.length / 2;
-    return [{ bytes, bounds, last: final }, bounds.length > 0 ? rest : 0];
+    waiting = filled - rest;
+    return [{ bytes, bounds, last: final }, bounds.length > 0 ? next : 0];
   };
   for await (const chunk of chunks) {
     if (filled + chunk.length > memory.length) memory = Buffer.concat([memory], 2 * (filled + chunk.length));
@@ -57,12 +66,12 @@ export async function* recordsOf(
     const [batch, rest] = cut(false);
     if (batch.bounds.length > 0) yield batch;
     filled = memory.copy(memory, 0, rest, filled);
-    if (filled > MAX_LINE_BYTES) {
+    if (waiting > MAX_LINE_BYTES) {
       const reason = `has a line of more than ${MAX_LINE_BYTES >> 20} MB; if nothing stands between the records, set \`lineEnd: none\``;
-      throw new DataError({ line: lines + 1, reason });
+      throw new DataError({ line: lines + held + 1, reason });
     }
     // A long line is searched again only when it has doubled.
-    wanted = Math.min(2 * filled, MAX_LINE_BYTES + 1);
+    wanted = Math.min(2 * filled, filled - waiting + MAX_LINE_BYTES + 1);
   }
   yield cut(true)[0];
 }

@@ -1,7 +1,8 @@
 import type { OpenOptions, Stored } from '../format.ts';
 import { preamble } from '../preamble.ts';
-import { SEPARATOR } from './reader.ts';
-import { recordsOf } from './records.ts';
+import { findBottom } from './bottom.ts';
+import { paddingOf, type Top } from './reader.ts';
+import { LAST_RECORDS, recordsOf } from './records.ts';
 import { fieldsOf, RowWriter } from './row-writer.ts';
 import { findTop } from './top.ts';
 
@@ -9,20 +10,26 @@ import { findTop } from './top.ts';
 export async function* rewrite(file: Stored, options: OpenOptions): AsyncIterable<Uint8Array> {
   const fields = fieldsOf(options);
   const width = fields.reduce((sum, field) => sum + field.width, 0);
-  const names = fields.filter(({ kept }) => kept).map(({ name }) => `"${name.replaceAll('"', '""')}"`);
   const writer = new RowWriter(fields, options);
+  const { skipLines = 0 } = options;
+  const notice = (text: string): void => file.notice(text);
   let above = 0;
-  let skipped = options.skipLines ?? 0;
-  let started = false;
+  let top: Top | undefined;
   for await (const batch of recordsOf(file.text(), options.lineEnd, width)) {
-    const count = batch.bounds.length / 2;
-    if (!started && (skipped < above + count || batch.last)) {
-      const top = findTop(batch, skipped - above, above, fields, options, (text) => file.notice(text));
-      yield Buffer.from(`${preamble(top)}${names.join(SEPARATOR)}\n`);
-      skipped = top.lines;
-      started = true;
+    const { bytes, bounds, last } = batch;
+    const count = bounds.length / 2;
+    if (!top && (skipLines < above + count || last)) {
+      top = findTop(batch, skipLines - above, above, fields, options, notice);
+      const header = 2 * (top.lines - above - 1);
+      if (top.found.header) writer.heading = Buffer.from(bytes.subarray(bounds[header], bounds[header + 1]));
+      yield Buffer.from(`${preamble(top)}${'\n'.repeat(paddingOf(top))}${writer.names}\n`);
     }
-    if (started) yield* writer.write(batch, Math.max(0, skipped - above));
+    if (top) {
+      const first = Math.max(0, top.lines - above);
+      const bottom = Math.max(first, count - LAST_RECORDS);
+      const wholes = last ? findBottom(batch, bottom, above, fields, top.typed, options, notice) : undefined;
+      yield* writer.write(batch, first, wholes);
+    }
     above += count;
   }
 }

@@ -1,7 +1,8 @@
 import { isAscii } from 'node:buffer';
 import { trimEnd, trimStart } from '../../buffer/text/cells.ts';
 import type { OpenOptions } from '../format.ts';
-import { LF } from '../lines.ts';
+import { LF, standsAt } from '../lines.ts';
+import type { Whole } from './bottom.ts';
 import { COMMENT, SEPARATOR, SHORT } from './reader.ts';
 import { advance, type Batch } from './records.ts';
 
@@ -28,6 +29,10 @@ export function fieldsOf({ widths = [] }: OpenOptions): FixedField[] {
 
 /** Writes fixed-width records as delimited rows, a line for each. */
 export class RowWriter {
+  /** The rewritten header. */
+  readonly names: string;
+  /** The file's own, which a report repeats on each page. */
+  heading: Buffer | undefined;
   readonly #fields: readonly FixedField[];
   readonly #trim: boolean;
   readonly #comment: Buffer | undefined;
@@ -36,6 +41,10 @@ export class RowWriter {
   #out = Buffer.alloc(0);
 
   constructor(fields: readonly FixedField[], { trim, comment, shortRows, lineEnd }: OpenOptions) {
+    this.names = fields
+      .filter(({ kept }) => kept)
+      .map(({ name }) => `"${name.replaceAll('"', '""')}"`)
+      .join(SEPARATOR);
     this.#fields = fields;
     this.#trim = trim ?? true;
     this.#comment = comment ? Buffer.from(comment) : undefined;
@@ -44,9 +53,9 @@ export class RowWriter {
   }
 
   /** The rows of the records from `first` on. Each chunk is valid until the next is asked for. */
-  *write({ bytes, bounds }: Batch, first: number): Iterable<Uint8Array> {
+  *write({ bytes, bounds }: Batch, first: number, wholes?: ReadonlyMap<number, Whole>): Iterable<Uint8Array> {
     const ascii = isAscii(bytes);
-    const extra = 3 * this.#fields.length + SHORT.length + 8;
+    const extra = 3 * this.#fields.length + SHORT.length + Buffer.byteLength(this.names);
     let to = 0;
     for (let index = 2 * first; index < bounds.length; index += 2) {
       const most = 2 * (bounds[index + 1] - bounds[index]) + extra;
@@ -55,7 +64,25 @@ export class RowWriter {
         to = 0;
         if (most > this.#out.length) this.#out = Buffer.allocUnsafe(most + Math.min(2 * bytes.length, 1 << 18));
       }
-      to = this.#row(bytes, bounds[index], bounds[index + 1], ascii, to);
+      const start = bounds[index];
+      const end = bounds[index + 1];
+      const whole = wholes?.get(index / 2);
+      if (whole) {
+        const stop = Math.min(end, start + whole.length);
+        const from = trimStart(bytes, start, stop);
+        to = copy(bytes, from, trimEnd(bytes, from, stop), this.#out, to);
+        if (!whole.alone) {
+          const rest = Buffer.concat([
+            Buffer.alloc([...bytes.toString('utf8', start, stop)].length, ' '),
+            bytes.subarray(stop, end),
+          ]);
+          to = this.#row(rest, 0, rest.length, ascii, to);
+        }
+      } else if (this.heading?.length === end - start && standsAt(bytes, start, end, this.heading)) {
+        to += this.#out.write(this.names, to);
+      } else {
+        to = this.#row(bytes, start, end, ascii, to);
+      }
       this.#out[to++] = LF;
     }
     yield this.#out.subarray(0, to);
@@ -63,8 +90,7 @@ export class RowWriter {
 
   #row(bytes: Buffer, start: number, end: number, ascii: boolean, from: number): number {
     const out = this.#out;
-    if (this.#comment?.every((byte, index) => start + index < end && bytes[start + index] === byte))
-      return from + out.write(COMMENT, from);
+    if (this.#comment && standsAt(bytes, start, end, this.#comment)) return from + out.write(COMMENT, from);
     let to = from;
     let at = start;
     for (const { width, kept } of this.#fields) {

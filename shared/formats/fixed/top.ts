@@ -1,29 +1,11 @@
-import { isUtf8 } from 'node:buffer';
-import { SLACK } from '../../buffer/column.ts';
-import { BARE, Cells } from '../../buffer/text/cells.ts';
-import { emptyProfile, observe } from '../../buffer/text/profile.ts';
-import { FAMILIES } from '../../buffer/text/traits.ts';
 import { DataError, show } from '../../errors.ts';
 import { HEAD_BYTES, type OpenOptions } from '../format.ts';
-import { notUtf8 } from '../utf8.ts';
 import type { Top } from './reader.ts';
-import { advance, type Batch } from './records.ts';
+import type { Batch } from './records.ts';
 import type { FixedField } from './row-writer.ts';
+import { type Row, sample } from './sample.ts';
 
-const SAMPLE_ROWS = 40;
 const RULER = /^[ +|]*[-=_]{2}[-=_ +|]*$/;
-
-const cells = new Cells();
-
-interface Row {
-  /** The number of lines above it. */
-  readonly line: number;
-  readonly text: string;
-  readonly values: readonly string[];
-  /** Whether each value is a number, a date or the like. */
-  readonly typed: readonly boolean[];
-  readonly afterBlank: boolean;
-}
 
 /**
  * Finds the titles and the header among the batch's lines from `from` on. The names are known without a header, so unlike
@@ -37,9 +19,16 @@ export function findTop(
   options: OpenOptions,
   notice: (text: string) => void,
 ): Top {
-  const rows = sample(batch, from, above, fields, options);
+  const rows = sample(batch, from, above, fields, options, HEAD_BYTES / 2);
   const names = fields.filter(({ kept }) => kept).map(({ name }) => squeeze(name));
-  const { header, skipLines } = options;
+  const plain = rows.filter((row) => !RULER.test(row.text) && !holdsNames(row, names));
+  const body = plain.slice(plain.length >> 1);
+  const isTyped = (among: readonly Row[], slot: number): boolean =>
+    2 * among.filter((row) => row.typed[slot]).length > among.filter((row) => row.values[slot] !== '').length;
+  // In a short file, titles can outnumber the rows, or a footer fill half of the body.
+  const typed = [...names.keys()].filter((slot) => isTyped(body, slot) || isTyped(plain, slot));
+  const { skipLines } = options;
+  const header = options.header ?? (options.skipAfterHeader ? true : undefined);
   const verdict = (titles: number, named: boolean): Top => {
     const skipped = titles > 0 ? rows[titles].line : above + from;
     if (titles > 0)
@@ -48,18 +37,12 @@ export function findTop(
       );
     if (named && header === undefined)
       notice(`line ${rows[titles].line + 1} was taken for a header; \`header: false\` overrides that`);
-    // Where rows are counted off after the header, the user has counted the ruler.
-    const ruled = options.skipAfterHeader === undefined && RULER.test(rows[titles + 1]?.text ?? '');
-    const lines = named ? rows[titles + (ruled ? 1 : 0)].line + 1 : skipped;
-    return { lines, found: { header: named, skipLines: skipped } };
+    const lines = named ? rows[titles].line + 1 : skipped;
+    return { lines, typed, found: { header: named, ...(skipped > 0 && { skipLines: skipped }) } };
   };
   if (rows.length === 0 || (header === false && skipLines !== undefined)) return verdict(0, false);
   if (header && skipLines !== undefined) return verdict(0, true);
 
-  const body = rows.slice(rows.length >> 1).filter((row) => !RULER.test(row.text) && !holdsNames(row, names));
-  const typed = [...names.keys()].filter(
-    (slot) => 2 * body.filter((row) => row.typed[slot]).length > body.filter((row) => row.values[slot] !== '').length,
-  );
   const fits = (row: Row): number => typed.filter((slot) => row.typed[slot]).length;
   const words = (row: Row): number[] => typed.filter((slot) => row.values[slot] !== '' && !row.typed[slot]);
   const data = rows.findIndex((row) => fits(row) > 0 && fits(row) >= words(row).length);
@@ -109,44 +92,4 @@ function holdsNames({ values, typed }: Row, names: readonly string[]): boolean {
 
 function squeeze(name: string): string {
   return name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
-}
-
-/** The first lines that are neither blank nor comments. */
-function sample(
-  { bytes, bounds }: Batch,
-  from: number,
-  above: number,
-  fields: readonly FixedField[],
-  { comment, nulls }: OpenOptions,
-): Row[] {
-  const rows: Row[] = [];
-  let afterBlank = false;
-  for (let index = from; 2 * index < bounds.length && rows.length < SAMPLE_ROWS; index++) {
-    const [start, end] = bounds.slice(2 * index, 2 * index + 2);
-    if (rows.length > 0 && end > HEAD_BYTES / 2) break;
-    const line = above + index;
-    if (!isUtf8(bytes.subarray(start, end))) throw new DataError(notUtf8(line + 1));
-    const written = bytes.toString('utf8', start, end);
-    const text = written.trim();
-    afterBlank ||= text === '';
-    if (text === '' || (comment && written.startsWith(comment))) continue;
-    const row = { line, text, values: [] as string[], typed: [] as boolean[], afterBlank };
-    // Values are read a word at a time, past their end.
-    cells.reset(Buffer.concat([bytes.subarray(start, end)], end - start + SLACK), 1);
-    cells.kinds[0] = BARE;
-    cells.ends[0] = 0;
-    for (const { width, kept } of fields) {
-      cells.starts[0] = cells.ends[0];
-      cells.ends[0] = advance(cells.bytes, cells.starts[0], end - start, width);
-      if (!kept) continue;
-      const profile = emptyProfile();
-      observe(profile, cells, 0);
-      const value = cells.text(0).trim();
-      row.values.push(nulls?.includes(value) ? '' : value);
-      row.typed.push((profile.traits & FAMILIES) !== 0);
-    }
-    rows.push(row);
-    afterBlank = false;
-  }
-  return rows;
 }

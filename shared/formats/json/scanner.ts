@@ -2,7 +2,7 @@ import { type Cells, JSON_LITERAL, JSON_NESTED, JSON_STRING, NULL } from '../../
 import { nameKey } from '../../buffer/types.ts';
 import { DataError, type Fault } from '../../errors.ts';
 import { type BadRecord, MAX_COLUMNS, type Scanner, type Span, TOO_MANY_KEYS } from '../format.ts';
-import { CR, LF } from '../lines.ts';
+import { CR, LF, standsAt } from '../lines.ts';
 import { type Key, Keys, Scope } from './keys.ts';
 import { CUT_SHORT, type JsonLayout, NOT_A_RECORD, noRecordsAt } from './layout.ts';
 import { BadJson, CLOSE_ARRAY, CLOSE_OBJECT, COMMA, OPEN_ARRAY, OPEN_OBJECT, QUOTE, Tokens } from './tokens.ts';
@@ -65,7 +65,7 @@ export class JsonScanner implements Scanner {
     for (const text of this.#nulls) {
       for (let index = 0; index < cells.rows * cells.stride; index++) {
         const fits = kinds[index] === JSON_STRING && ends[index] - starts[index] === text.length;
-        if (fits && text.every((byte, at) => bytes[starts[index] + at] === byte)) kinds[index] = NULL;
+        if (fits && (text.length === 0 || standsAt(bytes, starts[index], ends[index], text))) kinds[index] = NULL;
       }
     }
     return more;

@@ -38,6 +38,7 @@ export class Parser {
   #characters = 0;
   #nodes = 0;
   #nodesBefore = 0;
+  #writes = 0;
   #blank = true;
 
   constructor() {
@@ -83,6 +84,8 @@ export class Parser {
     this.#blank &&= isBlank(text.replace(/^\ufeff/, ''));
     this.#characters += text.length;
     this.#saxes.write(text);
+    // V8 keeps each piece of a string that grows by single characters, at 32 bytes, until the string is searched.
+    if (++this.#writes % 16 === 0) for (const held of ['text', 'entity']) /^/.test(Reflect.get(this.#saxes, held));
     if (this.#characters > MAX_CHARACTERS)
       this.#refuse(`of more than ${MAX_CHARACTERS >> 20} MB; look for a tag, quote or comment that never closes`);
   }
