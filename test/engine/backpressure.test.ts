@@ -93,7 +93,7 @@ describe('one slow output', () => {
 
 it('stops reading while the output is stalled, and goes on after', async () => {
   const chunk = Buffer.from(`${'x'.repeat(63)}\n`.repeat(256));
-  const [chunks, resources, stalled] = [1000, resourcesOf(1 << 17), output(true)];
+  const [chunks, resources, stalled] = [1000, resourcesOf(120 << 10), output(true)];
   let read = 0;
   async function* text() {
     for (; read < chunks; read++) yield chunk;

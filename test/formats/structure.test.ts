@@ -1,5 +1,8 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { Budget } from '../../shared/engine/budget.ts';
+import { Pass } from '../../shared/engine/pass.ts';
+import { Pool } from '../../shared/engine/pool.ts';
 import { sniff } from '../../shared/formats/delimited/sniff.ts';
 import { load, type Options, rowsOf } from './support.ts';
 
@@ -200,4 +203,20 @@ test('2,000 columns with long names load', async () => {
   const names = Array.from({ length: 2000 }, (_, slot) => `${'name_'.repeat(40)}${slot}`);
   const csv = `${names}\n${`${names.map((_, slot) => slot)}\n`.repeat(3)}`;
   expect((await load(csv, { to: 'out.csv' })).text === csv).toBe(true);
+});
+
+test('a row of more than 64 MB is refused by its line, before much more is read', async () => {
+  const [rows, unbroken] = [Buffer.from(`${'x'.repeat(1021)},y\n`.repeat(1024)), Buffer.alloc(1 << 20, 'x')];
+  for (const chunk of [rows, unbroken]) {
+    let read = 0;
+    async function* text() {
+      yield Buffer.from('a,b\n1,2\n3,"');
+      for (; read < 10_000; read++) yield chunk;
+    }
+    const resources = { pool: new Pool(), budget: new Budget(1 << 26), sizes: { pieceBytes: 1 << 20, holdBytes: 1 } };
+    const pass = new Pass({ options: { knownNames: [] }, pauseBytes: 1 << 30 }, resources);
+    for await (const _ of pass.read([{ file: 0, path: 'in.csv', size: 1e10, text }]));
+    expect(pass.files.get(0)?.fault).toMatchObject({ line: 3, reason: expect.stringContaining('more than 64 MB') });
+    expect(read).toBeLessThan(80);
+  }
 });

@@ -49,6 +49,7 @@ export function judgeHeader(
   index: number,
   knownNames: readonly string[],
 ): { header: boolean; unsure: boolean } {
+  if (sample.values(index).every((cell) => cell.family === 0)) return { header: true, unsure: false };
   const { header, data } = weigh(sample, index, knownNames);
   return { header: header >= data, unsure: header > 0 && data > 0 };
 }

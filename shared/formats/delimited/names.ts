@@ -14,6 +14,8 @@ export function nameColumns(
   if (header.some((written) => written.includes('\0'))) {
     throw new DataError({ line, reason: 'the header holds U+0000; if the file is UTF-16, set `encoding`' });
   }
+  const sparse = header.filter((written) => written !== '').length * 2 <= header.length;
+  const hint = sparse ? `; if the names are on the next line, set \`skipLines: ${line}\`` : '';
   const taken = new Set(header.map(nameKey));
   /** For each name, the number that its last copy got. */
   const copies = new Map<string, number>();
@@ -22,7 +24,7 @@ export function nameColumns(
     const key = nameKey(stem);
     if (written === '' && !taken.has(key)) {
       if (!sample.holds(body, slot, (cell) => cell.text !== '')) return null;
-      notices.push(`the header has no name for field ${slot + 1}, so it is named ${show(stem)}`);
+      notices.push(`the header has no name for field ${slot + 1}, so it is named ${show(stem)}${hint}`);
       return stem;
     }
     if (written !== '' && !copies.has(key)) {

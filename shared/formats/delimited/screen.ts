@@ -1,7 +1,7 @@
 import { BARE, type Cells, NULL } from '../../buffer/text/cells.ts';
 import { afterBom, standsAt } from '../lines.ts';
 import type { DelimitedLayout } from './scanner.ts';
-import { judgeTotals, mayBeLabelled, type Verdict } from './totals.ts';
+import { FIRST_BYTES, judgeTotals, LAST_BYTES, mayBeLabelled, type Verdict } from './totals.ts';
 
 const REPEATED: Verdict = { action: 'skip', text: 'skipped, as it repeats the header' };
 const NOTE = 'may be a note below the table; `footerRows: 1` leaves it out, and `footerRows: 0` says that it is data';
@@ -21,17 +21,22 @@ export class Screen {
 
   /** The first row from this one on that needs judging, or the number of rows. */
   next(cells: Cells, from: number): number {
-    const { bytes, rows, rowStarts, rowEnds } = cells;
+    const { bytes, rows, rowStarts, rowEnds, starts, ends, stride } = cells;
     const totals = this.#layout.totals !== 'load';
     const closing = this.#closing;
-    const [heading, under = heading] = this.#headings;
-    const [first, second] = heading ? [heading[0], under[0]] : [-1, -1];
-    const several = this.#headings.length > 2;
-    for (let row = from; row < rows; row++) {
+    const [first = -1, second = -1, third = -1] = this.#headings.map((heading) => heading[0]);
+    for (let row = from, index = from * stride; row < rows; row++, index += stride) {
       const start = rowStarts[row];
       const byte = bytes[start];
-      if (start === closing || (totals && mayBeLabelled(cells, row))) return row;
-      if ((byte === first || byte === second || byte === 0xef || several) && this.#repeats(bytes, start, rowEnds[row]))
+      const end = ends[index];
+      const plain = starts[index] === start && end > start;
+      if (start === closing) return row;
+      if ((!plain || (FIRST_BYTES[byte] | LAST_BYTES[bytes[end - 1]]) !== 0) && totals && mayBeLabelled(cells, row))
+        return row;
+      if (
+        (byte === first || byte === second || byte === third || byte === 0xef) &&
+        this.#repeats(bytes, start, rowEnds[row])
+      )
         return row;
     }
     return rows;

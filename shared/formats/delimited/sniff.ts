@@ -22,9 +22,7 @@ interface Place {
 }
 
 /** Works out separator, quoting, title rows and header, as far as the options leave them open. */
-export function sniff(head: Span, given: OpenOptions, path: string): DelimitedLayout {
-  // Fixed-width text has had its line ends replaced.
-  const options = given.widths ? { ...given, lineEnd: undefined } : given;
+export function sniff(head: Span, options: OpenOptions, path: string): DelimitedLayout {
   const { lineEnd, separator } = options;
   if (lineEnd && separator?.includes(lineEnd)) throw new DataError({ reason: '`separator` must not hold `lineEnd`' });
   const start = afterBom(head.bytes, head.start, head.end);

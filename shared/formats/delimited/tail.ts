@@ -18,10 +18,10 @@ const CLOSING_WORDS = new RegExp(
     'end of (the )?(report|file|data|export|list|extract)',
     'eof',
     'end(?= ?[-*=])',
-    'page \\d+( of \\d+)?',
+    'page \\d+ of \\d+',
     '\\d+ (rows?|records?)( (exported|found|returned|written))?',
     '(total |number of )?(rows?|records?)( count)? ?[:=] ?\\d+',
-    '(report )?(generated|exported|printed)( (on|at|by)\\b|:| \\d)[^,;|\\t\\x1f]*',
+    '(report )?(generated|exported|printed)( on| at)?:? (\\w+ )?\\d[^,;|\\t\\x1f]*',
   ].join('|')})[-*=#>\\]). ]*$`,
   'i',
 );

@@ -25,11 +25,16 @@ function foldAt(view: DataView, start: number, end: number): number {
 const slotOf = (word: number): number => Math.imul(word, 0x9e3779b1) >>> 20;
 const STARTS = new Set<number>();
 const LIKELY = new Uint8Array(1 << 12);
+/** Set for the bytes that a label can start with, and that it can end with if it starts otherwise. */
+export const FIRST_BYTES = new Uint8Array(256);
+export const LAST_BYTES = new Uint8Array(256);
+for (const byte of Buffer.from('lLsS')) LAST_BYTES[byte] = 1;
 for (const word of [...WORDS, ...PART_WORDS, 'sum:']) {
   for (const spelled of [word, word.toUpperCase(), word[0].toUpperCase() + word.slice(1)]) {
     const bytes = new TextEncoder().encode(`${spelled}    `);
     const start = foldAt(new DataView(bytes.buffer), 0, bytes.length - 4);
     STARTS.add(start);
+    FIRST_BYTES[bytes[0]] = 1;
     LIKELY[slotOf(start)] = 1;
   }
 }

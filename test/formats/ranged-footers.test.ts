@@ -1,0 +1,24 @@
+import { expect, it } from 'vitest';
+import { csv, describeEach, openSubject, range } from '../ledger/subject.ts';
+
+describeEach(['folder'], 'a file that is read in ranges', (kind) => {
+  const rows = range(200).map((id) => `${id},v${id}`);
+
+  it('leaves out a footer that is longer than a range', async () => {
+    const s = await openSubject(kind);
+    s.write('a.csv', csv('id,v', ...rows, ...rows, `"${'note '.repeat(200)}`, 'a,b,c'));
+    const summary = await s.load({ itemSize: 500, source: { footerRows: 2 } });
+    expect(summary).toMatchObject({ failures: [], rows: { written: 400 } });
+    expect(summary.items).toBeGreaterThan(3);
+  });
+
+  it('names the true lines of what it skips', async () => {
+    const s = await openSubject(kind);
+    s.write('a.csv', csv('id,v', ...rows, 'id,v', ...rows, 'id,v', '(400 rows)'));
+    const summary = await s.load({ itemSize: 500 });
+    expect(summary.items).toBeGreaterThan(3);
+    expect(summary.notices.join('\n')).toMatch(
+      /lines 202, 403: skipped, as it repeats.*line 404: skipped as a footer/s,
+    );
+  });
+});
