@@ -16,6 +16,7 @@ const EXACT: readonly (readonly [RegExp, string])[] = [
   [/^(iso88591(1987)?|(csiso)?latin1|l1|isoir100|(cp|ibm)819)$/, 'cp28591'],
   [/^(iso88599(1989)?|(csiso)?latin5|l5|isoir148)$/, 'cp28599'],
   [/^(iso885911|tis620)$/, 'cp28601'],
+  [/^koi8u$/, 'cp21866'],
 ];
 
 /** The name under which iconv-lite writes an encoding. */
