@@ -155,7 +155,7 @@ describe('cells', () => {
 
   test('any text comes back as it is, wherever the sheet is cut', async () => {
     const text = fc
-      .tuple(awkwardText, fc.constantFrom('', '\x1e', '"\x1en', '-', 'true'))
+      .tuple(awkwardText, fc.constantFrom('', '\x1e', '\x1a', '"\x1en', '-', 'true'))
       .map((parts) => parts.join(''));
     await fc.assert(
       fc.asyncProperty(fc.array(fc.tuple(text, text), { maxLength: 8 }), pieceBytes, async (rows, bytes) => {
@@ -194,6 +194,22 @@ describe('the table in a sheet', () => {
     );
     expect(await read(sheet, { range: 'B2:C' })).toHaveLength(3);
     expect(await errorOf(workbook({ S: sheet }), { range: 'C4:B2' })).toContain('from the top left');
+  });
+
+  test('titles, units, totals, footers, comments and `nulls` are as in delimited text', async () => {
+    const error = '<c t="e"><v>#REF!</v></c>';
+    const body = [[1, 2.5], ['// a "b"\nc'], [2, '-'], [3, '-999'], [4, 1.5]];
+    const top = [['Weights'], [], ['id', 'weight'], [null, '(kg)']];
+    const source = { comment: '//', nulls: ['-', '-999'] };
+    const weights = [2.5, null, null, 1.5].map((weight, index) => ({ id: index + 1, weight }));
+    expect(await read([...top, ...body, ['Total', 4]], source)).toEqual(weights);
+    expect(await read([...top, ...body, [], ['a\nb', error]], { ...source, footerRows: 1 })).toEqual(weights);
+    expect(
+      await read([
+        ['id', 'ID'],
+        [1, 2],
+      ]),
+    ).toEqual([{ id: 1, ID_2: 2 }]);
   });
 
   test('a line break in a cell does not count as a line', async () => {

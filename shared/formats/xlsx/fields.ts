@@ -5,7 +5,8 @@ import type { Look } from './styles.ts';
 import { isNumber, padDigits, printIso, printNumber, printSerial } from './values.ts';
 import type { Workbook } from './workbook.ts';
 
-const SPECIAL = new RegExp(`["\r\n${MARK}${SEPARATOR}]`, 'g');
+/** Ctrl-Z would end the text, were it last. */
+const SPECIAL = new RegExp(`["\r\n\x1a${MARK}${SEPARATOR}]`, 'g');
 /** What the scanner would take for a byte-order mark, or for a line that names the separator. */
 const LIKE_A_PREAMBLE = /^(\ufeff|sep=)/i;
 const BOOLEANS = new Map(Object.entries({ 0: 'false', 1: 'true', false: 'false', true: 'true' }));

@@ -3,7 +3,6 @@ import { DataError, type Fault } from '../../errors.ts';
 import { delimited } from '../delimited/index.ts';
 import type { DelimitedLayout } from '../delimited/scanner.ts';
 import type { BadRecord, Format, Scanner, Span } from '../format.ts';
-import { lastLineStart } from '../lines.ts';
 
 // A sheet is scanned as delimited text with one line for each of its rows. Numbers, booleans and moments are bare, and
 // so is text that cannot be taken for them, so that `nulls`, `comment` and the search for the header see it as it is.
@@ -56,8 +55,8 @@ export const sheetReader: Format<DelimitedLayout> = {
       },
     };
   },
-  guessCut: (bytes, start, end, layout) =>
-    lastLineStart(bytes, start, end) < 0 ? -1 : delimited.guessCut(bytes, start, end, { ...layout, quote: -1 }),
+  // No line break is ever inside quotes.
+  guessCut: (bytes, start, end, layout) => delimited.guessCut(bytes, start, end, { ...layout, quote: -1 }),
   scanner: (span, layout) => new SheetScanner(span, layout),
 };
 
@@ -85,6 +84,8 @@ class SheetScanner implements Scanner {
 
   scan(cells: Cells, bad: BadRecord[]): boolean {
     const more = this.#rows.scan(cells, bad);
+    for (const [index, record] of bad.entries())
+      bad[index] = { ...record, value: record.value && restore(record.value).replaceAll(SEPARATOR, ', ') };
     const { bytes, starts, ends, kinds, stride } = cells;
     const flawed = new Set<number>();
     for (let index = 0; index < cells.rows * stride; index++) {
