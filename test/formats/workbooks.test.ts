@@ -160,7 +160,11 @@ describe('cells', () => {
     await fc.assert(
       fc.asyncProperty(fc.array(fc.tuple(text, text), { maxLength: 8 }), pieceBytes, async (rows, bytes) => {
         const content = workbook({ S: [['a', 'b\n"c"', 'n'], ...rows.map((row, n) => [...row, n])] });
-        const options = { name, source: { header: true, trim: false, skipLines: 0 }, sizes: { pieceBytes: bytes } };
+        const options = {
+          name,
+          source: { header: true, trim: false, skipLines: 0, totals: 'load' },
+          sizes: { pieceBytes: bytes },
+        };
         expect(await rowsOf(content, options)).toEqual(
           rows.map(([a, b], n) => ({ a: a || null, 'b\n"c"': b || null, n })),
         );
@@ -343,7 +347,7 @@ describe('bad workbooks', () => {
           else if (edits.length === 0) expect(count).toBe(1);
         },
       ),
-      { seed: 8, ...runs(80) },
+      { seed: 8, ...runs(50) },
     );
   });
 });

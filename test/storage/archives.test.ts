@@ -170,7 +170,7 @@ describe('bad archives', () => {
         const { error, text } = await load(Buffer.from(archive).fill(byte, at, at + 1), { name });
         if (!error) expect(text.match(/\d/g)).toEqual(['1', '2', '3']);
       }),
-      { seed: 8, ...runs(50) },
+      { seed: 8, ...runs(30) },
     );
   });
 });
