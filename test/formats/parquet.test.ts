@@ -137,6 +137,10 @@ describe('a Parquet file', () => {
     expect(await column(Buffer.from('v\n1\n'))).toContain('is not a Parquet file');
     expect(await column(Buffer.alloc(0))).toContain('is not a Parquet file');
     expect(await column(swapped(file, '50415231', '50415245'))).toContain('is encrypted');
+    // The header of a page of one value, which claims to unpack to 2 GB.
+    const large = await made("SELECT repeat('x', 9990) v");
+    large.write('150015feffffff0f15022c15021500150615060000', 4, 'hex');
+    expect(await column(large)).toContain('row 1, column "v": has pages that unpack to more than 1024 MB');
     // Lists within lists, each of which claims 30 million values.
     const lists = Buffer.from(`PAR1\x19${'\xf9\x80\x87\xa7\x0e'.repeat(30)}\x97\0\0\0PAR1`, 'latin1');
     expect(await column(lists)).toContain('damaged');
