@@ -212,6 +212,8 @@ export class Pass {
       this.#record(piece, outcome, report);
       if (outcome.paused) {
         rest.unshift({ ...piece, start: outcome.end, layout: report.layout, resumed: true });
+      } else if (piece.end - outcome.end > MAX_RECORD_BYTES) {
+        this.#fail(piece.file, { line: report.lines + 1, reason: RECORD_TOO_LONG });
       } else if (piece.last) {
         report.tail = piece.end - outcome.end;
       } else if (outcome.end < piece.end) {
@@ -245,15 +247,11 @@ export class Pass {
     report.done = piece.last && !outcome.paused;
   }
 
-  /** Reading again only when the bytes have doubled keeps the time for a huge record linear. */
+  /** Reading again only when the bytes have grown fourfold keeps the time for a huge record linear. */
   #extendCarry(carry: { parts: Uint8Array[]; bytes: number; tried: number }, piece: Piece, memory: Uint8Array): void {
-    if (carry.tried > MAX_RECORD_BYTES) {
-      this.#fail(piece.file, { line: this.#report(piece.file).lines + 1, reason: RECORD_TOO_LONG });
-      return;
-    }
     carry.parts.push(Uint8Array.prototype.slice.call(memory, piece.start, piece.end));
     carry.bytes += piece.end - piece.start;
-    if (!piece.last && carry.bytes < Math.min(2 * carry.tried, MAX_RECORD_BYTES + 1)) return;
+    if (!piece.last && carry.bytes < Math.min(4 * carry.tried, MAX_RECORD_BYTES + 1)) return;
     const joined = taskMemory(carry.bytes, this.#resources.pool.inputs);
     let end = 0;
     for (const part of carry.parts) {

@@ -6,6 +6,8 @@ const LINES = [
   ...[
     'a,b,c',
     '\ufeffa,b,c',
+    'A,"b",c',
+    'b,a,c',
     'x,y,1',
     'z,"y",2.5',
     '1,2,3',

@@ -37,6 +37,7 @@ describe('with no options', () => {
       `${TABLE.slice(0, 27)}\ufeff${HEADER}${TABLE.slice(27)}${HEADER}`,
       'lines 3, 6: skipped, as it rep',
     ],
+    ['a header that is written anew', `${TABLE}"Part", KIND ,qty\n`, 'line 5: skipped, as it repeats'],
     ['comments above', `# from stock, "north\n# a,b,c\n${TABLE}`, 'lines 1 to 2: skipped for starting with "#"'],
     ['a Ctrl-Z on its own line', `${TABLE}\x1a`, ''],
     ['a Ctrl-Z after the last value', `${TABLE.trim()}\x1a`, ''],
@@ -56,6 +57,7 @@ describe('with no options', () => {
     ['a second row of names', 'shop,north,\n,qty,price\na,1,2.5\nb,2,3.5\n', 2, '`skipAfterHeader: 1`'],
     ['a note below numbers', 'id,qty\n1,2\n2,3\nPrices may change,\n', 4, '`footerRows: 1`'],
     ['a last row that was cut short', `${TABLE}washer\n`, 5, '`footerRows`'],
+    ['a second header in another order', `${TABLE}kind,part,qty\nsteel,cog,1\nx\n`, 5, 'separate files'],
     ['a comment among the rows', `${HEADER}# gone\n${BODY}`, 2, '`comment`'],
   ])('%s is an error that names the option', async (_, csv, line, option) => {
     expect((await loadCut(csv)).error).toMatchObject({ line, reason: expect.stringContaining(option) });

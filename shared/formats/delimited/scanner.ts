@@ -60,9 +60,9 @@ export class DelimitedScanner extends RecordSplitter implements Scanner {
     const { bytes, end } = this.span;
     // The byte is put back, as a job that pauses leaves the rest of its span to another.
     bytes[end] = LF;
-    const more = this.#scanRows(cells, bad);
+    let more = this.#scanRows(cells, bad);
     bytes[end] = this.#covered;
-    if (cells.stride > 0) this.#sift(cells, bad);
+    if (cells.stride > 0 && this.#sift(cells, bad)) more = true;
     if (this.#nulls) markNulls(cells, this.#nulls, this.#layout.quotedNulls === true);
     // In a field with no name `""` is filler, whether or not this batch happens to have a value there.
     for (const slot of this.#unnamed) {
@@ -151,19 +151,29 @@ export class DelimitedScanner extends RecordSplitter implements Scanner {
     this.at = this.#end;
   }
 
-  /** Takes out the rows that are not data, or may not be. */
-  #sift(cells: Cells, bad: BadRecord[]): void {
+  /** Takes out the rows that are not data, or may not be. True if it went back to one that fails the file. */
+  #sift(cells: Cells, bad: BadRecord[]): boolean {
+    const { rows } = cells;
     let dropped: Set<number> | undefined;
     for (let row = this.#screen.next(cells, 0); row < cells.rows; row = this.#screen.next(cells, row + 1)) {
       const verdict = this.#screen.judge(cells, row);
       if (!verdict) continue;
       const [line, start, end] = [cells.lines[row], cells.rowStarts[row], cells.rowEnds[row]];
+      if (verdict.action === 'stop') {
+        bad.splice(0, bad.length, ...bad.filter((record) => record.start < start));
+        if (row === 0 && bad.length === 0)
+          throw new DataError({ line, value: this.#shown(start, end), reason: verdict.text });
+        [this.at, this.lines, cells.rows] = [start, line, row];
+        break;
+      }
       if (verdict.action === 'fail')
         bad.push({ line, start, end, value: this.#shown(start, end), reason: verdict.text });
       else addNotice(this.notices, line, verdict.text);
       if (verdict.action !== 'load') dropped = (dropped ?? new Set()).add(row);
     }
+    const stopped = cells.rows < rows;
     if (dropped) cells.drop(dropped);
+    return stopped;
   }
 
   #shown(start: number, end: number): string {

@@ -96,8 +96,7 @@ function layOut(head: Span, text: Span, options: OpenOptions, path: string, unco
   const headings = named ? Array.from({ length: 1 + own }, (_, index) => sample.text(first + index)) : undefined;
   uncover();
   const closing = head.final ? findTail({ ...head, start: body.start }, common, names.length < 2).closing : -1;
-  const survey =
-    totals === 'load' ? undefined : surveyTotals({ ...text, start: body.start }, dialect, names.length, closing);
+  const survey = surveyTotals({ ...text, start: body.start }, dialect, names.length, closing);
   const skipLines = named || first > 0 ? line - 1 : top.lines;
   return {
     ...common,

@@ -63,7 +63,8 @@ export interface Totals {
 }
 
 export interface Verdict {
-  readonly action: 'skip' | 'load' | 'fail';
+  /** `fail` makes it a bad row, and `stop` fails the file whatever `rejects` allows. */
+  readonly action: 'skip' | 'load' | 'fail' | 'stop';
   readonly text: string;
 }
 
@@ -131,9 +132,19 @@ export function surveyTotals(body: Span, dialect: Dialect, width: number, closin
   const isDigit = (at: number): boolean => bytes[at] >= 0x30 && bytes[at] <= 0x39;
   const shapes: string[] = Array(width).fill('n');
   let rows = 0;
+  let excused = false;
   eachRow(body, dialect, width, (start) => {
     if (start === closing) return false;
     if (mayBeLabelled(cells, 0)) return true;
+    // One row of nothing but words may be a second header.
+    if (
+      rows > 0 &&
+      !excused &&
+      shapes.every((_, slot) => cells.ends[slot] > cells.starts[slot] && !isDigit(cells.ends[slot] - 1))
+    ) {
+      excused = true;
+      return true;
+    }
     for (let slot = 0; slot < width; slot++) {
       const [from, to] = [cells.starts[slot], cells.ends[slot]];
       if (from === to) shapes[slot] = '?';
