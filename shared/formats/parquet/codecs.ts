@@ -1,5 +1,7 @@
+import { createContext, Script } from 'node:vm';
 import zlib from 'node:zlib';
 import { snappyUncompress } from 'hyparquet/src/snappy.js';
+import { codeOf } from '../../errors.ts';
 import { unsupported } from './encodings.ts';
 
 /** Gives the bytes of a page that says it has this many. */
@@ -30,7 +32,20 @@ export async function unpackerOf(codec: string | undefined): Promise<Unpack> {
   if (codec !== 'ZSTD') throw unsupported(`the compression ${codec ?? 'of a newer Parquet'}`);
   return (packed, size) => {
     const bytes = new Uint8Array(size);
-    decompressZstd(packed, bytes);
+    // Over a hundred times what a sound page takes.
+    within(5000 + Math.ceil(size / 250), () => decompressZstd(packed, bytes));
     return bytes;
   };
+}
+
+let guard: { script: Script; context: object } | undefined;
+
+/** The library's zstd never ends on some damaged pages, and only a script can be stopped from outside. */
+function within(timeout: number, work: () => unknown): void {
+  guard ??= { script: new Script('work()'), context: createContext() };
+  try {
+    guard.script.runInContext(Object.assign(guard.context, { work }), { timeout });
+  } catch (error) {
+    throw codeOf(error) === 'ERR_SCRIPT_EXECUTION_TIMEOUT' ? new Error('a page does not unpack') : error;
+  }
 }
