@@ -95,6 +95,10 @@ describe('with no options', () => {
     expect(error).toMatchObject({ line: 140_002, reason: expect.stringContaining('`totals`') });
   });
 
+  test('a title may be the name of a column', async () => {
+    expect((await loadCut(`Qty\n\n${TABLE}`, { columns: { part: 'text', qty: 'int32' } })).text).toBe(CLEAN);
+  });
+
   test('what was found is told as options', () => {
     const text = 'sep=;\nStock\n\npart;qty\n;kg\na\\;b;4\nnut;12\n';
     const bytes = Buffer.alloc(200, text);

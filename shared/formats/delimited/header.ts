@@ -12,11 +12,15 @@ interface Evidence {
   readonly data: number;
 }
 
+function countKnown(sample: Sample, index: number, knownNames: readonly string[]): number {
+  const names = new Set(knownNames);
+  return sample.values(index).filter((cell) => names.has(nameKey(cell.text))).length;
+}
+
 function weigh(sample: Sample, index: number, knownNames: readonly string[]): Evidence {
   const head = sample.values(index);
-  const names = new Set(knownNames);
   // One match could be a value that happens to be a column's name.
-  const matches = head.filter((cell) => names.has(nameKey(cell.text))).length;
+  const matches = countKnown(sample, index, knownNames);
   if (matches >= Math.min(2, head.length) && matches > 0) return { known: true, header: 1, data: 0 };
   const last = Math.min(sample.rows.length, index + 1 + BODY_ROWS);
   const body = Array.from({ length: last - index - 1 }, (_, i) => sample.values(index + 1 + i));
@@ -65,6 +69,14 @@ export function usualCount(sample: Sample): number {
 
 /** The row at which the table starts. Rows above it are skipped only on good evidence that they are titles. */
 export function tableStart(sample: Sample, knownNames: readonly string[]): number {
+  const unaided = findStart(sample, []);
+  if (knownNames.length === 0 || sample.rows.length === 0) return unaided;
+  // The names may have come from this very file, and must then lead to the same row again.
+  const written = sample.values(unaided).filter((cell) => cell.text !== '').length;
+  return written > 0 && countKnown(sample, unaided, knownNames) >= written ? unaided : findStart(sample, knownNames);
+}
+
+function findStart(sample: Sample, knownNames: readonly string[]): number {
   const { rows } = sample;
   const usual = usualCount(sample);
   const width = Math.max(1, ...rows.filter((row) => row.count === usual).map((row) => row.filled));
@@ -77,7 +89,10 @@ export function tableStart(sample: Sample, knownNames: readonly string[]): numbe
   if (labelled && parted > 0 && rows[parted].filled === width && isHeader(parted)) {
     if (width === 1 || !isHeader(first)) return parted;
   }
-  if (first === 0 || weigh(sample, 0, knownNames).known) return 0;
+  if (first === 0) return 0;
+  // A title may be the name of one of the columns below it.
+  const [top, below] = [0, first].map((index) => countKnown(sample, index, knownNames));
+  if (top >= below && weigh(sample, 0, knownNames).known) return 0;
   const above = rows.slice(0, first);
   const narrow = above.every((row) => row.count !== usual || row.filled * 2 <= width);
   if (rows[first].afterBlank) {
