@@ -52,6 +52,8 @@ export const check: Action = async (command, output) => {
   return 0;
 };
 
+export const init: Action = async (...call) => (await import('./init.ts')).init(...call);
+
 export const tune: Action = async (...call) => (await import('./tune.ts')).tune(...call);
 
 export const history: Action = async (...call) => (await import('./ledger-commands.ts')).history(...call);

@@ -118,7 +118,7 @@ const TARGET: readonly Flag[] = [
     usage: '--target-format <name>',
     help: `${TARGET_FORMATS.join(', ')} (default: by extension)`,
   },
-  { key: 'target.separator', usage: '--target-separator <char>', help: 'one character, or the word tab' },
+  { key: 'target.separator', usage: '--target-separator <text>', help: 'one or more characters, or the word tab' },
   { key: 'target.header', usage: '--[no-]target-header', help: 'whether to write a header' },
   { key: 'target.encoding', usage: '--target-encoding <name>', help: 'of delimited text (default: utf-8)' },
   { key: 'target.bom', usage: '--[no-]target-bom', help: 'whether to write a byte-order mark' },

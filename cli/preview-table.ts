@@ -9,7 +9,8 @@ const NUMERIC = /^(int|float|decimal|number)/;
 const INDENT = ' '.repeat('Workers: '.length);
 
 /** The first rows under their names and types, then the buffer plan. */
-export function previewTable({ columns, rows, files, bytes, buffer }: Preview): string {
+export function previewTable({ columns, rows, files, bytes, layout = {}, buffer }: Preview): string {
+  const options = Object.entries(layout).map(([key, value]) => `${key}: ${printable(JSON.stringify(value))}`);
   const table = new Table({
     head: columns.map(({ name, type, from }) => `${cell(name)}\n${printable(type)}\n${from}`),
     colAligns: columns.map(({ type }) => (NUMERIC.test(type) ? 'right' : 'left')),
@@ -19,6 +20,7 @@ export function previewTable({ columns, rows, files, bytes, buffer }: Preview): 
   return [
     columns.length > 0 ? table.toString() : 'No columns.',
     `Source:  ${plural(files, 'file')}, ${size(bytes)}`,
+    ...(options.length > 0 ? [`Read as: ${options.join(', ')}`] : []),
     ...planLines(buffer),
     `Workers: ${buffer.workers}`,
   ].join('\n');

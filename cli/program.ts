@@ -7,6 +7,7 @@ import {
   check,
   emulate,
   history,
+  init,
   ledgerDdl,
   load,
   preview,
@@ -33,14 +34,15 @@ Exit status:
   2  a wrong call or pipeline`;
 
 const LOAD = `
-SOURCE is a file, folder or glob of delimited text, JSON or JSON Lines, on disk
-or as s3://BUCKET/KEY; or a database, with --from-table, --from-tables or --query.
+SOURCE is a file, folder or glob of delimited or fixed-width text, JSON, XML,
+Excel or Parquet, also in gzip or zip, on disk or as s3://BUCKET/KEY; or a
+database, with --from-table, --from-tables or --query.
 TARGET is one of:
   postgres://USER@HOST/DB   with --table; PGPASSWORD may hold the password
   mssql://USER@HOST/DB      or an ADO.NET connection string
   oracle://USER@HOST/SERVICE
   NAME.duckdb               default: millrace.duckdb, table named after SOURCE
-  FILE                      .csv, .txt, .tsv, .jsonl or .ndjson
+  FILE                      .csv, .txt, .tsv, .jsonl, each also .gz; .xlsx, .parquet
   FOLDER/                   part files
   s3://BUCKET/KEY           a file or a folder in S3
   -                         JSON Lines on standard output
@@ -68,6 +70,14 @@ const PREVIEW = `
 Examples:
   millrace preview orders.csv --rows 20
   millrace preview orders.yaml --buffer-size 10MB`;
+
+const INIT = `
+It reads all of the source, so that the types hold for every row, and connects
+to no target. The options that it is given go into the file.
+
+Examples:
+  millrace init orders.csv
+  millrace init incoming --to postgres://me@localhost/shop --table orders`;
 
 const TUNE = `
 It loads all of the source about 30 times, each time into a scratch twin of the
@@ -174,6 +184,12 @@ export async function main(args: readonly string[]): Promise<number> {
       .option('--rows <n>', 'rows to show', '10')
       .option('--task <name>', 'the flow to show, among tasks (default: the first)')
       .option('--to <target>', 'the target whose types would apply'),
+  );
+  withFlags(
+    add('init <SOURCE...>', 'write a pipeline file with all that was worked out', INIT, init)
+      .usage('SOURCE... [options]')
+      .option('--to <target>', 'the target (default: millrace.duckdb)')
+      .option('--out <file.yaml>', 'the file to write (default: named after SOURCE)'),
   );
   withFlags(
     add('tune <SOURCE...>', 'time a load with several buffer sizes, on a twin', TUNE, tune)

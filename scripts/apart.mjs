@@ -4,7 +4,7 @@ import { relative, resolve } from 'node:path';
 /** The file that a module goes to, if any. The light modules that the pipeline's reader needs stay with it. */
 function groupOf(path) {
   if (/^shared\/(errors|databases\/database|pipeline\/mistake)\.ts$/.test(path)) return 'common';
-  if (/^shared\/pipeline\/(file|validate|schema.*)\.ts$/.test(path)) return 'file';
+  if (/^shared\/pipeline\/(file|validate|write|schema.*)\.ts$/.test(path)) return 'file';
   if (/\/(url|model|lineage|step)\.ts$/.test(path)) return undefined;
   // A format's `index` and `reader` are light. The rest of it is needed only for its files.
   const format = /^shared\/formats\/(xml|xlsx|parquet)\/(?!index\.|reader\.)/.exec(path)?.[1];

@@ -1,5 +1,6 @@
 import type { Case } from '../case.ts';
 import { AWS } from './aws.ts';
+import { FORMATS } from './formats.ts';
 import { LARGE_FILE } from './large-file.ts';
 import { MANY_FILES } from './many-files.ts';
 import { MEMORY } from './memory.ts';
@@ -18,6 +19,7 @@ export const CASES: readonly Case[] = [
   ...MEMORY,
   ...START_UP,
   ...WIDE_FILE,
+  ...FORMATS,
   ...TABLES,
   ...SWEEPS,
   ...STATISTICS,

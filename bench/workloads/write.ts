@@ -40,7 +40,7 @@ export function jsonObject(columns: readonly Column[], row: Cells): string {
   return `{${members.join(',')}}`;
 }
 
-function writeLines(path: string, heading: string, rows: Iterable<Cells>, line: (row: Cells) => string): void {
+export function writeLines(path: string, heading: string, rows: Iterable<Cells>, line: (row: Cells) => string): void {
   const file = openSync(path, 'w');
   try {
     let text = heading;

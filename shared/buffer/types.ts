@@ -58,7 +58,8 @@ export function parseType(name: string): ColumnType | undefined {
   const text = name.toLowerCase().replaceAll(' ', '');
   const plain = PLAIN_KINDS.find((kind) => kind === text);
   if (plain) return { kind: plain };
-  if (text === 'time' || text === 'timestamp' || text === 'timestamptz') return { kind: text, precision: 9 };
+  const moment = /^(time|timestamp|timestamptz)(?:\((\d)\))?$/.exec(text);
+  if (moment) return { kind: moment[1] as 'time', precision: Number(moment[2] ?? 9) };
   const match = /^decimal\((\d+)(?:,(\d+))?\)$/.exec(text);
   if (!match) return undefined;
   const precision = Number(match[1]);
@@ -69,6 +70,13 @@ export function parseType(name: string): ColumnType | undefined {
 
 export function typeName(type: ColumnType): string {
   return type.kind === 'decimal' ? `decimal(${type.precision},${type.scale})` : type.kind;
+}
+
+/** As `typeName`, with the digits of a second where that name would stand for more. */
+export function fullTypeName(type: ColumnType): string {
+  return type.kind !== 'decimal' && 'precision' in type && type.precision < 9
+    ? `${type.kind}(${type.precision})`
+    : typeName(type);
 }
 
 export function sameType(a: ColumnType, b: ColumnType): boolean {

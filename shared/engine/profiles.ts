@@ -1,5 +1,6 @@
 import { type Cells, NULL } from '../buffer/text/cells.ts';
 import { emptyProfile, mergeProfiles, observe, type Profile } from '../buffer/text/profile.ts';
+import type { Spellings } from '../buffer/text/spellings.ts';
 import * as seen from '../buffer/text/traits.ts';
 import { type ColumnType, commonType, nameKey, TEXT } from '../buffer/types.ts';
 import type { ColumnProfile } from './flow.ts';
@@ -35,7 +36,7 @@ export class Profiles {
     return this;
   }
 
-  observe(cells: Cells): void {
+  observe(cells: Cells, spellings: Spellings): void {
     const slots = [...cells.names.keys()].filter((slot) => slotCounts(cells, slot));
     // Slots with no name follow in the order of their first values, which does not depend on where batches end.
     const firstRow = (slot: number): number => {
@@ -50,7 +51,8 @@ export class Profiles {
       if (type && hasNanos(type)) profile.traits |= seen.DATE | seen.WITH_TIME | seen.NO_OFFSET | seen.FINE;
       // Text may be wanted as another type, and then shows how it spells that.
       else if (type && type.kind !== 'text') continue;
-      for (let index = slot; index < cells.rows * cells.stride; index += cells.stride) observe(profile, cells, index);
+      for (let index = slot; index < cells.rows * cells.stride; index += cells.stride)
+        observe(profile, cells, index, spellings);
     }
   }
 

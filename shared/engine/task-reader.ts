@@ -2,6 +2,7 @@ import { bufferOf, SLACK } from '../buffer/column.ts';
 import type { Encoder } from '../buffer/encoder.ts';
 import { Cells } from '../buffer/text/cells.ts';
 import { Misfit } from '../buffer/text/column-reader.ts';
+import { Spellings } from '../buffer/text/spellings.ts';
 import { DataError, type Fault } from '../errors.ts';
 import type { BadRecord, Layout, Scanner } from '../formats/format.ts';
 import { countLines } from '../formats/lines.ts';
@@ -28,9 +29,11 @@ export class TaskReader {
   readonly #encoder: Encoder | undefined;
   readonly #rows: RowReader | undefined;
   readonly #cells = new Cells();
+  readonly #spellings: Spellings;
 
   constructor(flow: Flow, encoder: Encoder | undefined) {
     this.#flow = flow;
+    this.#spellings = new Spellings(flow.options);
     this.#encoder = encoder;
     const schema = flow.input ?? flow.schema;
     this.#rows = schema && new RowReader(schema);
@@ -86,7 +89,7 @@ export class TaskReader {
         const bad: BadRecord[] = [];
         more = scanBatch(scanner, this.#cells, bad, above);
         if (end - start > MAX_RECORD_BYTES) refuseLongRows(this.#cells, bad, above);
-        profiles?.observe(this.#cells);
+        profiles?.observe(this.#cells, this.#spellings);
         this.#readBatch(piece, above, bad, tally);
         const full = this.#rows ? this.#isFull() : scanner.at - start >= this.#flow.pauseBytes;
         paused = more && full && tally.rows > 0 && scanner.at < end && !undecodable;

@@ -1,5 +1,6 @@
 import type { EncoderModule } from '../buffer/encoder.ts';
 import type { Cells } from '../buffer/text/cells.ts';
+import type { OwnSpellings } from '../buffer/text/spellings.ts';
 import type { Fault } from '../errors.ts';
 import type { ReadOptions } from '../pipeline/model.ts';
 
@@ -29,7 +30,7 @@ export interface Layout {
   readonly found?: ReadOptions;
 }
 
-export interface OpenOptions extends ReadOptions {
+export interface OpenOptions extends ReadOptions, OwnSpellings {
   /** Column names that are expected, by `nameKey`. A first row that holds one is a header. */
   readonly knownNames: readonly string[];
 }

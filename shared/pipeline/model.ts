@@ -1,3 +1,4 @@
+import type { OwnSpellings } from '../buffer/text/spellings.ts';
 import type { ColumnType } from '../buffer/types.ts';
 import type { FastLoad } from '../databases/database.ts';
 import type { Variable, Variables } from '../expressions/expression.ts';
@@ -258,15 +259,9 @@ export interface ReadOptions {
 }
 
 /** Settles values that have two readings. */
-export interface Spelling {
+export interface Spelling extends OwnSpellings {
   readonly decimalMark?: '.' | ',';
-  /** Empty where thousands are not marked. */
-  readonly thousandsMark?: string;
   readonly dateOrder?: 'dmy' | 'mdy';
-  /** Patterns such as `dd.MM.yy`. */
-  readonly dateFormats?: readonly string[];
-  /** The words for true and for false. */
-  readonly booleans?: readonly [string, string];
   /** `UTC`, an offset such as `+05:30`, or an IANA name: the zone of times that carry no offset. */
   readonly timeZone?: string;
 }

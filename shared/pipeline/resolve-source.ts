@@ -1,13 +1,12 @@
 import { resolve } from 'node:path';
 import { nameKey } from '../buffer/types.ts';
-import { DATE_ORDERS, DECIMAL_MARKS } from './choices.ts';
 import type { Field } from './field.ts';
 import { classify, readS3 } from './location.ts';
-import { nearest } from './mistake.ts';
 import type { Source } from './model.ts';
 import { readColumns } from './resolve-columns.ts';
 import { readsDatabase, resolveDatabase } from './resolve-database.ts';
 import { resolveReading } from './resolve-reading.ts';
+import { resolveSpelling } from './resolve-spelling.ts';
 
 /** Reads `source`. `paths` is empty unless every path is known and right. */
 export function resolveSource(field: Field, target: Field, base: string): Source {
@@ -24,9 +23,7 @@ export function resolveSource(field: Field, target: Field, base: string): Source
     columns: readColumns(field.at('columns')),
     fileColumn: field.at('fileColumn').text(),
     lineColumn: field.at('lineColumn').text(),
-    decimalMark: field.at('decimalMark').choice(DECIMAL_MARKS),
-    dateOrder: field.at('dateOrder').choice(DATE_ORDERS),
-    timeZone: readTimeZone(field.at('timeZone')),
+    ...resolveSpelling(field),
   };
   if (source.fileColumn && source.lineColumn && nameKey(source.fileColumn) === nameKey(source.lineColumn)) {
     field.at('lineColumn').wrong(`must differ from ${field.at('fileColumn').name}.`);
@@ -54,25 +51,5 @@ function readPath(field: Field): string | undefined {
       return field.wrong('a URL as a source is not supported. Give a local file, folder or glob.');
     default:
       return field.wrong('is a database, which must be the only source.');
-  }
-}
-
-function readTimeZone(field: Field): string | undefined {
-  const zone = field.text();
-  if (zone === undefined) return undefined;
-  if (/^(utc|z)$/i.test(zone)) return 'UTC';
-  if (/^[+-](0\d|1[0-5]):[0-5]\d$/.test(zone)) return zone;
-  if (/^[a-z]/i.test(zone) && isNamedZone(zone)) return zone;
-  const near = nearest(zone, Intl.supportedValuesOf('timeZone'));
-  const hint = near ? `Did you mean "${near}"?` : 'Use UTC, an offset such as +05:30, or a name such as Europe/Paris.';
-  return field.wrong(`${field.shown} is not a time zone. ${hint}`);
-}
-
-function isNamedZone(timeZone: string): boolean {
-  try {
-    new Intl.DateTimeFormat('en-US', { timeZone });
-    return true;
-  } catch {
-    return false;
   }
 }

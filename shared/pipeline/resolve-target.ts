@@ -103,7 +103,6 @@ function resolveFile(
   const gzip = options.gzip ?? ((packed && kind === 'file') || undefined);
   if (gzip && !options.gzip && (format === 'xlsx' || format === 'parquet'))
     return place.wrong(`must not end in .gz, as ${format} is compressed already.`);
-  if (gzip && kind === 'folder') return field.at('gzip').wrong('applies only to a single file.');
   checkFileOptions(field, options, format);
   const path = absolute(source.base, text);
   if (source.paths.some((each) => foldCase(absolute(source.base, each)) === foldCase(path))) {

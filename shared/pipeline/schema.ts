@@ -192,7 +192,7 @@ const outputSchema = z.strictObject({
   fastLoad: option(fastLoadSchema, "SQL Server's fast-load options."),
   path: option(text, 'A file, a folder (no extension, or a `/` at the end), or `-` for JSON Lines on standard output.'),
   format: option(oneOf(choices.TARGET_FORMATS), "Left out, a file's extension decides, and a folder gets `csv`."),
-  separator: option(text, 'One ASCII character, or the word `tab`. Default: a tab for `.tsv`, otherwise a comma.'),
+  separator: option(text, 'Up to 32 characters, or the word `tab`. Default: a tab for `.tsv`, otherwise a comma.'),
   header: option(
     boolean,
     "Whether to write a header. Left out, one is written if the source's files name their columns.",

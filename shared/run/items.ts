@@ -80,7 +80,7 @@ async function draft(context: Context, plan: Plan, files: readonly number[]): Pr
 /** None if the file cannot be read from its middle. What is wrong with it is left for its item to find. */
 async function rangesOf({ pipeline }: Context, plan: Plan, file: SourceFile, size: number): Promise<Range[]> {
   const { source, targets, steps } = pipeline;
-  const hasGroups = formatNameOf(file.path, source) === 'parquet' && isPlain(file.path, undefined);
+  const hasGroups = formatNameOf(file.path, source) === 'parquet' && !file.member && isPlain(file.path, undefined);
   // Only in a staging table can a range's line numbers be put right afterwards, and only if no step has seen them.
   if (
     (!hasGroups && (!isPlain(file.path, source.encoding) || isRewritten(file.path, source))) ||

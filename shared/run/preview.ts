@@ -17,6 +17,7 @@ import { sampleSizes } from './scan.ts';
 import { inputsOf, textBytes } from './sources.ts';
 import { describeFailures, fileNotices } from './summarise.ts';
 import type { Preview } from './summary.ts';
+import { workedOut } from './worked-out.ts';
 
 /** Plans a run and reads its first rows. It writes nothing. */
 export async function previewPipeline(pipeline: Pipeline, wanted = 10, task?: string): Promise<Preview> {
@@ -58,6 +59,7 @@ async function previewFlow(pipeline: Pipeline, wanted: number): Promise<Preview>
     return {
       files: planned.files.length,
       bytes: planned.read?.bytes ?? planned.files.reduce((sum, { size }) => sum + size, 0),
+      layout: workedOut(text).agreed,
       columns: planned.shape.columns,
       rows: printed(first, fields, wanted),
       buffer: bufferPlan(context, first, bounded(planned), context.workersFor(bytes), table ? undefined : text.bytes),

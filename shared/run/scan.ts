@@ -66,7 +66,7 @@ export async function scan(
   context: Context,
   plan: Scanned,
   selection: Selection,
-): Promise<Findings & Pick<ItemResult, 'reached'>> {
+): Promise<Findings & Pick<ItemResult, 'reached'> & { readonly pass: Pass }> {
   const { source } = context.pipeline;
   const { knownNames, width } = plan.shape;
   const flow = {
@@ -81,7 +81,7 @@ export async function scan(
   for await (const _ of pass.read(inputsOf(plan.files, selection, source))) {
     context.options.onProgress?.({ rows: 0, bytes: Math.min(pass.bytes, totalBytes), totalBytes });
   }
-  return { ...findingsOf(pass, context.pipeline.commitRows !== undefined), reached: reachedIn(pass, selection) };
+  return { ...findingsOf(pass, context.pipeline.commitRows !== undefined), reached: reachedIn(pass, selection), pass };
 }
 
 /** How far a pass over a range came. */

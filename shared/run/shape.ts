@@ -1,11 +1,13 @@
 import { emptyProfile, type Profile } from '../buffer/text/profile.ts';
 import { type ReadingRules, settle } from '../buffer/text/reading.ts';
+import { DATE, MARKER, NUMBER, WORD } from '../buffer/text/traits.ts';
 import { type ColumnType, nameKey, TEXT, typeName } from '../buffer/types.ts';
 import type { TableColumn } from '../databases/database.ts';
 import type { SchemaColumn } from '../engine/flow.ts';
 import type { ToldColumn } from '../engine/typed-cells.ts';
 import { ConfigError, show } from '../errors.ts';
 import type { Pipeline, Source } from '../pipeline/model.ts';
+import { spellingOf } from '../pipeline/resolve-spelling.ts';
 import { Fields } from './fields.ts';
 import type { Evidence, Shape } from './model.ts';
 import type { ColumnSummary } from './summary.ts';
@@ -54,11 +56,8 @@ export function expectedNames(source: Source, targets: readonly Inspected[]): st
 /** Decides the run's columns. Declared types win, then an existing table's, then what the values show. */
 export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonly Inspected[]): Shape {
   const { source, newColumns } = pipeline;
-  const { decimalMark, dateOrder, timeZone } = source;
   const rules: ReadingRules = {
-    decimalMark,
-    dateOrder,
-    timeZone,
+    ...spellingOf(source),
     keepsJson: targets.every(({ target }) => target.keepsJson),
   };
   const { found, width } = evidence.stepped
@@ -122,7 +121,11 @@ export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonl
     }
     if (reading.open && reading.open !== 'empty')
       notices.push(`column ${show(name)} stays text, as ${UNSETTLED[reading.open]}`);
-    if (!wanted && !decimalMark && reading.mark === ',')
+    if (!wanted && profile.traits & (NUMBER | DATE) && (profile.traits & (MARKER | WORD)) === MARKER)
+      notices.push(
+        `column ${show(name)} stays text, as it has markers such as NA; list them in \`nulls\` if they mean NULL`,
+      );
+    if (!wanted && !rules.decimalMark && reading.mark === ',')
       notices.push(`column ${show(name)} was read with decimal commas`);
     if (!existing && nameKey(field.name) !== nameKey(name))
       notices.push(`column ${show(name)} is named ${show(field.name)}, as the database keeps no longer names`);

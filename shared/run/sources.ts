@@ -6,6 +6,7 @@ import type { OpenOptions } from '../formats/format.ts';
 import { FORMATS, formatNameOf, isRewritten, looksLikeData } from '../formats/index.ts';
 import type { Pipeline, Source } from '../pipeline/model.ts';
 import { READ_OPTIONS } from '../pipeline/resolve-reading.ts';
+import { spellingOf } from '../pipeline/resolve-spelling.ts';
 import { decode, isGzip } from '../storage/decode.ts';
 import { BlockDigests } from '../storage/digest.ts';
 import { Reads, randomAccess, storageOf } from '../storage/index.ts';
@@ -168,5 +169,9 @@ export function bytesOf(all: readonly SourceFile[], { files, range }: Selection)
 }
 
 export function openOptions(source: Source, knownNames: readonly string[]): OpenOptions {
-  return { ...Object.fromEntries(Object.entries(source).filter(([key]) => key in READ_OPTIONS)), knownNames };
+  return {
+    ...Object.fromEntries(Object.entries(source).filter(([key]) => key in READ_OPTIONS)),
+    ...spellingOf(source),
+    knownNames,
+  };
 }

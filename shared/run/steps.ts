@@ -6,6 +6,7 @@ import { inputOf } from '../engine/converter.ts';
 import type { ReadColumn } from '../engine/flow.ts';
 import { ConfigError, show } from '../errors.ts';
 import type { Pipeline } from '../pipeline/model.ts';
+import { spellingOf } from '../pipeline/resolve-spelling.ts';
 import type { SourceFile } from '../storage/storage.ts';
 import { Chain, labelled, type Program } from '../transforms/chain.ts';
 import { becomesText, passedFrom } from '../transforms/lineage.ts';
@@ -29,7 +30,7 @@ export interface Downstream {
 /** Steps with what they need. A lookup's reference is read once in a process, and shared by its threads. */
 export async function programOf(context: Context, steps: readonly Step[], startedAt: number): Promise<Program> {
   const { source, variables } = context.pipeline;
-  const { decimalMark, dateOrder, timeZone } = source;
+  const { dateOrder, timeZone } = source;
   const references: Record<string, Program['references'][string]> = {};
   const scripts: Record<string, Program['scripts'][string]> = {};
   for (const step of steps) {
@@ -51,7 +52,7 @@ export async function programOf(context: Context, steps: readonly Step[], starte
     references,
     scripts,
     setting: { variables, startedAt, timeZone, dateOrder },
-    rules: { decimalMark, dateOrder, timeZone },
+    rules: spellingOf(source),
   };
 }
 

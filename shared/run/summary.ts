@@ -1,5 +1,6 @@
 import type { Statistics } from '../engine/statistics.ts';
 import type { Fault } from '../errors.ts';
+import type { ReadOptions } from '../pipeline/model.ts';
 import type { FlowGraph } from './flow-graph.ts';
 import type { BufferPlan } from './preview-plan.ts';
 import type { RejectKind } from './reject-sample.ts';
@@ -113,6 +114,8 @@ export interface RunOptions {
 export interface Preview {
   readonly files: number;
   readonly bytes: number;
+  /** What was worked out of the files that the rows come from, as the options that would say the same. */
+  readonly layout?: ReadOptions;
   readonly columns: readonly ColumnSummary[];
   /** Each value as a text target would write it. */
   readonly rows: readonly (readonly (string | null)[])[];

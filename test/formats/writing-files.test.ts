@@ -34,6 +34,17 @@ test.each([createGzip, () => new PassThrough()])(
   },
 );
 
+test('a folder has compressed parts, which later runs find in its manifest', async () => {
+  const folder = tempFolder({ 'in.csv': CSV });
+  const target = { path: 'out/', gzip: true };
+  await runIn(folder, { target });
+  expect((await runIn(folder, { target })).files.skipped).toBe(1);
+  await runIn(folder, { target: { ...target, mode: 'replace' }, reload: true });
+  const names = readdirSync(join(folder, 'out'));
+  expect(names).toEqual(['_millrace', expect.stringMatching(/^part-.*\.csv\.gz$/)]);
+  expect(gunzipSync(readFileSync(join(folder, 'out', names[1]))).toString()).toBe(CSV);
+});
+
 describe('encodings', () => {
   test.each([
     [{ encoding: 'windows-1252' }, Buffer.from(CSV.replace('€', '\x80'), 'latin1')],

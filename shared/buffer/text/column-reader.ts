@@ -10,6 +10,7 @@ import { parseNumber } from './parse-number.ts';
 import { readDecimals, readIntegers, readTexts } from './plain-loops.ts';
 import { emptyProfile, observe, type Profile } from './profile.ts';
 import { type Reading, type ReadingRules, settle } from './reading.ts';
+import { Spellings } from './spellings.ts';
 import * as seen from './traits.ts';
 import { readHex, readUuid, trueOrFalse, yesOrNo } from './words.ts';
 import { Zone } from './zone.ts';
@@ -29,6 +30,7 @@ export class ColumnReader {
   /** The sample's profile and the current batch's. Earlier batches may come from a wrong cut, and must not count. */
   #profile: Profile;
   readonly #rules: ReadingRules;
+  readonly #spellings: Spellings;
   readonly #wanted: ColumnType | undefined;
   readonly #watching: boolean;
   readonly #strict: boolean;
@@ -44,6 +46,7 @@ export class ColumnReader {
     this.#sampled = profile;
     this.#profile = profile;
     this.#rules = rules;
+    this.#spellings = new Spellings(rules);
     this.#wanted = wanted;
     this.#watching = !settled && (!wanted || 'mark' in this.reading || 'order' in this.reading);
     this.#zone = rules.timeZone === undefined ? undefined : new Zone(rules.timeZone);
@@ -69,13 +72,13 @@ export class ColumnReader {
   #checkStrictly(cells: Cells, index: number): string | undefined {
     if (!this.#strict) return undefined;
     const profile = emptyProfile();
-    observe(profile, cells, index);
+    observe(profile, cells, index, this.#spellings);
     if ((profile.traits & seen.TEXT) === 0) return undefined;
     return 'needs a text column, and the rows loaded before cannot become text unchanged; alter the column, or declare its type';
   }
 
   #watch(cells: Cells, index: number): void {
-    const changed = observe(this.#profile, cells, index);
+    const changed = observe(this.#profile, cells, index, this.#spellings);
     const { reading } = this;
     const unsettled =
       ('order' in reading && !reading.order ? seen.EITHER_ORDER : 0) |
@@ -90,7 +93,7 @@ export class ColumnReader {
   #maySettleLater(cells: Cells, index: number): boolean {
     if (('mark' in this.reading ? this.#rules.decimalMark : this.#rules.dateOrder) !== undefined) return false;
     const alone = emptyProfile();
-    observe(alone, cells, index);
+    observe(alone, cells, index, this.#spellings);
     return (alone.traits & TWO_READINGS) !== 0;
   }
 
@@ -133,7 +136,7 @@ export class ColumnReader {
         column.setNull(at + row);
         continue;
       }
-      const traits = moment.scan(bytes, starts[index], ends[index]);
+      const traits = this.#spellings.scan(moment, bytes, starts[index], ends[index]);
       if (((traits | kinds[index]) & ~known) !== 0) return row;
       if (storeMoment(moment, traits, this.reading.order, this.#zone, column, at + row) !== undefined) return row;
     }
@@ -158,9 +161,12 @@ export class ColumnReader {
         return this.#readJson(cells.text(index), kind, column, row);
       case 'bool': {
         const word = trueOrFalse(cells.view, start, end);
-        const value = word < 0 ? yesOrNo(bytes, start, end) : word;
+        const own = this.#spellings.booleans;
+        const value = word >= 0 ? word : own ? this.#spellings.boolean(bytes, start, end) : yesOrNo(bytes, start, end);
         column.data[row] = value;
-        return value < 0 ? 'is not a boolean; write true or false, yes or no, 1 or 0' : undefined;
+        return value < 0
+          ? `is not a boolean; write ${own?.join(' or ') ?? 'true or false, yes or no, 1 or 0'}, or set \`booleans\``
+          : undefined;
       }
       case 'uuid':
         return readUuid(bytes, start, end, column.data, row * 16) ? undefined : 'is not a UUID of 32 hex digits';
@@ -170,9 +176,9 @@ export class ColumnReader {
       case 'time':
       case 'timestamp':
       case 'timestamptz':
-        return storeMoment(moment, moment.scan(bytes, start, end), order, this.#zone, column, row);
+        return storeMoment(moment, this.#spellings.scan(moment, bytes, start, end), order, this.#zone, column, row);
       default:
-        return parseNumber(bytes, start, end, kind === JSON_LITERAL ? '.' : mark, column, row);
+        return parseNumber(bytes, start, end, kind === JSON_LITERAL ? '.' : mark, column, row, this.#spellings.groups);
     }
   }
 

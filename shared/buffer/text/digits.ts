@@ -6,6 +6,8 @@ const MAX_SCALE = 16_383;
 
 export const DOT = 0x2e;
 export const COMMA = 0x2c;
+/** In place of the one byte that marks thousands. */
+export const ANY_GROUPS = -1;
 const MINUS = 0x2d;
 const PLUS = 0x2b;
 const ZERO = 0x30;
@@ -39,7 +41,7 @@ export class Digits {
   }
 
   /** Reads a number whose decimal mark is `mark`, and returns what it found. */
-  scan(bytes: Uint8Array, start: number, end: number, mark: number): number {
+  scan(bytes: Uint8Array, start: number, end: number, mark: number, groups = ANY_GROUPS): number {
     if (start === end || end - start > this.digits.length) return 0;
     const { digits } = this;
     let found = bytes[start] === PLUS ? VALID | CODE_LIKE : VALID;
@@ -56,7 +58,7 @@ export class Digits {
         continue;
       }
       const width = groupMarkWidth(bytes, at, end, mark);
-      if (width === 0) break;
+      if (width === 0 || (groups !== ANY_GROUPS && groups !== plainMark(bytes, at, width))) break;
       const group = bytes[at] === DOT || bytes[at] === COMMA ? HAS_GROUPS : HAS_SPACES;
       const later = (found & (HAS_GROUPS | HAS_SPACES)) !== 0;
       if (later ? run !== 3 || (found & group) === 0 : run < 1 || run > 3 || bytes[first] === ZERO) return 0;
@@ -202,6 +204,11 @@ function groupMarkWidth(bytes: Uint8Array, at: number, end: number, mark: number
   if (byte === 0xc2 && at + 1 < end && bytes[at + 1] === 0xa0) return 2;
   const wide = byte === 0xe2 && at + 2 < end && bytes[at + 1] === 0x80;
   return wide && (bytes[at + 2] === 0xaf || bytes[at + 2] === 0x99) ? 3 : 0;
+}
+
+/** The ASCII character that a thousands mark stands for. */
+function plainMark(bytes: Uint8Array, at: number, width: number): number {
+  return width === 1 ? bytes[at] : width === 3 && bytes[at + 2] === 0x99 ? 0x27 : 0x20;
 }
 
 function scanExponent(bytes: Uint8Array, start: number, end: number): number {

@@ -1,7 +1,9 @@
 import { isDate, isNear, toDays } from './calendar.ts';
 import * as seen from './traits.ts';
 
-const MONTHS = 'january february march april may june july august september october november december'.split(' ');
+export const MONTHS = 'january february march april may june july august september october november december'.split(
+  ' ',
+);
 const MONTH_INITIALS = MONTHS.map((name) => name.charCodeAt(0));
 const NANOS_BY_DIGITS = [0, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1];
 

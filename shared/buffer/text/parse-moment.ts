@@ -27,7 +27,7 @@ export function storeMoment(
   const { view } = column;
   const { kind } = column.type;
   if ((traits & (kind === 'time' ? seen.TIME : seen.DATE)) === 0) {
-    return `is not a valid ${kind}; write it like ${EXAMPLES[kind]}`;
+    return `is not a valid ${kind}; write it like ${EXAMPLES[kind]}, or set \`dateFormat\``;
   }
   if (kind === 'time') {
     view.setFloat64(row * 8, moment.nanos, true);

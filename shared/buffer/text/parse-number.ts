@@ -15,12 +15,13 @@ export function parseNumber(
   mark: '.' | ',' | undefined,
   column: ColumnBuilder,
   row: number,
+  groups?: number,
 ): string | undefined {
   const { type, view, width } = column;
-  let found = number.scan(bytes, start, end, mark === ',' ? COMMA : DOT);
+  let found = number.scan(bytes, start, end, mark === ',' ? COMMA : DOT, groups);
   if (mark === undefined) {
-    if (found === 0) found = number.scan(bytes, start, end, COMMA);
-    else if (found & (HAS_FRACTION | HAS_GROUPS) && other.scan(bytes, start, end, COMMA) !== 0) {
+    if (found === 0) found = number.scan(bytes, start, end, COMMA, groups);
+    else if (found & (HAS_FRACTION | HAS_GROUPS) && other.scan(bytes, start, end, COMMA, groups) !== 0) {
       return 'has two readings, with a decimal dot and with a decimal comma; set `decimalMark`';
     }
   }
@@ -34,7 +35,8 @@ export function parseNumber(
     }
   }
   if (found === 0) {
-    const hint = other.scan(bytes, start, end, mark === ',' ? DOT : COMMA) === 0 ? '' : ', or set `decimalMark`';
+    const hint =
+      other.scan(bytes, start, end, mark === ',' ? DOT : COMMA, groups) === 0 ? '' : ', or set `decimalMark`';
     return `is not a number, which a column of ${typeName(type)} needs; mend the value${hint}`;
   }
   if (type.kind === 'number') {

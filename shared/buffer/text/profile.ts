@@ -1,8 +1,9 @@
 import { type Cells, JSON_LITERAL, JSON_NESTED, NULL, QUOTED_EMPTY, trimEnd, trimStart } from './cells.ts';
-import { CODE_LIKE, COMMA, Digits, DOT, HAS_FRACTION, HAS_GROUPS, HAS_SPACES } from './digits.ts';
+import { ANY_GROUPS, CODE_LIKE, COMMA, Digits, DOT, HAS_FRACTION, HAS_GROUPS, HAS_SPACES } from './digits.ts';
 import { Moment } from './moment.ts';
+import { type Spellings, USUAL } from './spellings.ts';
 import * as seen from './traits.ts';
-import { isPlainUuid, trueOrFalse } from './words.ts';
+import { isMarker, isPlainUuid, trueOrFalse } from './words.ts';
 
 /**
  * All that a column's values show of its type. Profiles merge in any order to the same result, which is why an
@@ -36,11 +37,11 @@ const number = new Digits();
 const moment = new Moment();
 
 /** Adds one cell to a profile, and says whether that changed it. */
-export function observe(profile: Profile, cells: Cells, index: number): boolean {
+export function observe(profile: Profile, cells: Cells, index: number, spellings = USUAL): boolean {
   const kind = cells.kinds[index];
   if (kind === NULL) return false;
   const before = weight(profile);
-  const traits = kind === QUOTED_EMPTY || kind === JSON_NESTED ? 0 : traitsOf(profile, cells, index);
+  const traits = kind === QUOTED_EMPTY || kind === JSON_NESTED ? 0 : traitsOf(profile, cells, index, spellings);
   profile.traits |= kind | traits;
   return weight(profile) !== before;
 }
@@ -50,7 +51,7 @@ function weight(profile: Profile): number {
   return profile.traits + profile.dotWhole + profile.dotScale + profile.commaWhole + profile.commaScale;
 }
 
-function traitsOf(profile: Profile, cells: Cells, index: number): number {
+function traitsOf(profile: Profile, cells: Cells, index: number, spellings: Spellings): number {
   const { bytes } = cells;
   const start = trimStart(bytes, cells.starts[index], cells.ends[index]);
   const end = trimEnd(bytes, start, cells.ends[index]);
@@ -59,8 +60,17 @@ function traitsOf(profile: Profile, cells: Cells, index: number): number {
   const padded = end - start < cells.ends[index] - cells.starts[index] ? seen.TEXT : 0;
   if (trueOrFalse(cells.view, start, end) >= 0) return padded | seen.BOOL;
   if (cells.kinds[index] === JSON_LITERAL) return jsonNumberTraits(profile, bytes, start, end);
-  const traits = numberTraits(profile, cells, start, end) || moment.scan(bytes, start, end);
-  return padded | (traits || (isPlainUuid(bytes, start, end) ? seen.UUID : seen.TEXT));
+  const traits =
+    numberTraits(profile, cells, start, end, spellings.groups) ||
+    spellings.scan(moment, bytes, start, end) ||
+    (spellings.boolean(bytes, start, end) < 0 ? 0 : seen.BOOL);
+  return (
+    padded |
+    (traits ||
+      (isPlainUuid(bytes, start, end)
+        ? seen.UUID
+        : seen.TEXT | (isMarker(bytes, start, end) ? seen.MARKER : seen.WORD)))
+  );
 }
 
 function jsonNumberTraits(profile: Profile, bytes: Uint8Array, start: number, end: number): number {
@@ -68,17 +78,17 @@ function jsonNumberTraits(profile: Profile, bytes: Uint8Array, start: number, en
   return measure(profile, true, true);
 }
 
-function numberTraits(profile: Profile, cells: Cells, start: number, end: number): number {
+function numberTraits(profile: Profile, cells: Cells, start: number, end: number, groups: number): number {
   const { bytes } = cells;
   if (bytes[start] > 0x39) return 0;
-  const dot = number.scan(bytes, start, end, DOT);
+  const dot = number.scan(bytes, start, end, DOT, groups);
   const unmarked = dot !== 0 && (dot & (HAS_FRACTION | HAS_GROUPS)) === 0;
   let traits = dot === 0 ? 0 : measure(profile, true, unmarked);
-  const comma = unmarked ? dot : number.scan(bytes, start, end, COMMA);
+  const comma = unmarked ? dot : number.scan(bytes, start, end, COMMA, groups);
   if (comma !== 0 && !unmarked) traits |= measure(profile, false, true);
   if (traits === 0) return 0;
   if ((dot | comma) & CODE_LIKE) traits |= seen.TEXT;
-  if (unmarked) return traits | (dot & HAS_SPACES ? seen.LOOSE_GROUPS | seen.SPELLED : 0);
+  if (unmarked) return traits | (dot & HAS_SPACES ? (groups === ANY_GROUPS ? seen.LOOSE_GROUPS : 0) | seen.SPELLED : 0);
   if (comma === 0) return traits | seen.DOT_MARK | (dot & (HAS_GROUPS | HAS_SPACES) ? seen.SPELLED : 0);
   if (dot & HAS_FRACTION && !cells.commaLocale) return traits | seen.LIKELY_DOT;
   traits |= seen.SPELLED;

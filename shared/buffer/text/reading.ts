@@ -1,10 +1,11 @@
 import { type ColumnType, MAX_DECIMAL_DIGITS, TEXT } from '../types.ts';
 import { BARE, JSON_LITERAL, JSON_NESTED, JSON_STRING, QUOTED, QUOTED_EMPTY } from './cells.ts';
 import type { Profile } from './profile.ts';
+import type { OwnSpellings } from './spellings.ts';
 import * as seen from './traits.ts';
 
 /** What the user and the target add to the evidence of the values. */
-export interface ReadingRules {
+export interface ReadingRules extends OwnSpellings {
   readonly decimalMark?: '.' | ',';
   readonly dateOrder?: 'dmy' | 'mdy';
   readonly timeZone?: string;

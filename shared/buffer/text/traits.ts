@@ -36,5 +36,9 @@ export const FAR = 1 << 26;
 /** Is not written as Millrace would write it: a date that is not ISO 8601, or a number with thousands marks. */
 export const SPELLED = 1 << 27;
 
+/** Is text that often stands for a missing value, such as `NA`; or is any other word. */
+export const MARKER = 1 << 28;
+export const WORD = 1 << 29;
+
 /** A column whose values are of more than one of these is text. */
 export const FAMILIES = BOOL | UUID | TIME | NUMBER | DATE;

@@ -24,6 +24,14 @@ export function yesOrNo(bytes: Buffer, start: number, end: number): number {
   return end - start > 3 ? -1 : (BOOLEANS.get(bytes.toString('latin1', start, end).toLowerCase()) ?? -1);
 }
 
+const MARKER = /^(#?n[/.]?a\.?|null|nan|none|nil|\\n|-+|\.|\?|#[a-z/0]+[!?])$/i;
+const MARKER_STARTS = Buffer.from('#nN\\-.?');
+
+/** Whether this is one of the usual ways to write that a value is missing. */
+export function isMarker(bytes: Buffer, start: number, end: number): boolean {
+  return end - start <= 7 && MARKER_STARTS.includes(bytes[start]) && MARKER.test(bytes.toString('latin1', start, end));
+}
+
 /** Decodes pairs of hex digits to `out` at `at`. False if they are not that. */
 export function readHex(bytes: Uint8Array, start: number, end: number, out: Uint8Array, at: number): boolean {
   let bad = (end - start) % 2 === 0 ? 0 : -1;

@@ -56,6 +56,8 @@ export const reader: Format<DelimitedLayout> = {
     scanner.scan = (cells: Cells, bad: BadRecord[]): boolean => {
       const more = scan(cells, bad);
       for (const [index, record] of bad.entries()) {
+        // Other faults, such as a row of totals, keep their reason.
+        if (!/^has \d+ field/.test(record.reason)) continue;
         const reason = span.bytes.toString('utf8', record.start, record.end).endsWith(SHORT)
           ? 'is shorter than `widths` add up to; check them, or set `shortRows: pad`'
           : 'is longer than `widths` add up to; check them, or give the last field the width `rest`';

@@ -110,7 +110,7 @@ export class Manifest {
     }
     if (record?.version !== LEDGER_FORMAT) throw newerFormat(path, record?.version);
     // These names are moved and removed, so they must not lead out of the folder.
-    if (record.parts.some(({ name }) => !/^part-[\w-]+\.\w+$/.test(name)))
+    if (record.parts.some(({ name }) => !/^part-[\w-]+\.\w+(\.gz)?$/.test(name)))
       throw new RunError(`${path} names a part that Millrace did not write`);
     if (record.files.some(({ watermark }) => watermark && !/^\w+-\d+\.json$/.test(watermark)))
       throw new RunError(`${path} names a watermark that Millrace did not write`);
