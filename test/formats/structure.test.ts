@@ -68,7 +68,7 @@ describe('with no options', () => {
     ['many of them', `firm,town,due\n${'Total,Paris,9\n'.repeat(9)}`, 9, 'lines 2, 3, 4 and more: loaded'],
     ['a word above one column of numbers', 'firm,due\nShell,soon\nBP,5\nEni,6\n', 3, '`skipAfterHeader: 1`'],
     ['a longer name', 'firm,town,due\nShell,Delft,5\nTotal Care,Paris,9\n', 2, ''],
-    ['missing numbers in the first row', 'firm,a,b\nShell,n/a,-\nBP,5,6\nEni,6,7\n', 3, ''],
+    ['missing numbers in the first row', 'firm,a,b\nShell,n/a,-\nBP,5,6\nEni,6,7\n', 3, '`nulls`'],
     ['a header that starts with #', '#,firm\n1,Shell\n2,BP\n', 2, ''],
     ['closing words in a lone column', 'title\nStart\nEnd of file\n', 2, ''],
     ['closing words in a value', 'k,v\n1,"a\nEnd of report"\n', 1, ''],
