@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { apart, entryOf } from './apart.mjs';
+import { layersOf } from './layers.mjs';
 
 rmSync('dist', { recursive: true, force: true });
 
@@ -55,24 +56,34 @@ const starting = {
 };
 const commonJs = { ...common, format: 'cjs', outExtension: { '.js': '.cjs' }, metafile: true, minifyWhitespace: true };
 const ownCode = {
-  supported: { 'dynamic-import': false },
+  // Node looks up the characters of each \p{…} in a literal as it reads the file, even in a function that never runs.
+  supported: { 'dynamic-import': false, 'regexp-unicode-property-escapes': false },
   define: { ...worker, 'import.meta.url': 'here' },
   banner: { js: '"use strict";const here = require("node:url").pathToFileURL(__filename);' },
 };
 const BUILT_IN = ['commander', '@tediousjs/connection-string', 'yaml', 'zod', 'fastest-levenshtein'];
 const wanted = new Map();
-const command = (group) => ({
+const command = (group, ...plugins) => ({
   ...commonJs,
   ...ownCode,
   external: Object.keys(dependencies).filter((name) => !BUILT_IN.includes(name)),
-  plugins: [starting, sdk, tedious, apart(wanted, group)],
+  plugins: [...plugins, starting, sdk, tedious, apart(wanted, group)],
 });
-const bundles = [await build({ ...command(), entryPoints: { cli: 'cli/main.ts', worker: 'shared/engine/worker.ts' } })];
+const bundles = [await build({ ...command(), entryPoints: { worker: 'shared/engine/worker.ts' } })];
+const whole = await build({ ...command(), entryPoints: ['cli/main.ts'], write: false });
+for (const { name, plugin, stdin } of layersOf(whole.metafile.inputs)) {
+  bundles.push(await build({ ...command(undefined, plugin), outdir: undefined, outfile: `dist/${name}.cjs`, stdin }));
+}
 // Steps ask for more of the databases, and all of them for more of `common`.
 const others = [...wanted.keys()].filter((name) => name !== 'common' && name !== 'steps');
 for (const group of ['steps', ...others, 'common']) {
   const output = { outdir: undefined, outfile: `dist/part-${group}.cjs` };
   bundles.push(await build({ ...command(group), ...output, stdin: entryOf(wanted.get(group)) }));
+}
+// One character beyond ASCII doubles the memory of a whole file, and esbuild leaves those in regular expressions.
+for (const file of bundles.flatMap(({ metafile }) => Object.keys(metafile.outputs))) {
+  const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  writeFileSync(file, readFileSync(file, 'utf8').replace(/[\u0080-\uffff]/g, escaped));
 }
 bundles.push(
   // `emulate` is apart, so that no other command reads it. fauxqs can only be imported, not required.

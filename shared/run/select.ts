@@ -1,4 +1,5 @@
 import { DataError, type Fault, RunError } from '../errors.ts';
+import { once } from '../once.ts';
 import { mixesFiles } from '../pipeline/flows.ts';
 import type { Pipeline, Source } from '../pipeline/model.ts';
 import { BlockDigests, fileDigest } from '../storage/digest.ts';
@@ -143,12 +144,4 @@ async function assertNotEmptied(context: Context): Promise<void> {
   throw new RunError(
     `${targets[0].name} is empty, though the ledger says that some of these files were loaded into it; use --reload to load them again`,
   );
-}
-
-function once<T>(make: () => T): () => T {
-  let made: { value: T } | undefined;
-  return () => {
-    made ??= { value: make() };
-    return made.value;
-  };
 }

@@ -1,6 +1,7 @@
 import { Cells } from '../../buffer/text/cells.ts';
 import { COMMA, DOT } from '../../buffer/text/digits.ts';
 import { show } from '../../errors.ts';
+import { once } from '../../once.ts';
 import type { Span } from '../format.ts';
 import { type Dialect, RecordSplitter, UNFINISHED } from './splitter.ts';
 
@@ -12,7 +13,8 @@ const WORDS = [
 const PART_WORDS = ['subtotal', 'sub-total', 'sub total', 'subtotaal', 'sous-total', 'zwischensumme'];
 /** `Total North`, or `North Total` as Excel writes it. A firm may have such a name too. */
 const COMPOUND = /^((sub)?totals?|summe)[ :]| (total|ergebnis)$/;
-const AMOUNT = /^(=.+|[^\p{L}\d]*([A-Z]{3} ?)?\d[\d.,'\s]*(e[-+]?\d+| ?[A-Z]{3})?[^\p{L}\d]*)$/u;
+/** Slow to compile, and few files need it. */
+const amount = once(() => /^(=.+|[^\p{L}\d]*([A-Z]{3} ?)?\d[\d.,'\s]*(e[-+]?\d+| ?[A-Z]{3})?[^\p{L}\d]*)$/u);
 const LONGEST_LABEL = 80;
 const SHAPE_ROWS = 20;
 
@@ -85,9 +87,9 @@ export function judgeTotals(texts: readonly string[], closing: boolean, known: T
   const slot = texts.findIndex((text) => text !== '');
   if (slot < 0 || texts.length < 2 || texts[slot].length > LONGEST_LABEL) return undefined;
   const others = texts.slice(slot + 1).filter((text) => /[\p{L}\d]/u.test(text));
-  const worded = others.some((text) => !AMOUNT.test(text));
+  const worded = others.some((text) => !amount().test(text));
   const gaps = texts.some((text, index) => text === '' && shapes[index] !== '?');
-  if (AMOUNT.test(texts[slot])) {
+  if (amount().test(texts[slot])) {
     if (slot === 0 || worded || !gaps || summed === 0) return undefined;
     if (summed === undefined) return LOADED;
     // One and two make three by chance too.
@@ -96,7 +98,7 @@ export function judgeTotals(texts: readonly string[], closing: boolean, known: T
   const label = texts[slot].toLowerCase().replace(/[\s:*]+$/, '');
   const part = PART_WORDS.includes(label);
   const exact = part || WORDS.includes(label);
-  if ((!exact && !COMPOUND.test(label)) || (worded && !others.some((text) => AMOUNT.test(text)))) return undefined;
+  if ((!exact && !COMPOUND.test(label)) || (worded && !others.some((text) => amount().test(text)))) return undefined;
   const misplaced = shapes[slot] === 'n';
   const shaped = misplaced || (gaps && !worded);
   if (worded && !exact && !shaped && !summed) return undefined;
@@ -175,7 +177,7 @@ function amountOf(text: string, mark: number): number {
 /** The number of rows above `closing`, if one of its amounts is their sum with either decimal mark. */
 function countSummed(body: Span, dialect: Dialect, closing: number, last: readonly string[]): number {
   const sums = last.flatMap((text, slot) =>
-    AMOUNT.test(text) ? [DOT, COMMA].map((mark) => ({ slot, mark, total: amountOf(text, mark), sum: 0 })) : [],
+    amount().test(text) ? [DOT, COMMA].map((mark) => ({ slot, mark, total: amountOf(text, mark), sum: 0 })) : [],
   );
   let rows = 0;
   eachRow(body, dialect, last.length, (start) => {

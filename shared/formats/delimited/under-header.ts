@@ -1,20 +1,25 @@
 import { DataError, show } from '../../errors.ts';
+import { once } from '../../once.ts';
 import type { Sample, SampleCell } from './sample.ts';
 
 /** How many rows further down show a column's type. */
 const ROWS_BELOW = 5;
-const UNIT = new RegExp(
-  `^(\\[.*\\]|\\(.*\\)|(in )?(${[
-    '[kmcµμnd]?(m|g|l|s)[²³23]?|t|lbs?|oz|ft|in|mi|ha|h|hrs?|min|secs?|hours?|days?|years?|pcs?|pieces|units?|stk|count',
-    '[kmg]?(w|wh|v|a|j|n|pa|hz|b)|m?bar|hpa|psi|rpm|mph|ppm|db|k?cal|m?mol|deg ?[cf]?|°[cf]?|k|%|‰',
-    '[kmt]?(eur|usd|gbp|chf|jpy|cad|aud|sek|nok|dkk|pln|czk|cny|inr|[$€£¥])',
-    '[ymd]{2,4}[-./][ymd]{2}[-./][ymd]{2,4}( hh:mm(:ss)?)?|hh:mm(:ss)?|utc',
-  ].join('|')})(/\\p{L}{1,5}[²³23]?)?)$`,
-  'iu',
+const unit = once(
+  () =>
+    new RegExp(
+      `^(\\[.*\\]|\\(.*\\)|(in )?(${[
+        '[kmcµμnd]?(m|g|l|s)[²³23]?|t|lbs?|oz|ft|in|mi|ha|h|hrs?|min|secs?|hours?|days?|years?|pcs?|pieces|units?|stk|count',
+        '[kmg]?(w|wh|v|a|j|n|pa|hz|b)|m?bar|hpa|psi|rpm|mph|ppm|db|k?cal|m?mol|deg ?[cf]?|°[cf]?|k|%|‰',
+        '[kmt]?(eur|usd|gbp|chf|jpy|cad|aud|sek|nok|dkk|pln|czk|cny|inr|[$€£¥])',
+        '[ymd]{2,4}[-./][ymd]{2}[-./][ymd]{2,4}( hh:mm(:ss)?)?|hh:mm(:ss)?|utc',
+      ].join('|')})(/\\p{L}{1,5}[²³23]?)?)$`,
+      'iu',
+    ),
 );
 /** What people write for a missing number. */
-const MISSING =
-  /^[[(]?([^\p{L}%‰$€£¥°]*|#?n\/?a|n\.a\.|nan|null|nil|none|missing|unknown|tbd|blank|empty|\\n)[\])]?$/iu;
+const missing = once(
+  () => /^[[(]?([^\p{L}%‰$€£¥°]*|#?n\/?a|n\.a\.|nan|null|nil|none|missing|unknown|tbd|blank|empty|\\n)[\])]?$/iu,
+);
 
 /**
  * How many rows under the header belong to it: a rule of dashes, or units. A second row of names has two readings.
@@ -56,13 +61,13 @@ function kindOf(sample: Sample, header: number, index: number): 'a rule' | 'unit
   const typedBelow = (slot: number): boolean => {
     const cells = below
       .map((other) => other[slot])
-      .filter((cell) => cell && !cell.marker && (cell.family !== 0 || !MISSING.test(cell.text)));
+      .filter((cell) => cell && !cell.marker && (cell.family !== 0 || !missing().test(cell.text)));
     return cells.filter((cell) => cell.family !== 0).length * 3 >= Math.max(1, cells.length * 2);
   };
-  const words = filled.filter((cell) => !MISSING.test(cell.text));
-  const odd = row.filter((cell, slot) => !cell.marker && !MISSING.test(cell.text) && typedBelow(slot));
+  const words = filled.filter((cell) => !missing().test(cell.text));
+  const odd = row.filter((cell, slot) => !cell.marker && !missing().test(cell.text) && typedBelow(slot));
   if (odd.length === 0) return undefined;
-  const isUnit = (cell: SampleCell): boolean => UNIT.test(cell.text);
+  const isUnit = (cell: SampleCell): boolean => unit().test(cell.text);
   // One letter above one column is as likely a code, unless the other cells are empty.
   const telling = words.length < row.length || words.some(({ text }) => !/^[a-z]$/i.test(text));
   if (words.every((cell) => isUnit(cell) || /^(units?|einheit):?$/i.test(cell.text)) && telling && row.length > 1)
