@@ -5,6 +5,13 @@ import { onlyText } from './signature.ts';
 import { IN_ARCHIVE } from './storage.ts';
 
 const INFLATING = { chunkSize: 1 << 18 };
+const START_CHARACTERS = 1 << 12;
+/** What another encoding's byte-order mark decodes to in a code page. */
+const FOREIGN_MARKS = [
+  ['ï»¿', 'utf-8'],
+  ['ÿþ', 'utf-16le'],
+  ['þÿ', 'utf-16be'],
+];
 
 /** Whether a file's bytes are its text, so that any range of them can be read alone. */
 export function isPlain(path: string, encoding: string | undefined): boolean {
@@ -61,13 +68,28 @@ export async function* inflate(
 async function* transcode(chunks: AsyncIterable<Uint8Array>, encoding: string): AsyncIterable<Uint8Array> {
   const { default: iconv } = await import('iconv-lite');
   const decoder = iconv.getDecoder(encoding, { fatal: true });
-  const toUtf8 = (text: () => string | undefined): Uint8Array => {
+  const invalid = (): DataError =>
+    new DataError({ reason: `is not valid ${encoding}; set \`encoding\` (--encoding) to the one that it has` });
+  const swapped = /(be|fffe)$/i.test(encoding) ? 'utf-16le' : 'utf-16be';
+  let start = '';
+  const toUtf8 = (decoded: () => string | undefined): Uint8Array => {
+    let text: string;
     try {
-      return Buffer.from(text() ?? '');
+      text = decoded() ?? '';
     } catch {
-      throw new DataError({ reason: `is not valid ${encoding}; set \`encoding\` (--encoding) to the one that it has` });
+      throw invalid();
     }
+    if (start.length < START_CHARACTERS) start += text.slice(0, START_CHARACTERS - start.length);
+    const meant = start[0] === '\ufffe' ? swapped : FOREIGN_MARKS.find(([mark]) => start.startsWith(mark))?.[1];
+    if (meant)
+      throw new DataError({
+        reason: `has the byte-order mark of ${meant}, not ${encoding}; set \`encoding\` (--encoding) to it`,
+      });
+    return Buffer.from(text);
   };
   for await (const chunk of chunks) yield toUtf8(() => decoder.write(chunk));
   yield toUtf8(() => decoder.end());
+  // Nearly any bytes decode as UTF-16, but to one endless line that would be taken for a header.
+  if (/^(utf.?16|ucs|unicode)/i.test(encoding) && /^[^\n\r,;|\t<{[]+$/.test(start) && /[^\0-\xff]/.test(start))
+    throw invalid();
 }

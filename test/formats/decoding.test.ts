@@ -39,6 +39,10 @@ test.each([
   ['UTF-16 with no mark', 'in.csv', Buffer.from('k,v\n1,a\n', 'utf16le'), undefined, 1],
   ['UTF-16 JSON with no mark', 'in.json', Buffer.from('[{"k":1}]', 'utf16le'), undefined, 1],
   ['bytes outside the encoding', 'in.csv', Buffer.from('k,v\n1,\xaa\n', 'latin1'), 'windows-1253', undefined],
+  ['the other byte order', 'in.csv', iconv.encode('\ufeffk,v\n1,a\n', 'utf-16be'), 'utf-16', undefined],
+  ['the other byte order with no mark', 'in.csv', Buffer.from('k,v\n1,a\n', 'utf16le'), 'utf-16be', undefined],
+  ['UTF-8 taken for UTF-16', 'in.csv', Buffer.from('k,v\n1,a\n'), 'utf-16', undefined],
+  ["UTF-8's mark in a code page", 'in.csv', Buffer.from('\ufeffk,v\n1,é\n'), 'windows-1252', undefined],
   ['half a surrogate pair', 'in.csv', Buffer.from('k,v\n1,\ud800\n', 'utf16le'), 'utf-16le', undefined],
   ['half a character at the end', 'in.csv', Buffer.from('k,v\n1,a', 'utf16le').subarray(0, -1), 'utf-16le', undefined],
 ])('%s is an error that names the option', async (_, name, bytes, encoding, line) => {
