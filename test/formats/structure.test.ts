@@ -29,6 +29,7 @@ describe('with no options', () => {
     ['a rule and a row count', `${HEADER}----,----,---\n${BODY}\n(3 rows affected)\n`, 'line 7: skipped as a footer'],
     ['totals with an empty label', `${TABLE}Grand Total,,99\n`, 'line 5: skipped as totals'],
     ['totals that are the sums', `${TABLE}Summe:,all,23`, '`totals: load`'],
+    ['totals that were rounded apart', `${TABLE}Total,,23.02\n`, 'line 5: skipped as totals'],
     ['totals in the second column', `${TABLE}\n"","TOTAL","23"\n,,\n`, 'line 6: skipped as totals'],
     ['totals that lack fields', `${TABLE}Total,23\n`, 'line 5: skipped as totals'],
     ['totals and closing lines', `${TABLE}Total,,23\nPage 1 of 1,,\n*** End of report ***\n`, '`footerRows`'],
@@ -53,6 +54,7 @@ describe('with no options', () => {
   test.each([
     ['a subtotal', `${HEADER}${BODY}Subtotal,,23\n${BODY}`, 5, '`totals`'],
     ["a spreadsheet's subtotal", `${HEADER}${BODY}North Total,,23\n${BODY}`, 5, '`totals`'],
+    ['a last row whose sums are others', `${TABLE}Total,,9\n`, 5, '`totals`'],
     ['sums with no label', `${TABLE},,23\n`, 5, '`totals`'],
     ['a second row of names', 'shop,north,\n,qty,price\na,1,2.5\nb,2,3.5\n', 2, '`skipAfterHeader: 1`'],
     ['a note below numbers', 'id,qty\n1,2\n2,3\nPrices may change,\n', 4, '`footerRows: 1`'],
@@ -67,6 +69,13 @@ describe('with no options', () => {
     ['a firm called Total', 'firm,due\nShell,5\nTotal,9\n', 2, 'line 3: loaded, though'],
     ['many of them', `firm,town,due\n${'Total,Paris,9\n'.repeat(9)}`, 9, 'lines 2, 3, 4 and more: loaded'],
     ['a word above one column of numbers', 'firm,due\nShell,soon\nBP,5\nEni,6\n', 3, '`skipAfterHeader: 1`'],
+    ['a metric called total', 'metric,n\nok,3\nfailed,2\nlate,1\ntotal,6\n', 4, 'line 5: loaded, though'],
+    ['one that lacks a value', 'metric,unit,n\nok,s,3\ntotal,,7\nlate,s,1\n', 3, 'line 3: loaded, though'],
+    ['a person called Summa', 'name,mail,age\nAnn,a@x,30\nSumma,,33\nBo,b@x,40\nSumma,,7\n', 4, 'lines 3, 5: loaded'],
+    ['a category called Sum', 'name,does,args\nAvg,means,1\nMax,picks,1\nSum,adds,2\n', 3, 'line 4: loaded, though'],
+    ['a last word among numbers', 'id,name,n\n1,a,5\n2,b,7\nAverage,,6\n', 3, 'line 4: loaded, though'],
+    ['codes that are units too', 'land,size\nIN,M\nUK,40\nDE,42\n', 3, 'line 2: loaded, though'],
+    ['one word for missing numbers', 'firm,a,b\nShell,soon,soon\nBP,5,6\nEni,6,7\n', 3, 'line 2: loaded, though'],
     ['a longer name', 'firm,town,due\nShell,Delft,5\nTotal Care,Paris,9\n', 2, ''],
     ['missing numbers in the first row', 'firm,a,b\nShell,n/a,-\nBP,5,6\nEni,6,7\n', 3, '`nulls`'],
     ['a header that starts with #', '#,firm\n1,Shell\n2,BP\n', 2, ''],
@@ -93,6 +102,7 @@ describe('with no options', () => {
     expect(notices).toMatch(/line 120002: skipped as totals.*line 120003: skipped as a footer/s);
     const { error } = await load(`firm,due\n${'Shell,5\n'.repeat(140_000)}Total,9\n`, { to });
     expect(error).toMatchObject({ line: 140_002, reason: expect.stringContaining('`totals`') });
+    expect((await load(`metric,n\n${'failed,5\n'.repeat(140_000)}total,9\n`, { to })).count).toBe(140_001);
   });
 
   test('a title may be the name of a column', async () => {

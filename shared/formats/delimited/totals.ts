@@ -15,6 +15,8 @@ const PART_WORDS = ['subtotal', 'sub-total', 'sub total', 'subtotaal', 'sous-tot
 const COMPOUND = /^((sub)?totals?|summe)[ :]| (total|ergebnis)$/;
 /** Slow to compile, and few files need it. */
 const amount = once(() => /^(=.+|[^\p{L}\d]*([A-Z]{3} ?)?\d[\d.,'\s]*(e[-+]?\d+| ?[A-Z]{3})?[^\p{L}\d]*)$/u);
+/** Labels that are as often a person, a place or a category. So are those in lower case, as programs write them. */
+const NAMES = /^(sum|suma|summa|somme)$/i;
 const LONGEST_LABEL = 80;
 const SHAPE_ROWS = 20;
 
@@ -98,12 +100,21 @@ export function judgeTotals(texts: readonly string[], closing: boolean, known: T
   const label = texts[slot].toLowerCase().replace(/[\s:*]+$/, '');
   const part = PART_WORDS.includes(label);
   const exact = part || WORDS.includes(label);
-  if ((!exact && !COMPOUND.test(label)) || (worded && !others.some((text) => amount().test(text)))) return undefined;
   const misplaced = shapes[slot] === 'n';
+  if (!exact && !COMPOUND.test(label))
+    return closing && misplaced && gaps && !worded && others.length > 0 ? (totals ? SKIPPED : LOADED) : undefined;
+  if (worded && !others.some((text) => amount().test(text))) return undefined;
   const shaped = misplaced || (gaps && !worded);
   if (worded && !exact && !shaped && !summed) return undefined;
   if (totals && (shaped || summed || !worded)) return SKIPPED;
-  if (closing && (summed || misplaced || (exact && shaped))) {
+  const keyed = /^[a-z][a-z -]*$/.test(texts[slot]);
+  const doubtful = !misplaced && (keyed || NAMES.test(texts[slot]));
+  // Two rows add up to a third by chance too.
+  const proven = !!summed && (shaped || (!keyed && (summed > 2 || !(doubtful || worded))));
+  if (doubtful && !proven) return LOADED;
+  // Where the sums are others, a lone word may be a firm that lacks a value.
+  const refuted = summed === 0 && !/[\s:*]/.test(texts[slot]) && !others.some((text) => text.startsWith('='));
+  if (closing && (proven || misplaced || (exact && shaped && !refuted))) {
     return {
       action: 'skip',
       text: `skipped as totals, being labelled ${show(texts[slot])}; \`totals: load\` loads it`,
@@ -115,7 +126,7 @@ export function judgeTotals(texts: readonly string[], closing: boolean, known: T
 const cells = new Cells();
 
 /** Hands each row with all its fields to `visit`, until that returns false. */
-function eachRow(span: Span, dialect: Dialect, width: number, visit: (start: number) => boolean): void {
+function eachRow(span: Span, dialect: Dialect, width: number, visit: (start: number, count: number) => boolean): void {
   const splitter = new RecordSplitter(span, dialect);
   cells.reset(span.bytes, width);
   for (let more = true; more && splitter.at < span.end; ) {
@@ -124,7 +135,7 @@ function eachRow(span: Span, dialect: Dialect, width: number, visit: (start: num
     if (count === UNFINISHED) return;
     if (count <= 0 || splitter.filled === 0) continue;
     for (let slot = count; slot < width; slot++) cells.ends[slot] = cells.starts[slot];
-    more = visit(at);
+    more = visit(at, count);
   }
 }
 
@@ -158,12 +169,16 @@ export function surveyTotals(body: Span, dialect: Dialect, width: number, closin
   let summed: number | undefined;
   if (closing >= body.start) {
     let last: string[] = [];
-    eachRow({ ...body, start: closing }, dialect, width, () => {
+    let short = false;
+    eachRow({ ...body, start: closing }, dialect, width, (_, count) => {
+      short = count < width && mayBeLabelled(cells, 0);
       if (mayBeLabelled(cells, 0) || cells.starts[0] === cells.ends[0])
         last = shapes.map((_, slot) => cells.text(slot));
       return false;
     });
     summed = last.length > 0 ? countSummed(body, dialect, closing, last) : 0;
+    // The amounts of a row that lacks fields need not be under their columns.
+    if (short) summed ||= undefined;
   }
   return { shapes: rows > 0 ? shapes.join('') : '?'.repeat(width), summed };
 }
@@ -186,7 +201,9 @@ function countSummed(body: Span, dialect: Dialect, closing: number, last: readon
     rows++;
     return true;
   });
-  return sums.some(({ total, sum }) => total !== 0 && Math.abs(total - sum) < 0.006 + Math.abs(total) * 1e-11)
+  // A report rounds its rows and its totals apart. With no label, only the very sum is a sign.
+  const slack = last.some((text) => /^[a-z]{3}/i.test(text)) ? 0.002 : 1e-11;
+  return sums.some(({ total, sum }) => total !== 0 && Math.abs(total - sum) < 0.006 + Math.abs(total) * slack)
     ? rows
     : 0;
 }

@@ -70,10 +70,16 @@ function kindOf(sample: Sample, header: number, index: number): 'a rule' | 'unit
   const isUnit = (cell: SampleCell): boolean => unit().test(cell.text);
   // One letter above one column is as likely a code, unless the other cells are empty.
   const telling = words.length < row.length || words.some(({ text }) => !/^[a-z]$/i.test(text));
-  if (words.every((cell) => isUnit(cell) || /^(units?|einheit):?$/i.test(cell.text)) && telling && row.length > 1)
-    return 'units';
+  const isLabel = (cell: SampleCell): boolean => /^(units?|einheit):?$/i.test(cell.text);
+  // Text has no unit, so `IN` above `UK` and `DE` is one more value.
+  const wordBelow = (slot: number): boolean =>
+    below.some((other) => /^[a-z]\D*$/i.test(other[slot]?.text ?? '') && !missing().test(other[slot].text));
+  const coded = row.some(
+    (cell, slot) => /^[a-z]+$/i.test(cell.text) && !isLabel(cell) && !typedBelow(slot) && wordBelow(slot),
+  );
+  if (words.every((cell) => isUnit(cell) || isLabel(cell)) && telling && !coded && row.length > 1) return 'units';
   if (row.length === 1) return /^[[(]/.test(row[0].text) ? 'units' : isUnit(row[0]) ? 'unsure' : undefined;
-  return below.length > 1 && (odd.length > 1 || names.some((name, slot) => !name.text && row[slot]?.text))
-    ? 'names'
-    : 'unsure';
+  // Names differ, where a word that stands for missing numbers is the same in each column of a full row.
+  const naming = new Set(odd.map(({ text }) => text)).size > 1 || (odd.length > 1 && filled.length < row.length);
+  return below.length > 1 && (naming || names.some((name, slot) => !name.text && row[slot]?.text)) ? 'names' : 'unsure';
 }
