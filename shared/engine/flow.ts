@@ -98,6 +98,8 @@ export interface ColumnProfile {
   readonly profile: Profile;
   /** Given where a catalogue tells it, and values need not. */
   readonly type?: ColumnType;
+  /** Its files tell types that only text holds together. */
+  readonly mixed?: boolean;
   /** Given where that type comes from steps: whether other input could give another, and see `ReadColumn`. */
   readonly inferred?: boolean;
   readonly passes?: string;

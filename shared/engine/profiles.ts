@@ -31,8 +31,8 @@ export class Profiles {
   }
 
   merge(columns: readonly ColumnProfile[]): this {
-    for (const { name, profile, type } of columns)
-      Object.assign(this.#of(name, type), mergeProfiles(this.#of(name), profile));
+    for (const { name, profile, type, mixed } of columns)
+      Object.assign(this.#of(name, type, mixed), mergeProfiles(this.#of(name), profile));
     return this;
   }
 
@@ -56,11 +56,12 @@ export class Profiles {
     }
   }
 
-  #of(name: string, told?: ColumnType): Profile {
+  #of(name: string, told?: ColumnType, wasMixed?: boolean): Profile {
     const key = nameKey(name);
     const column = this.#columns.get(key) ?? { name, profile: emptyProfile() };
     const type = told && joinTypes(column.type ?? told, told);
-    this.#columns.set(key, type ? { ...column, type, inferred: true } : column);
+    const mixed = wasMixed || (type?.kind === 'text' && (column.type ?? told)?.kind !== told?.kind);
+    this.#columns.set(key, type ? { ...column, type, inferred: true, ...(mixed && { mixed }) } : column);
     return column.profile;
   }
 }

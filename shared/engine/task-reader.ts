@@ -135,8 +135,10 @@ export class TaskReader {
       })),
     ].sort((a, b) => a.start - b.start);
     const setAside = faults.slice(0, maxErrors === undefined ? 0 : maxErrors + 1 - tally.rejects.length);
-    for (const { start, end, ...fault } of setAside)
-      tally.rejects.push({ ...fault, text: cells.bytes.toString('utf8', start, end) });
+    for (const { start, end, ...fault } of setAside) {
+      const text = cells.bytes.toString('utf8', start, end);
+      tally.rejects.push({ ...fault, text: formatOf(piece.path, this.#flow.options).shown?.(text) ?? text });
+    }
     const fatal = maxErrors === undefined ? faults[0] : tally.rejects.length > maxErrors ? setAside.at(-1) : undefined;
     if (read && (fatal || read.faults.size > 0)) {
       const refused = read.faults;

@@ -83,6 +83,8 @@ export interface Format<L extends Layout = Layout> {
   /** The last place in `start..end` where a record seems to start, or -1. The engine verifies the guess. */
   guessCut(bytes: Buffer, start: number, end: number, layout: L): number;
   scanner(span: Span, layout: L): Scanner;
+  /** A record's text as the rejects show it, where that is not as it was scanned. */
+  shown?(text: string): string;
   /** Rewrites a file that is not cuttable, and too large to hold, as one that is, with each record on its line. */
   recast?(chunks: AsyncIterable<Uint8Array>, layout: L): { layout: L; chunks: AsyncIterable<Uint8Array> };
 }

@@ -42,15 +42,17 @@ export async function partsOf({ kind, files }: Listing, source: Source, notices:
     // Excel keeps such a file beside a workbook that is open.
     if (kind !== 'file' && /[\\/]~\$[^\\/]*$/.test(book.path)) return { files: [] };
     const { chooseSheets } = await import('../formats/xlsx/sheets.ts');
-    const { names, notice } = await chooseSheets(randomAccess(book), source.sheet, packingOf(book));
+    const { chosen, notice } = await chooseSheets(randomAccess(book), source.sheet, packingOf(book));
     const { size, modified, stamp } = book;
-    const files = names.map((sheet) => ({
+    const files = chosen.map(({ name: sheet, place }) => ({
       path: `${book.path}[${sheet}]`,
       size,
       modified,
-      stamp,
+      // Another range is other content, though the workbook is the same.
+      stamp: source.range ? `${stamp} ${source.range}` : stamp,
       within: book,
       sheet,
+      place,
     }));
     return { files, notice };
   }

@@ -12,6 +12,7 @@ import { inputsOf } from './sources.ts';
 
 const CHANGED =
   'was loaded before with other content; set `changedFiles` (--changed-files) to load if this is a new delivery, to replace if it corrects the last, or to skip';
+const OTHER_RANGE = '. A second `range` of the sheet is a new delivery';
 const SOME_TARGETS =
   'is in the ledgers of only some of the targets, so a run that dealt it was cut short; empty the targets and use --reload, or use --mode replace';
 const UNREAD = 'could not be read, or changed while it was being read; run the load again';
@@ -122,7 +123,9 @@ async function decide(
   if (changedFiles === 'skip') return { skip: last, changed: true };
   // A file that gave no rows has none that a new version could double, unless they are in a sum over several files.
   const gaveNothing = held.every(({ rows }) => rows === 0) && !pipeline.steps.some(mixesFiles);
-  return mode === 'upsert' || changedFiles !== 'fail' || gaveNothing ? swap : { fail: CHANGED };
+  return mode === 'upsert' || changedFiles !== 'fail' || gaveNothing
+    ? swap
+    : { fail: file.sheet && pipeline.source.range ? CHANGED + OTHER_RANGE : CHANGED };
 }
 
 async function digestOf(file: SourceFile, source: Source): Promise<string | Fault> {

@@ -34,6 +34,7 @@ interface Found {
   /** The type that its files tell. Other files may tell another, so it counts as inferred. */
   readonly told?: ColumnType;
   /** See `ColumnProfile`. */
+  readonly mixed?: boolean;
   readonly inferred?: boolean;
   readonly passes?: string;
 }
@@ -71,7 +72,7 @@ export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonl
   const unused: { key: string; reason?: string }[] = [];
   const notices: string[] = [];
   const keys = keysOf(pipeline, targets, evidence);
-  for (const { key, name, profile: seen, declared, known, told, inferred, passes } of found) {
+  for (const { key, name, profile: seen, declared, known, told, mixed, inferred, passes } of found) {
     const existing = fields.existing(name);
     if (typeof existing === 'string') {
       unused.push({ key, reason: newColumns === 'ignore' ? undefined : existing });
@@ -121,6 +122,8 @@ export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonl
     }
     if (reading.open && reading.open !== 'empty')
       notices.push(`column ${show(name)} stays text, as ${UNSETTLED[reading.open]}`);
+    if (typed?.told.kind === 'text' && (mixed || told?.kind !== 'text'))
+      notices.push(`column ${show(name)} became text, as its files differ in its type; \`columns\` declares another`);
     if (!wanted && profile.traits & (NUMBER | DATE) && (profile.traits & (MARKER | WORD)) === MARKER)
       notices.push(
         `column ${show(name)} stays text, as it has markers such as NA; list them in \`nulls\` if they mean NULL`,
@@ -194,11 +197,11 @@ function byName(
   targets: readonly Inspected[],
 ): { found: Found[]; width?: number } {
   const declared = new Map(source.columns.map((column) => [nameKey(column.name), column]));
-  const found = profiles.map(({ name, profile, type, inferred, passes }): Found => {
+  const found = profiles.map(({ name, profile, type, mixed, inferred, passes }): Found => {
     const key = nameKey(name);
     const column = declared.get(key);
     declared.delete(key);
-    const given = inferred && !stepped ? { told: type } : { known: type, inferred };
+    const given = inferred && !stepped ? { told: type, mixed } : { known: type, inferred };
     return { key, name: column?.name ?? name, profile, declared: column?.type, ...given, passes };
   });
   // In an existing table, a column that no file has is left to its default.

@@ -11,7 +11,7 @@ import { decode, isGzip } from '../storage/decode.ts';
 import { BlockDigests } from '../storage/digest.ts';
 import { Reads, randomAccess, storageOf } from '../storage/index.ts';
 import { isS3 } from '../storage/s3-path.ts';
-import { isZip, packingOf, type SourceFile } from '../storage/storage.ts';
+import { isZip, packingOf, rankOf, type SourceFile } from '../storage/storage.ts';
 import type { Range } from './model.ts';
 import { partsOf } from './parts.ts';
 
@@ -59,7 +59,7 @@ export async function listFiles(
     }
     for (const file of data) found.set(file.path, file);
   }
-  const files = [...found.values()].sort((a, b) => a.modified - b.modified || (a.path < b.path ? -1 : 1));
+  const files = [...found.values()].sort(inputOrder);
   const wanted = files.filter((file) => !pick.isSetAside?.(file));
   if (wanted.length === files.length) return { files, notices };
   notices.push(
@@ -67,6 +67,10 @@ export async function listFiles(
   );
   // A replace that left a file out would lose its rows.
   return { files: pipeline.mode !== 'replace' ? wanted : pick.ifNew ? [] : files, notices };
+}
+
+function inputOrder(a: SourceFile, b: SourceFile): number {
+  return a.modified - b.modified || (rankOf(a) < rankOf(b) ? -1 : 1);
 }
 
 function holdsData({ path }: SourceFile): boolean {

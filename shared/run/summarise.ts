@@ -143,7 +143,10 @@ export function describeFailures(
 }
 
 /** Files with the same notice share a line. */
-export function fileNotices({ files }: Plan, results: readonly Pick<FileResult, 'file' | 'notices'>[]): string[] {
+export function fileNotices(
+  { files }: Pick<Plan, 'files'>,
+  results: readonly Pick<FileResult, 'file' | 'notices'>[],
+): string[] {
   const byText = new Map<string, { first: number; more: number }>();
   for (const { file, notices } of results) {
     for (const notice of notices) {

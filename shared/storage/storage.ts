@@ -14,6 +14,8 @@ export interface SourceFile {
   readonly member?: Member;
   /** A sheet's size and bytes are those of its workbook. */
   readonly sheet?: string;
+  /** A sheet's place in its workbook. */
+  readonly place?: number;
   /** What listing it has found to be wrong with it. */
   readonly fault?: Fault;
 }
@@ -123,4 +125,9 @@ export interface Store {
   move(from: string, to: string): Promise<void>;
   /** Removes a file, or a folder with all in it, if it is there. */
   remove(path: string): Promise<void>;
+}
+
+/** Orders files of the same time: by path, and the sheets of a workbook by their place in it. */
+export function rankOf({ path, within, place }: SourceFile): string {
+  return within && place !== undefined ? `${within.path}[${String(place + 1).padStart(5, '0')}]` : path;
 }

@@ -5,7 +5,7 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { afterFile } from '../support/cleanup.ts';
 import { tempFolder } from '../support/files.ts';
-import { awkwardText, quoted, runs } from './support.ts';
+import { awkwardText, load, quoted, runs } from './support.ts';
 import { lines, runIn, write } from './written.ts';
 
 const instance = await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' });
@@ -140,4 +140,13 @@ describe('a folder', () => {
     expect(readdirSync(out)).toEqual(['_millrace', expect.stringMatching(/^part-.*\.parquet$/)]);
     expect(await typesIn(parts)).toEqual(['VARCHAR', 'BIGINT']);
   });
+});
+
+test('an empty source gives a file only if its columns are declared', async () => {
+  await expect(load('', { to: 'out.parquet' })).rejects.toThrow('declare them in `columns`');
+  const folder = tempFolder({ 'in.csv': '' });
+  expect((await runIn(folder, { source: 'in.csv', target: { path: 'parts/', format: 'parquet' } })).files.loaded).toBe(
+    1,
+  );
+  expect((await load('', { to: 'out.parquet', source: { columns: { id: 'int32' } } })).types).toEqual(['id int32']);
 });

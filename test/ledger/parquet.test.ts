@@ -46,6 +46,9 @@ describeEach(['postgres'], 'Parquet files', (kind) => {
     for (const file of reversed ? files.reverse() : files) s.put(...file);
     const summary = await (await s.plan({ itemSize: reversed ? '1KB' : undefined })).finish();
     expect(typesOf(summary)).toEqual(['code text', 'flag bool', 'id int64', 'n decimal(18,4)', 'pad text']);
+    expect(summary.notices.filter((notice) => notice.includes('became text'))).toEqual([
+      expect.stringContaining('"code"'),
+    ]);
     expect(await s.sql('SELECT id::text AS id, n::text AS n, code, flag FROM t ORDER BY 1')).toEqual([
       { id: '1', n: '1.5000', code: '7', flag: null },
       { id: '3', n: '10.1250', code: '007', flag: null },

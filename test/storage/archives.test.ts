@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
@@ -201,6 +201,50 @@ describe('exactly once', () => {
     writeFileSync(join(base, 'in.xlsx'), workbook({ B: sheet(2), A: sheet(5) }));
     expect(await counts('*')).toEqual([0, 1, 1]);
     expect(await loadedIn(base)).toEqual([1, 2]);
+  });
+
+  test('a second range of a sheet is not skipped as loaded', async () => {
+    const base = tempFolder({ 'in.xlsx': workbook({ A: [...sheet(1), [], ...sheet(2)] }) });
+    const of = (range: string, more = {}) =>
+      run(base, { path: 'in.xlsx', range }, { target: { connection: 'out.duckdb', table: 't', ...more } });
+    await of('A1:B2');
+    expect((await of('A4:B5')).failures).toMatchObject([{ reason: expect.stringContaining('second `range`') }]);
+    await of('A4:B5', { changedFiles: 'load' });
+    for (const range of ['A1:B2', 'A4:B5']) expect((await of(range)).files.skipped).toBe(1);
+    expect(await loadedIn(base)).toEqual([1, 2]);
+  });
+
+  test('of two sheets, the later in the workbook wins an upsert, in whatever order they come', async () => {
+    const rows = (id: number) => [
+      ['k', 'id'],
+      [1, id],
+    ];
+    const base = tempFolder({ 'in.xlsx': workbook({ Jan: rows(1), Feb: rows(2), Apr: rows(4) }) });
+    const target = { connection: 'out.duckdb', table: 't', mode: 'upsert', key: ['k'] };
+    for (const name of ['Jan', 'Apr', 'Feb']) await run(base, { path: 'in.xlsx', sheet: name }, { target });
+    expect(await loadedIn(base)).toEqual([4]);
+  });
+
+  test('a rejected row of a sheet has commas between its cells', async () => {
+    const rows = [
+      ['id', 'a', 'b', 'c'],
+      [1, 'x,y', 'say "no"\nnow', '<c t="e"><v>#N/A</v></c>'],
+    ];
+    const base = tempFolder({ 'in.xlsx': workbook({ A: rows }) });
+    await run(base, { path: 'in.xlsx' }, { rejects: 'bad.jsonl' });
+    expect(JSON.parse(readFileSync(join(base, 'bad.jsonl'), 'utf8')).text).toBe('1,"x,y","say ""no""\nnow",#N/A');
+  });
+
+  test('a lookup tells what was left out of its reference', async () => {
+    const rows = [
+      ['name', 'n'],
+      ['a', 1],
+      ['b', 2],
+      ['Total', 3],
+    ];
+    const base = tempFolder({ 'in.csv': 'name\na\n', 'ref.xlsx': workbook({ A: rows }) });
+    const { notices } = await run(base, { path: 'in.csv' }, { steps: [{ lookup: { from: 'ref.xlsx', on: 'name' } }] });
+    expect(notices).toEqual([expect.stringContaining('ref.xlsx[A]: line 4: skipped as totals')]);
   });
 
   test('in S3, by ranges, and with a work item for each member', async () => {

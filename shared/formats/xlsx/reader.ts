@@ -30,6 +30,16 @@ function restore(text: string): string {
   return text.replace(ESCAPED, (found) => UNESCAPES.get(found) ?? found);
 }
 
+const CELL = new RegExp(`("(?:""|[^"])*"|[^${SEPARATOR}]*)(${SEPARATOR}|$)`, 'g');
+
+/** A row with commas between its cells. */
+function asCsv(row: string): string {
+  return row.replace(CELL, (_, cell: string, end: string) => {
+    const text = cell.startsWith(MARK) ? cell.slice(2) : restore(cell.replaceAll(`""${MARK}`, `"${MARK}`));
+    return (cell[0] !== '"' && text.includes(',') ? `"${text}"` : text) + (end && ',');
+  });
+}
+
 function flawOf(cell: string): Fault {
   return { value: cell.slice(2) || undefined, reason: FLAWS[cell[1] as keyof typeof FLAWS] };
 }
@@ -58,6 +68,7 @@ export const sheetReader: Format<DelimitedLayout> = {
   // No line break is ever inside quotes.
   guessCut: (bytes, start, end, layout) => delimited.guessCut(bytes, start, end, { ...layout, quote: -1 }),
   scanner: (span, layout) => new SheetScanner(span, layout),
+  shown: asCsv,
 };
 
 /** Gives cells the kinds that they had in the sheet. */

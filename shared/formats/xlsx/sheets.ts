@@ -7,7 +7,7 @@ export async function chooseSheets(
   file: Bytes,
   patterns: readonly string[] | undefined,
   packed: number,
-): Promise<{ names: string[]; notice?: string }> {
+): Promise<{ chosen: { name: string; place: number }[]; notice?: string }> {
   const book = await openWorkbook(file, packed);
   const { sheets, parts } = book;
   parts.check([...sheets.map(({ path }) => path), book.strings ?? '', book.styles ?? '']);
@@ -16,7 +16,10 @@ export async function chooseSheets(
     (sheet) => sheet.hidden && !chosen.includes(sheet) && (patterns?.some((each) => matches(each, sheet)) ?? true),
   );
   const notice = `hidden sheets were left out: ${namesOf(passed)}; \`sheet\` loads one by its name`;
-  return { names: chosen.map(({ name }) => name), notice: passed.length > 0 ? notice : undefined };
+  return {
+    chosen: chosen.map((sheet) => ({ name: sheet.name, place: sheets.indexOf(sheet) })),
+    notice: passed.length > 0 ? notice : undefined,
+  };
 }
 
 function namesOf(sheets: readonly Sheet[]): string {

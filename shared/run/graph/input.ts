@@ -21,6 +21,7 @@ import { type Selected, selectFiles } from '../select.ts';
 import { expectedNames } from '../shape.ts';
 import { listFiles, type Narrowing, textBytes } from '../sources.ts';
 import { type Downstream, inputShape, programOf } from '../steps.ts';
+import { fileNotices } from '../summarise.ts';
 import { type Claim, claimPath, claimRead, incrementally, type Opened, openTable } from '../tables/open.ts';
 import { TableReader } from '../tables/reader.ts';
 import { trackingOf } from '../targets/stage.ts';
@@ -226,7 +227,7 @@ async function* tasksOf(batches: AsyncIterable<SourceBatch>): AsyncIterable<Omit
 }
 
 /** Hands all rows of a source to `use`. A bad row is an error, as what is missing from a reference changes other rows. */
-export function readWhole<T>(
+export function readWhole<T extends { readonly notices: readonly string[] }>(
   parent: Context,
   source: Source,
   startedAt: number,
@@ -248,7 +249,7 @@ export function readWhole<T>(
       try {
         const { files } = await input.wanted(context, { runId: 'of a lookup', startedAt }, 'reference');
         const attempt = async (guesses: boolean): Promise<T> => {
-          const { stream, outcomes } = await input.read({
+          const { stream, outcomes, shape } = await input.read({
             files,
             places: [...files.keys()],
             startedAt,
@@ -261,7 +262,9 @@ export function readWhole<T>(
           check();
           const result = await use(stream);
           check();
-          return result;
+          const results = [...outcomes.values()].flatMap((outcome) => outcome.result ?? []);
+          const noticed = [...input.notices, ...shape.notices, ...fileNotices({ files }, results)];
+          return { ...result, notices: [...noticed, ...result.notices] };
         };
         // A column that the first rows lack may come later.
         const mayChange = (error: unknown): boolean =>

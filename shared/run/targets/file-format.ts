@@ -45,12 +45,16 @@ export class FileFormat {
     return { name: format, separator, lineEnd: this.#lineEnd, fields: fieldsOf(plan) };
   }
 
-  /** Starts a whole file. If it cannot, the file is discarded. */
-  async open(file: NewFile, plan: Plan): Promise<Sink> {
+  /** Starts a whole file. If it cannot, the file is discarded. A folder's part is published only if it has rows. */
+  async open(file: NewFile, plan: Plan, isPart = false): Promise<Sink> {
     const fields = fieldsOf(plan);
     const header = fields.length > 0 && (this.options.header ?? plan.evidence.named ?? false);
     const container = CONTAINERS[this.options.format];
     try {
+      if (this.options.format === 'parquet' && fields.length === 0 && !isPart && plan.failures.length === 0)
+        throw new RunError(
+          'the source is empty and names no columns, which a Parquet file needs; declare them in `columns`',
+        );
       if (container) return await (await container.writer()).open(file, fields, { ...this.options, header });
       return await this.#openText(file, header && !this.keepsJson ? fields.map(({ name }) => name) : []);
     } catch (error) {

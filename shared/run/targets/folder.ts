@@ -150,7 +150,7 @@ export class Folder implements Target, TargetLedger {
     // Two attempts of an item never write the same file. Commit takes the one that the item's result names.
     const name = `part-${plan.runId}-${String(item.position).padStart(5, '0')}-${uniqueId().slice(-6)}.${this.#format.extension}`;
     const file = await this.#store.create(`${this.#staged}/${plan.runId}/${name}`);
-    return fileWriter(await this.#format.open(file, plan), name, this.#format.encoder(plan));
+    return fileWriter(await this.#format.open(file, plan, true), name, this.#format.encoder(plan));
   }
 
   async publish(plan: Plan, parts: readonly Part[], read: Read, remarks: Remarks): Promise<Pending | undefined> {

@@ -1,6 +1,7 @@
 import type { Field } from '../../buffer/column.ts';
 import { EVERY_ROW } from '../../databases/dialect.ts';
 import { quoteTable } from '../../databases/sql.ts';
+import { rankOf } from '../../storage/storage.ts';
 import { uniqueId } from '../ids.ts';
 import type { FileGroup } from './file-groups.ts';
 import type { Publication } from './publication.ts';
@@ -61,7 +62,7 @@ export async function upsert(
   for (const statement of dialect.transactionalDdl ? createSql : []) await session.run(statement);
   await session.run(
     `INSERT INTO ${sources} SELECT r.mr_file, r.modified, r.path FROM ${dialect.rowsOf('$1', { mr_file: 'bigint', modified: 'double', path: 'path' })}`,
-    [JSON.stringify(plan.files.map(({ modified, path }, mr_file) => ({ mr_file, modified, path })))],
+    [JSON.stringify(plan.files.map((file, mr_file) => ({ mr_file, modified: file.modified, path: rankOf(file) })))],
   );
   const digest = database.ledger.keyDigest(
     key.toSorted().map((name) => ({ value: sql.staged(name), type: sql.typeOf(name) })),
