@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { ConfigError } from '../shared/errors.ts';
 import { isPipelineFile } from '../shared/pipeline/location.ts';
 import { PipelineError } from '../shared/pipeline/mistake.ts';
-import { type Draft, findMistakes, resolvePipeline } from '../shared/pipeline/resolve.ts';
+import { type Draft, findHoles, findMistakes, resolvePipeline } from '../shared/pipeline/resolve.ts';
 import { execute } from './execute.ts';
 import { readFlags } from './flags.ts';
 import { draftOfArguments, splitArguments } from './load-arguments.ts';
@@ -48,11 +48,16 @@ export const check: Action = async (command, output) => {
   const draft = await readPipeline(command);
   const mistakes = await findMistakes(draft, readFlags(command).params);
   if (mistakes.length > 0) throw new PipelineError(mistakes);
-  output.result({ mistakes }, () => printable(`${draft.file} is valid.`));
+  const holes = await findHoles(draft);
+  for (const { message } of holes) output.say('notice', message);
+  const until = holes.length > 0 ? ', but will not run until each todo is done and removed' : '';
+  output.result({ mistakes, holes }, () => printable(`${draft.file} is valid${until}.`));
   return 0;
 };
 
 export const init: Action = async (...call) => (await import('./init.ts')).init(...call);
+
+export const importSsis: Action = async (...call) => (await import('./import.ts')).importSsis(...call);
 
 export const tune: Action = async (...call) => (await import('./tune.ts')).tune(...call);
 

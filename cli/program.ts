@@ -7,6 +7,7 @@ import {
   check,
   emulate,
   history,
+  importSsis,
   init,
   ledgerDdl,
   load,
@@ -92,6 +93,15 @@ It needs no connection, data file or placeholder value.
 
 Example:
   millrace check orders.yaml`;
+
+const IMPORT = `
+PACKAGE is a .dtsx of SSIS 2012 or later, an .ispac, or a folder of projects.
+What is not converted becomes a todo, and its pipeline does not run until that
+is done. For a folder, the summary ends with an estimate of the migration.
+
+Examples:
+  millrace import "Load Orders.dtsx" --out pipelines
+  millrace import Warehouse.ispac --out pipelines --json`;
 
 const HISTORY = `
 TARGET is a database or a folder (default: millrace.duckdb). With no --table,
@@ -200,6 +210,11 @@ export async function main(args: readonly string[]): Promise<number> {
       .option('--report <file.html>', 'plot the sweep in one page'),
   );
   add('check <PIPELINE.yaml>', 'find the mistakes in a pipeline file', CHECK, check);
+  add('import <PACKAGE>', 'turn SSIS packages into pipeline files', IMPORT, importSsis)
+    .option('--out <dir>', 'the folder to write to', '.')
+    .option('--force', 'overwrite files that are there')
+    .options.find(({ long }) => long === '--param')
+    ?.hideHelp();
   const ofLedger = ['target.table', 'target.ledgerSchema'];
   addFlagsOf(add('history [TARGET]', 'show past runs and their files; writes nothing', HISTORY, history), ofLedger)
     .usage('[TARGET|PIPELINE.yaml] [options]')

@@ -96,7 +96,7 @@ function tableLines(tables: readonly TableSummary[]): string[] {
   ]);
 }
 
-function aligned(lines: readonly (readonly string[])[]): string[] {
+export function aligned(lines: readonly (readonly string[])[]): string[] {
   const width = (index: number): number => lines.reduce((most, cells) => Math.max(most, cells[index].length), 0);
   const widths = lines[0].slice(0, -1).map((_, index) => width(index));
   return lines.map((cells) => cells.map((cell, index) => cell.padStart(widths[index] ?? 0)).join('  '));

@@ -9,6 +9,7 @@ function groupOf(path) {
   // A format's `index` and `reader` are light. The rest of it is needed only for its files.
   const format = /^shared\/formats\/(xml|xlsx|parquet)\/(?!index\.|reader\.)/.exec(path)?.[1];
   if (format) return format;
+  if (/^shared\/ssis\//.test(path)) return 'ssis';
   if (/^shared\/report\//.test(path)) return 'report';
   if (/^shared\/(transforms|expressions)\//.test(path)) return 'steps';
   return /^shared\/databases\/(\w+)\//.exec(path)?.[1];

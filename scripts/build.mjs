@@ -74,9 +74,9 @@ const whole = await build({ ...command(), entryPoints: ['cli/main.ts'], write: f
 for (const { name, plugin, stdin } of layersOf(whole.metafile.inputs)) {
   bundles.push(await build({ ...command(undefined, plugin), outdir: undefined, outfile: `dist/${name}.cjs`, stdin }));
 }
-// Steps ask for more of the databases, and all of them for more of `common`.
-const others = [...wanted.keys()].filter((name) => name !== 'common' && name !== 'steps');
-for (const group of ['steps', ...others, 'common']) {
+// The importer asks for more of the steps, those for more of the databases, and all of them for more of `common`.
+const others = [...wanted.keys()].filter((name) => !['ssis', 'steps', 'common'].includes(name));
+for (const group of ['ssis', 'steps', ...others, 'common']) {
   const output = { outdir: undefined, outfile: `dist/part-${group}.cjs` };
   bundles.push(await build({ ...command(group), ...output, stdin: entryOf(wanted.get(group)) }));
 }

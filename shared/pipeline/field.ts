@@ -21,6 +21,8 @@ export interface Reading {
 const TAKES_SECRETS =
   /^(tasks \d+ connection|(tasks \d+ )?(branches \S* )?(target( distribute \d+)?( connection)?|(source|steps \d+ (lookup from|sql)) connection))$/;
 
+export const HOLE = 'Do this, and then remove the todo.';
+
 const SIZE = /^(\d+(?:\.\d+)?) ?(?:([kmg])i?)?b?$/i;
 
 /**
@@ -111,6 +113,13 @@ export class Field {
   /** Records a mistake if this option is set at all. */
   refuse(reason: string): void {
     if (this.given) this.wrong(reason);
+  }
+
+  /** Whether it has a `todo`. That is a mistake unless the pipeline is only being checked. */
+  hasHole(): boolean {
+    const todo = this.at('todo');
+    if (!this.#reading.lenient) for (const each of todo.items()) each.wrong(`${each.written} ${HOLE}`);
+    return todo.given;
   }
 
   /** Text that may be empty. */

@@ -68,15 +68,18 @@ export function readPipelineText(file: string): string {
   if (classify(file) !== 'file') throw new ConfigError('A pipeline must be a local YAML file.');
   try {
     if (statSync(file).size > LARGEST_FILE) throw new ConfigError(`${file} is too large to be a pipeline file.`);
-    const bytes = readFileSync(file);
-    // Windows PowerShell writes UTF-16 with a byte order mark.
-    return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : 'utf-8').decode(bytes);
+    return textOfFile(readFileSync(file));
   } catch (error) {
     const code = codeOf(error);
     if (code === undefined) throw error;
     const why = code === 'ENOENT' ? 'does not exist' : code === 'EISDIR' ? 'is a folder' : `cannot be read (${code})`;
     throw new ConfigError(`The pipeline file ${file} ${why}.`);
   }
+}
+
+export function textOfFile(bytes: Uint8Array): string {
+  // Windows PowerShell writes UTF-16 with a byte order mark.
+  return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : 'utf-8').decode(bytes);
 }
 
 function syntaxErrors(document: Document): { offset: number; reason: string }[] {

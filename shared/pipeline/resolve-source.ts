@@ -10,6 +10,7 @@ import { resolveSpelling } from './resolve-spelling.ts';
 
 /** Reads `source`. `paths` is empty unless every path is known and right. */
 export function resolveSource(field: Field, target: Field, base: string): Source {
+  if (field.hasHole()) return { paths: [], base, columns: [] };
   const reads = readsDatabase(field);
   const script = field.at('script').text();
   if (field.at('script').given)

@@ -111,6 +111,7 @@ export function resolveSteps(list: Field, reading: StepReading, declared: readon
   }
   return (list.value.length > 0 ? list.items() : []).flatMap((field) => {
     const [kind, second] = field.entries().flatMap(([key]) => (Object.hasOwn(READERS, key) ? key : []));
+    if (field.hasHole() && kind === undefined) return [];
     if (second !== undefined) field.at(second).wrong('is a step of its own. Put a dash before it.');
     // The schema names a key that is no step.
     if (kind === undefined && field.entries().every(([key]) => /^(on|errors$)/.test(key)))

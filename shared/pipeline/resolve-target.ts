@@ -22,6 +22,7 @@ const FORMAT_OF_EXTENSION: Readonly<Record<string, FileTarget['format']>> = {
 
 /** Reads `target`: one target, or those under `distribute`. */
 export function resolveTargets(field: Field, source: Source): Target[] {
+  if (field.hasHole()) return [];
   const distribute = field.at('distribute');
   if (distribute.given) {
     const reason = `does not go with ${distribute.name}. Set it on a target in that list.`;

@@ -79,7 +79,9 @@ export function resolveTasks(root: Field, reading: TaskReading): Task[] {
     for (const [, each] of field.entries().filter(([key]) => others[kind].includes(key)))
       each.refuse(kind === 'flow' ? 'needs sql.' : `does not go with ${kind}. Put it in a task of its own.`);
     let task: Task;
-    if (kind === 'sql') task = { name, label, ...readSql(field, reading.base) };
+    if (field.hasHole() && kind === 'flow' && !field.at('source').given)
+      task = { name, label, kind: 'set', values: [], variables: parameters.variables };
+    else if (kind === 'sql') task = { name, label, ...readSql(field, reading.base) };
     else if (kind === 'set') task = { name, label, variables: parameters.variables, ...readSet(field, check) };
     else {
       if (!field.at('name').given)

@@ -1,5 +1,5 @@
 import { DEFAULT_STALL_SECONDS, MAX_BUFFER_BYTES, MAX_WORKERS, POLICIES } from './choices.ts';
-import { Field, type Reading } from './field.ts';
+import { Field, HOLE, type Reading } from './field.ts';
 import { flowsOf, isGraph, outlineOf } from './flows.ts';
 import { type Finding, type Mistake, mistake, type Path, PipelineError, pathName } from './mistake.ts';
 import type { Pipeline, Task, Tasks } from './model.ts';
@@ -80,6 +80,11 @@ export async function findMistakes(draft: Draft, params?: ResolveOptions['params
   return (await read(draft, { params, env: {} }, true)).mistakes;
 }
 
+/** Each `todo`, as the mistake that it would be in a run. */
+export async function findHoles(draft: Draft): Promise<Mistake[]> {
+  return (await read(draft, { env: {} }, false)).mistakes.filter(({ reason }) => reason.endsWith(HOLE));
+}
+
 /** The pipeline as far as it shows where files are read and written. It needs no secret, and may be incomplete. */
 export async function sketchOf(draft: Draft, options: ResolveOptions = {}): Promise<Pipeline> {
   return outlineOf((await read(draft, options, true)).pipeline);
@@ -133,6 +138,7 @@ function readSync(
   const written = new Field(draft.input, [], reading);
   const parameters = new Parameters(written.at('parameters'), params, lenient);
   const root = parameters.fill(written);
+  root.hasHole();
   const flow = (field: Field): Pipeline => readPipeline(field, draft.base, parameters.variables, language);
   const again = (state: Progress): Read => readSync(draft, options, lenient, state);
   const readTasks = (): Tasks => {

@@ -53,6 +53,7 @@ export function stepSchemaOf<Source extends z.ZodType>(source: Source) {
       z.union([text, z.strictObject({ path: text, ordered: z.boolean().optional() })]),
       'Runs a TypeScript module.',
     ),
+    todo: option(text, 'Stands for a step that has yet to be written.'),
     onError: option(
       z.enum(choices.DISPOSITIONS),
       'For a row that the step cannot handle. Default: `fail`, or `redirect` if `rejects` or `errors` is set.',

@@ -75,6 +75,7 @@ export const databaseSourceSchema = z.strictObject({
 
 export const sourceSchema = z.strictObject({
   path: option(texts, 'Files, folders or globs. Each must match something.'),
+  todo: option(texts, 'Stands for a source that has yet to be written.'),
   script: option(text, 'A TypeScript module that gives the rows, in place of `path`.'),
   format: option(
     oneOf(choices.SOURCE_FORMATS),
@@ -209,6 +210,7 @@ export const targetSchema = outputSchema.extend({
     z.array(z.union([text, outputSchema])).min(1),
     'Several targets that whole buffers are dealt to. Each is text, or a map of the keys above.',
   ),
+  todo: option(texts, 'Stands for a target that has yet to be written.'),
   schema: option(text, 'The schema for all of `source.tables`. Left out, each keeps its own.'),
   mode: option(
     oneOf(choices.MODES),
@@ -288,6 +290,7 @@ const flowSchema = z.strictObject({
     count,
     `How long a database may give no sign of life before it is asked whether it is at work. Default: ${choices.DEFAULT_STALL_SECONDS}.`,
   ),
+  todo: option(texts, 'What is left to do. A pipeline with a `todo` anywhere passes `check`, but does not run.'),
 });
 
 export const pipelineSchema = flowSchema

@@ -1,0 +1,62 @@
+import type { Finding } from '../shared/ssis/findings.ts';
+import { type ImportedPackage, type ImportSummary, importPackages, type Share } from '../shared/ssis/import.ts';
+import type { Action } from './commands.ts';
+import { aligned } from './summary-table.ts';
+import { count, plural, printable } from './text.ts';
+
+export const importSsis: Action = async (command, output) => {
+  const { out, force } = command.opts<{ out: string; force?: boolean }>();
+  const summary = await importPackages(command.args[0], out, force);
+  for (const { message } of summary.failures) output.say('error', message);
+  output.result(summary, () => summaryText(summary).map(printable).join('\n'));
+  return summary.failures.length > 0 ? 1 : 0;
+};
+
+function summaryText(summary: ImportSummary): string[] {
+  const { packages, dataFlows, components, byPackage } = summary;
+  return [
+    ...byPackage.flatMap(packageLines),
+    ...(packages.total > 1 ? estimate(summary) : []),
+    `${share(packages)} packages run as they are. Converted: ${share(dataFlows)} data flows, ${share(components)} components.`,
+  ];
+}
+
+function packageLines({ package: name, pipeline, holes, notes, needs, scripts }: ImportedPackage): string[] {
+  const lines = (label: string, findings: readonly Finding[]): string[] =>
+    findings.map(({ where, kind, advice }) => `  ${label}: ${kind} in ${where}: ${advice}`);
+  return [
+    `${name} -> ${pipeline}`,
+    ...lines('to do', holes),
+    ...scripts.map((path) => `  to port: ${path}`),
+    ...lines('note', notes),
+    ...needs.map(({ placeholder, was }) => `  needs ${placeholder}: ${was}`),
+    '',
+  ];
+}
+
+function estimate({ byPackage, blockers }: ImportSummary): string[] {
+  const state = ({ holes }: ImportedPackage): string =>
+    holes.length === 0
+      ? 'runs as it is'
+      : `${plural(holes.length, 'hole')}: ${[...new Set(holes.map(({ kind }) => kind))].join(', ')}`;
+  return [
+    ...aligned([
+      ['data flows', 'components', 'package'],
+      ...byPackage.map((each) => [share(each.dataFlows), share(each.components), `${each.package}: ${state(each)}`]),
+    ]),
+    '',
+    ...(blockers.length === 0
+      ? []
+      : [
+          ...aligned([
+            ['packages blocked', 'by it alone', 'what blocks them'],
+            ...blockers.map(({ kind, packages, alone }) => [count(packages), count(alone), kind]),
+          ]),
+          '',
+        ]),
+  ];
+}
+
+function share({ converted, total }: Share): string {
+  return `${count(converted)} of ${count(total)}`;
+}

@@ -1,0 +1,71 @@
+import type { Element } from './element.ts';
+
+/** Something in a package that the user must know of. */
+export interface Finding {
+  /** Its place in the package, such as `Load\Orders\Fuzzy Lookup`. */
+  readonly where: string;
+  /** The kind of thing, by which a folder's findings are counted: `Fuzzy Lookup`, `Event handler`. */
+  readonly kind: string;
+  /** What differs or is missing, and what to do. */
+  readonly advice: string;
+}
+
+/** A placeholder that a pipeline needs a value for. */
+export interface Need {
+  /** Such as `${env:WAREHOUSE}`. */
+  readonly placeholder: string;
+  /** What it stood for in the package, with no login. */
+  readonly was: string;
+}
+
+/** Thrown where a thing would not do the same work here. The nearest component or task catches it, and becomes a hole. */
+export class Unconvertible extends Error {
+  readonly kind: string;
+
+  constructor(kind: string, advice: string) {
+    super(advice);
+    this.kind = kind;
+  }
+}
+
+/** What the conversion of one package has found. */
+export class Findings {
+  readonly holes: Finding[] = [];
+  readonly notes: Finding[] = [];
+  readonly needs: Need[] = [];
+  /** Files to save beside the pipeline, by their paths in its folder of scripts. */
+  readonly scripts = new Map<string, string>();
+  /** The `Executable` of each data flow, and each `component`, that would do the same work. */
+  readonly converted = new Set<Element>();
+
+  /** Records what keeps the pipeline from running, and returns the text for a `todo` at its place. One that is given no place is listed at the top. */
+  hole(where: string, kind: string, advice: string): string {
+    return todoOf(addOnce(this.holes, { where, kind, advice }));
+  }
+
+  /** As `hole`, for what a conversion threw. Anything but an `Unconvertible` is thrown on. */
+  caught(where: string, error: unknown): string {
+    if (!(error instanceof Unconvertible)) throw error;
+    return this.hole(where, error.kind, error.message);
+  }
+
+  /** Records what was left out or differs, though the pipeline loads the same rows. */
+  note(where: string, kind: string, advice: string): void {
+    addOnce(this.notes, { where, kind, advice });
+  }
+
+  /** Records a placeholder, and returns it. */
+  need(placeholder: string, was: string): string {
+    if (!this.needs.some((each) => each.placeholder === placeholder)) this.needs.push({ placeholder, was });
+    return placeholder;
+  }
+}
+
+export function todoOf({ where, kind, advice }: Finding): string {
+  return `${kind} in ${where}: ${advice}`;
+}
+
+function addOnce(list: Finding[], finding: Finding): Finding {
+  if (!list.some((each) => todoOf(each) === todoOf(finding))) list.push(finding);
+  return finding;
+}
