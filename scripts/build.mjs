@@ -56,6 +56,7 @@ const starting = {
 };
 const commonJs = { ...common, format: 'cjs', outExtension: { '.js': '.cjs' }, metafile: true, minifyWhitespace: true };
 const ownCode = {
+  minifySyntax: true,
   // Node looks up the characters of each \p{…} in a literal as it reads the file, even in a function that never runs.
   supported: { 'dynamic-import': false, 'regexp-unicode-property-escapes': false },
   define: { ...worker, 'import.meta.url': 'here' },
@@ -69,7 +70,7 @@ const command = (group, ...plugins) => ({
   external: Object.keys(dependencies).filter((name) => !BUILT_IN.includes(name)),
   plugins: [...plugins, starting, sdk, tedious, apart(wanted, group)],
 });
-const bundles = [await build({ ...command(), entryPoints: { worker: 'shared/engine/worker.ts' } })];
+const bundles = [await build({ ...command(), entryPoints: { thread: 'shared/engine/worker.ts' } })];
 const whole = await build({ ...command(), entryPoints: ['cli/main.ts'], write: false });
 for (const { name, plugin, stdin } of layersOf(whole.metafile.inputs)) {
   bundles.push(await build({ ...command(undefined, plugin), outdir: undefined, outfile: `dist/${name}.cjs`, stdin }));
@@ -131,8 +132,10 @@ bundles.push(
 copyFileSync('dist/tedious.cjs', 'dist/functions/tedious.cjs');
 copyFileSync('functions/Dockerfile', 'dist/functions/Dockerfile');
 
-const launcher = '#!/usr/bin/env node\nrequire("node:module").enableCompileCache?.();\nrequire("./cli.cjs");\n';
-writeFileSync('dist/millrace.cjs', launcher, { mode: 0o755 });
+// Each thread must turn the compile cache on for itself.
+const launcher = (file) => `require("node:module").enableCompileCache?.();\nrequire("./${file}.cjs");\n`;
+writeFileSync('dist/millrace.cjs', `#!/usr/bin/env node\n${launcher('cli')}`, { mode: 0o755 });
+writeFileSync('dist/worker.cjs', launcher('thread'));
 
 const inputs = bundles.flatMap(({ metafile }) => Object.keys(metafile.inputs));
 const packages = new Set(inputs.flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []));
