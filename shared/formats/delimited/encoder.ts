@@ -35,6 +35,7 @@ export function headerLine(names: readonly string[], separator: string, lineEnd 
 
 interface Slot {
   readonly column: Column;
+  readonly offsets: Int32Array;
   readonly view: DataView;
   readonly how: number;
   readonly print: Print;
@@ -47,6 +48,8 @@ const INT64 = 2;
 const PRINTED = 3;
 /** Printed, and the separator is a character that numbers or dates hold. */
 const PRINTED_IN_QUOTES = 4;
+/** Plain text with no space in it. */
+const WORDS = 5;
 
 /** NULL is an empty field and an empty text is `""`, as the reader has it. */
 export function createEncoder({ fields, separator = ',', lineEnd = '\n' }: EncoderSpec): Encoder {
@@ -66,8 +69,14 @@ export function createEncoder({ fields, separator = ',', lineEnd = '\n' }: Encod
         const column = buffer.columns[index];
         const printed = inValues ? PRINTED_IN_QUOTES : type.kind === 'int64' ? INT64 : PRINTED;
         const isText = type.kind === 'text' || type.kind === 'json';
-        const how = !isText ? printed : holdsAny(column, buffer.rows, searched) ? TEXT : PLAIN_TEXT;
-        return { column, view: viewOf(column.data), how, print: printer(column, type) };
+        const how = !isText
+          ? printed
+          : holdsAny(column, buffer.rows, searched)
+            ? TEXT
+            : holdsAny(column, buffer.rows, [SPACE])
+              ? PLAIN_TEXT
+              : WORDS;
+        return { column, offsets: column.offsets, view: viewOf(column.data), how, print: printer(column, type) };
       });
       if (growth === 0) return encodeRows(slots, buffer.rows, between[0], LF, special, viewOf(out));
       const length = encodeRows(slots, buffer.rows, SEPARATOR_MARK, END_MARK, special, viewOf(out));
@@ -92,7 +101,9 @@ function encodeRows(
       if (!isNull(column, row)) {
         if (how === INT64) {
           at = printInt64(slot.view, row * 8, out, at);
-        } else if (how === PLAIN_TEXT || how === TEXT) {
+        } else if (how === WORDS && slot.offsets[row] < slot.offsets[row + 1]) {
+          at = copyBytes(slot.view, slot.offsets[row], slot.offsets[row + 1], out, at);
+        } else if (how === WORDS || how === PLAIN_TEXT || how === TEXT) {
           const { data, offsets } = column;
           const start = offsets[row];
           const end = offsets[row + 1];

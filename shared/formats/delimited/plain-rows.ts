@@ -1,5 +1,6 @@
 import { BARE, type Cells, NULL } from '../../buffer/text/cells.ts';
 import { CR, LF } from '../lines.ts';
+import type { Screen } from './screen.ts';
 
 const SPACE = 0x20;
 
@@ -15,7 +16,7 @@ export function nextOf(view: DataView, start: number, pattern: number): number {
 /**
  * Adds rows to the cells for as long as each is one line with a full set of fields, none quoted or padded, and the
  * first not empty. Returns where the first other row starts. `line` counts the line breaks before `start`, and the
- * byte at `end` must be an LF.
+ * byte at `end` must be an LF. It clears rows for the screen while their bytes are at hand.
  */
 export function splitPlainRows(
   cells: Cells,
@@ -24,10 +25,13 @@ export function splitPlainRows(
   line: number,
   separator: number,
   quote: number,
+  screen: Screen,
 ): number {
   const { bytes, view, starts, ends, kinds, lines, rowStarts, rowEnds, stride, capacity } = cells;
   const separators = Math.imul(separator, 0x01010101);
   const lineOfRow = line - cells.rows;
+  const { firstBytes, lastBytes } = screen;
+  let { cleared } = screen;
   let { rows } = cells;
   let rowStart = start;
   scanning: for (; rows < capacity; rows++) {
@@ -49,8 +53,10 @@ export function splitPlainRows(
     lines[rows] = lineOfRow + rows;
     rowStarts[rows] = rowStart;
     rowEnds[rows] = at - 1;
+    if (cleared === rows && (firstBytes[bytes[rowStart]] | lastBytes[bytes[ends[rows * stride] - 1]]) === 0) cleared++;
     rowStart = next;
   }
   cells.rows = rows;
+  screen.cleared = cleared;
   return rowStart;
 }

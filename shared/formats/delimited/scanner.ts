@@ -83,12 +83,13 @@ export class DelimitedScanner extends RecordSplitter implements Scanner {
     this.scratch = this.span.scratch;
     const { capacity, lines, rowStarts, rowEnds } = cells;
     const { separator, quote, loadsEmptyRows, padsShortRows } = this.#layout;
+    this.#screen.cleared = 0;
     let rows = 0;
     let nextTry = stride > 0 && !this.marks ? 0 : capacity;
     while (rows < capacity && this.at < limit && bad.length < capacity) {
       if (rows >= nextTry) {
         cells.rows = rows;
-        this.at = splitPlainRows(cells, this.at, limit, this.lines, separator, quote);
+        this.at = splitPlainRows(cells, this.at, limit, this.lines, separator, quote, this.#screen);
         this.lines += cells.rows - rows;
         nextTry = cells.rows + (cells.rows === rows ? ROWS_BETWEEN_TRIES : 1);
         rows = cells.rows;

@@ -11,11 +11,14 @@ const NOTE = 'may be a note below the table; `footerRows: 1` leaves it out, and 
 
 /** Tells the rows that may not be data from the others. */
 export class Screen {
+  /** Set for the bytes that a label or a heading can start with. */
+  readonly firstBytes = FIRST_BYTES.slice();
+  readonly lastBytes = LAST_BYTES;
+  /** How many rows at the top of the batch are known to start with a bare value that has no such byte at its ends. */
+  cleared = 0;
   readonly #layout: DelimitedLayout;
   readonly #closing: number;
   readonly #headings: readonly Buffer[];
-  /** Set for the bytes that a label or a heading can start with. */
-  readonly #firstBytes = FIRST_BYTES.slice();
   /** By the first byte of a name in lower case, a bit for its length. */
   readonly #nameLengths = new Uint8Array(256);
 
@@ -24,14 +27,14 @@ export class Screen {
     this.#layout = layout;
     this.#closing = closing;
     this.#headings = layout.headings?.map((text) => Buffer.from(text)) ?? [];
-    for (const heading of this.#headings) this.#firstBytes[heading[0]] = 1;
-    this.#firstBytes[BOM_START] = 1;
+    for (const heading of this.#headings) this.firstBytes[heading[0]] = 1;
+    this.firstBytes[BOM_START] = 1;
     for (const name of layout.headings && layout.names.length > 1 ? layout.names : []) {
       const byte = (name?.charCodeAt(0) ?? 0) | 0x20;
       if (!name || byte > 0x7f) continue;
       this.#nameLengths[byte] |= 1 << (Buffer.byteLength(name) & 7);
-      this.#firstBytes[byte] = 1;
-      this.#firstBytes[byte & ~0x20] = 1;
+      this.firstBytes[byte] = 1;
+      this.firstBytes[byte & ~0x20] = 1;
     }
   }
 
@@ -39,9 +42,9 @@ export class Screen {
   next(cells: Cells, from: number): number {
     const { bytes, rows, rowStarts, starts, ends, stride } = cells;
     const closing = this.#closing;
-    const firstBytes = this.#firstBytes;
-    const lastBytes = LAST_BYTES;
-    for (let row = from, index = from * stride; row < rows; row++, index += stride) {
+    const { firstBytes, lastBytes } = this;
+    const first = closing < 0 ? Math.max(from, this.cleared) : from;
+    for (let row = first, index = first * stride; row < rows; row++, index += stride) {
       const start = rowStarts[row];
       const end = ends[index];
       const plain = starts[index] === start && end > start && start !== closing;
