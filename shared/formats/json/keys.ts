@@ -47,7 +47,11 @@ export class Keys {
   /** Reads the key at `at`. */
   after(previous: Key, at: number, scope: Scope): Key {
     const guess = previous.next;
-    if (guess !== undefined && this.#standsAt(guess, at)) return guess;
+    return guess !== undefined && this.#standsAt(guess, at) ? guess : this.#find(previous, at, scope);
+  }
+
+  /** Apart from `after`, which must stay small enough to be inlined. */
+  #find(previous: Key, at: number, scope: Scope): Key {
     const tokens = this.#tokens;
     const end = tokens.key(at);
     const spelling = tokens.bytes.toString('latin1', at, end);
@@ -67,8 +71,9 @@ export class Keys {
   /** Gives a key its slot. */
   place(key: Key): number {
     const name = this.#renamed.get(key.name) ?? key.name;
-    key.slot = this.#slots.get(nameKey(name)) ?? this.names.push(name) - 1;
-    this.#slots.set(nameKey(name), key.slot);
+    const folded = nameKey(name);
+    key.slot = this.#slots.get(folded) ?? this.names.push(name) - 1;
+    this.#slots.set(folded, key.slot);
     this.#holders[key.slot] ??= [];
     this.#holders[key.slot].push(key);
     return key.slot;

@@ -210,7 +210,7 @@ export class JsonScanner implements Scanner {
 
   #place(key: Key): number {
     const slot = this.#keys.place(key);
-    if (this.#reserved.has(nameKey(key.name)) && !this.#renamed.has(key.name)) {
+    if (this.#reserved.size > 0 && this.#reserved.has(nameKey(key.name)) && !this.#renamed.has(key.name)) {
       const reason = 'would share a column with one of the keys that differ only in case; spell it as they are spelled';
       this.#fault ??= { column: key.name, reason };
       // Each record that has it is refused.

@@ -19,6 +19,7 @@ export function nameTwins(head: Span, layout: JsonLayout): [key: string, name: s
   } catch (error) {
     if (!(error instanceof DataError)) throw error;
   }
+  if (scanner.twins.size === 0) return [];
   const taken = new Set(scanner.names.map(nameKey));
   const copies = new Map<string, number>();
   // Lower case comes first and keeps its name, in whatever order the keys stand.
