@@ -1,3 +1,4 @@
+import { bufferOf } from '../buffer/column.ts';
 import { DataError } from '../errors.ts';
 
 /** How many bytes tell what a file is. */
@@ -16,7 +17,7 @@ const SIGNATURES: readonly (readonly [start: string, reason: string])[] = [
 
 /** Why a file that starts so is not what its name says, if its start tells. */
 export function misnamed(head: Uint8Array): string | undefined {
-  const start = String.fromCharCode(...head.subarray(0, SIGNATURE_BYTES));
+  const start = bufferOf(head).toString('latin1', 0, SIGNATURE_BYTES);
   return SIGNATURES.find(([signature]) => start.startsWith(signature))?.[1];
 }
 
