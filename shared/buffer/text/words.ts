@@ -25,11 +25,12 @@ export function yesOrNo(bytes: Buffer, start: number, end: number): number {
 }
 
 const MARKER = /^(#?n[/.]?a\.?|null|nan|none|nil|\\n|-+|\.|\?|#[a-z/0]+[!?])$/i;
-const MARKER_STARTS = Buffer.from('#nN\\-.?');
+const MARKER_STARTS = new Uint8Array(256);
+for (const byte of Buffer.from('#nN\\-.?')) MARKER_STARTS[byte] = 1;
 
 /** Whether this is one of the usual ways to write that a value is missing. */
 export function isMarker(bytes: Buffer, start: number, end: number): boolean {
-  return end - start <= 7 && MARKER_STARTS.includes(bytes[start]) && MARKER.test(bytes.toString('latin1', start, end));
+  return end - start <= 7 && MARKER_STARTS[bytes[start]] === 1 && MARKER.test(bytes.toString('latin1', start, end));
 }
 
 /** Decodes pairs of hex digits to `out` at `at`. False if they are not that. */
