@@ -43,6 +43,11 @@ export class Component {
     return this.#task.all('ObjectData/pipeline/paths/path').some((path) => path.get('startId') === output.get('refId'));
   }
 
+  /** Whether any component of the data flow takes the column of this lineage. */
+  isUsed(lineage: string): boolean {
+    return this.#task.below('inputColumn').some((each) => each.get('lineageId') === lineage);
+  }
+
   /** A property as it was saved. See `expressionOf` for one that is worked out at run time. */
   property(name: string): string | undefined {
     return propertyOf(this.element, name);

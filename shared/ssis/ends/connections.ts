@@ -1,0 +1,125 @@
+import { quote } from '../../databases/sql.ts';
+import type { Element } from '../element.ts';
+import { Unconvertible } from '../findings.ts';
+import type { Keys, Setting } from '../model.ts';
+import { detailsOf, expressionOn, findManager, nameIn, settingsOf, wordOf } from './managers.ts';
+import { namePartsOf, tableOf, tidied, wholeTableOf, withoutBrackets } from './sql.ts';
+
+export { managerOf } from './managers.ts';
+
+export interface Database {
+  /** A placeholder. */
+  readonly connection: string;
+  readonly kind: 'mssql' | 'oracle' | 'postgres';
+  readonly provider: 'oledb' | 'adonet' | 'odbc' | 'oracle';
+  /** The database on the server that the connection starts in, if the package says. */
+  readonly catalog?: string;
+}
+
+const PROVIDERS: readonly (readonly [RegExp, Database['provider']])[] = [
+  [/^OLEDB$/i, 'oledb'],
+  [/^ADO\.NET/i, 'adonet'],
+  [/^ODBC$/i, 'odbc'],
+  [/^(ORACLE|MSORA)$/i, 'oracle'],
+];
+
+const DRIVERS: readonly (readonly [RegExp, Database['kind']])[] = [
+  [/postgres|npgsql|pgnp|psql/i, 'postgres'],
+  [/oracle|oraoledb|msdaora/i, 'oracle'],
+  [/sqlncli|sqloledb|msoledbsql|sqlclient|sql server|sql native client|^ADO\.NET:SQL$/i, 'mssql'],
+];
+
+/** Those that pass the work on to a driver, which a DSN may name in place of the package. */
+const BRIDGES = /^$|msdasql|System\.Data\.(Odbc|OleDb)/i;
+/** Variables that a shell or Lambda has set already. */
+const TAKEN = /^(PATH|HOME|USER|USERNAME|TEMP|TMP|LANG|SHELL|PWD|TZ|OS|HOST|HOSTNAME)$/;
+
+/** The database of a connection manager. One whose file is missing is taken for SQL Server's. */
+export function databaseOf(setting: Setting, idOrRefOrName: string, ref?: string): Database {
+  const manager = findManager(setting, idOrRefOrName, ref);
+  const name = manager?.get('ObjectName') ?? nameIn(ref || idOrRefOrName);
+  const variable = wordOf(setting, name, manager).toUpperCase().replace(TAKEN, '$&_DB');
+  const need = (was: string): string => setting.findings.need(`\${env:${variable}}`, was);
+  if (!manager)
+    return { connection: need(`${name}, whose .conmgr file was not found`), kind: 'mssql', provider: 'oledb' };
+  const creation = manager.get('CreationName') ?? '';
+  const provider = PROVIDERS.find(([pattern]) => pattern.test(creation))?.[1];
+  if (!provider) throw lacking(name, creation);
+  const settings = settingsOf(savedOf(manager, 'ConnectionString') ?? '');
+  const first = (...keys: string[]): string | undefined => keys.map((key) => settings.get(key)).find(Boolean);
+  const drivers = [first('driver'), first('provider'), provider === 'adonet' ? creation.split(',')[0] : ''];
+  const driver = drivers.find((each) => !BRIDGES.test(each ?? ''));
+  const known = DRIVERS.find(([pattern]) => pattern.test(driver ?? first('dsn') ?? ''))?.[1];
+  if (driver && !known) throw lacking(name, driver);
+  const kind = provider === 'oracle' ? 'oracle' : (known ?? 'mssql');
+  const catalog = first('initial catalog', 'database');
+  const server =
+    first('data source', 'server', 'host', 'address', 'dbq', 'dsn') ?? savedOf(manager, 'ServerName') ?? name;
+  const title =
+    known || provider === 'oracle' ? { mssql: 'SQL Server', oracle: 'Oracle', postgres: 'PostgreSQL' }[kind] : '';
+  // Oracle's own form of an address may start with a login.
+  const place = `${title || 'the data source'} ${server.replace(/^.*@/s, '')}`;
+  const varies = ['ConnectionString', 'ServerName', 'InitialCatalog']
+    .map((property) => expressionOn(manager, property) ?? '')
+    .some((expression) => /@(?!\[?\$)/.test(expression));
+  if (varies)
+    setting.findings.note(
+      name,
+      'Connection expression',
+      `variables chose its server or database. Here \${env:${variable}} does, for the whole run.`,
+    );
+  return { connection: need(catalog ? `${place}, database ${catalog}` : place), kind, provider, catalog };
+}
+
+/** Oracle's managers save their properties as elements. */
+function savedOf(manager: Element, property: string): string | undefined {
+  const details = detailsOf(manager);
+  return details.get(property) ?? manager.below(property)[0]?.text ?? manager.below(`Ora${property}`)[0]?.text;
+}
+
+function lacking(name: string, driver: string): Unconvertible {
+  return new Unconvertible(
+    'Other database',
+    `${name} connects through ${driver}, which Millrace does not. Use files, SQL Server, Oracle, PostgreSQL or DuckDB in its place.`,
+  );
+}
+
+/** A source that reads what some SQL gives. The SQL has its placeholders, and is guarded by `literal`. */
+export function relationOf(_setting: Setting, database: Database, sql: string): Keys {
+  const { connection, kind } = database;
+  const table = wholeTableOf(sql);
+  if (table !== undefined) return { connection, table: tableOf(namePartsOf(table)) };
+  return { connection, query: tidied(kind === 'mssql' ? withoutBrackets(sql) : sql) };
+}
+
+/** A table's name in parts, without that of the database if the connection starts in it. */
+function partsIn({ catalog }: Database, name: string): string[] {
+  const parts = namePartsOf(name);
+  return parts.length === 3 && parts[0].toLowerCase() === catalog?.toLowerCase() ? parts.slice(1) : parts;
+}
+
+/** The `connection` and `table` of a name of up to three parts. Another database of the server gets a placeholder of its own. */
+export function tableIn(setting: Setting, database: Database, name: string): Keys {
+  const parts = partsIn(database, name);
+  if (parts.length < 3) return { connection: database.connection, table: tableOf(parts) };
+  if (parts.length > 3 || parts[0].includes('${'))
+    throw new Unconvertible(
+      'Table name',
+      `${name} is on a linked server, or in a database that varies. Give it a connection of its own.`,
+    );
+  const connection = setting.findings.need(
+    `${database.connection.slice(0, -1)}__${wordOf({ ...setting, managers: [] }, parts[0]).toUpperCase()}}`,
+    `the database ${parts[0]}, on the server of ${database.connection}`,
+  );
+  return { connection, table: tableOf(parts.slice(1)) };
+}
+
+/** As `tableIn`, for reading: a query reaches other databases and linked servers as the package did. */
+export function tableToRead(setting: Setting, database: Database, name: string): Keys {
+  const parts = partsIn(database, name);
+  if (parts.length < 3 || name.includes('${')) return tableIn(setting, database, name);
+  return {
+    connection: database.connection,
+    query: `SELECT * FROM ${parts.map((part) => part && quote(part)).join('.')}`,
+  };
+}

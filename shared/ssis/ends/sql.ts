@@ -1,0 +1,79 @@
+import { tokensOf } from '../../databases/result-shape.ts';
+import { quote } from '../../databases/sql.ts';
+import { literal } from '../../pipeline/write.ts';
+import { Unconvertible } from '../findings.ts';
+
+const QUOTED = /'(?:[^']|'')*'|"(?:[^"]|"")*"|\[(?:[^\]]|\]\])*\]|\$\$\{|\$\{[^{}\s]*\}/;
+const PART = /\s*("(?:[^"]|"")+"|\[(?:[^\]]|\]\])+\]|`[^`]+`|(?:\$\{[^{}]*\}|[^."[`])*)\s*(\.|$)/y;
+
+/** SQL with some of its tokens replaced. Strings, quoted names and placeholders are one token each, and comments none. */
+function mapTokens(sql: string, change: (token: string) => string | undefined, rest = (text: string) => text): string {
+  let [result, from] = ['', 0];
+  for (const { text, at } of tokensOf(sql, QUOTED)) {
+    const changed = change(text);
+    if (changed === undefined) continue;
+    result += rest(sql.slice(from, at)) + changed;
+    from = at + text.length;
+  }
+  return result + rest(sql.slice(from));
+}
+
+/** Puts the placeholders at the `?`s, in order, and guards the rest of the SQL against being read as one. */
+export function bindMarkers(sql: string, placeholders: readonly string[]): string {
+  let count = 0;
+  const bound = mapTokens(sql, (token) => (token === '?' ? (placeholders[count++] ?? '?') : undefined), literal);
+  if (count === placeholders.length) return bound;
+  throw new Unconvertible(
+    'SQL parameters',
+    `its SQL has ${count} markers and ${placeholders.length} mapped parameters. Put a placeholder at each marker.`,
+  );
+}
+
+/** With LF for line ends, and no blanks before them, except in strings. */
+export function tidied(sql: string): string {
+  return mapTokens(
+    sql,
+    (token) => (token.startsWith("'") ? token : undefined),
+    (text) => text.replace(/\r\n?/g, '\n').replace(/(?<![ \t])[ \t]+\n/g, '\n'),
+  ).trim();
+}
+
+/** T-SQL with its [names] in double quotes, which SQL Server shares with other databases. */
+export function withoutBrackets(sql: string): string {
+  return mapTokens(sql, (token) => (/^\[.+\]$/s.test(token) ? quote(unquoted(token)) : undefined));
+}
+
+/** The table of a query that is no more than `SELECT * FROM table`. */
+export function wholeTableOf(sql: string): string | undefined {
+  const tokens = [...tokensOf(sql, QUOTED)].map(({ text }) => text).filter((text) => text !== ';');
+  const name = tokens.slice(3);
+  const fits = name.every((token, index) => (index % 2 === 1 ? token === '.' : /^(\w+$|["[])/.test(token)));
+  return /^select \* from$/i.test(tokens.slice(0, 3).join(' ')) && fits && [1, 3].includes(name.length)
+    ? name.join('')
+    : undefined;
+}
+
+function unquoted(part: string): string {
+  const closing = { '[': ']', '"': '"', '`': '`' }[part[0]];
+  return closing ? part.slice(1, -1).replaceAll(closing + closing, closing) : part.trim();
+}
+
+/** The parts of a name such as `[shop].dbo."Order Lines"`, without their quotes. */
+export function namePartsOf(name: string): string[] {
+  const parts: string[] = [];
+  PART.lastIndex = 0;
+  for (let found = PART.exec(name); found; found = PART.exec(name)) {
+    parts.push(unquoted(found[1]));
+    if (found[2] === '' && parts.at(-1)) return parts;
+    if (found[2] === '') break;
+  }
+  throw new Unconvertible('Table name', `"${name}" is not the name of a table. Name the table.`);
+}
+
+/** A plain word needs no quotes, and without them it also finds a table whose name a database has folded. */
+export function tableOf(parts: readonly string[]): string {
+  return parts
+    .filter(Boolean)
+    .map((part) => (/^(\w|\$\{[^{}]*\})+$/.test(part) ? part : quote(part)))
+    .join('.');
+}
