@@ -16,7 +16,11 @@ export interface EncoderSpec {
   readonly separator?: string;
   /** What ends a row of delimited text. Left out, a line feed. */
   readonly lineEnd?: string;
+  readonly quoting?: Quoting;
 }
+
+/** Which values of delimited text are put in quotes. */
+export type Quoting = 'needed' | 'always' | 'never';
 
 export interface EncoderModule {
   createEncoder(spec: EncoderSpec): Encoder;

@@ -1,3 +1,4 @@
+import type { Quoting } from '../buffer/encoder.ts';
 import type { OwnSpellings } from '../buffer/text/spellings.ts';
 import type { ColumnType } from '../buffer/types.ts';
 import type { FastLoad } from '../databases/database.ts';
@@ -240,6 +241,10 @@ export interface ReadOptions {
   readonly emptyRows?: 'skip' | 'load';
   /** `pad` gives NULL for the fields that a row lacks at its end. */
   readonly shortRows?: 'fail' | 'pad';
+  /** `nulls` makes `""` NULL too, and `zero` gives each NULL the zero of its type. */
+  readonly emptyCells?: 'nulls' | 'zero';
+  /** `drop` reads a float as the nearest, and cuts a decimal's further places and a date's time. */
+  readonly extraDigits?: 'fail' | 'drop';
   /** The fields of fixed-width text, in characters. The last has no width if it takes the rest of its line. */
   readonly widths?: readonly { readonly name: string; readonly width?: number }[];
   /** `false` keeps the spaces around unquoted values. */
@@ -296,6 +301,8 @@ export interface FileTarget {
   /** Whether text starts with a byte-order mark. */
   readonly bom?: boolean;
   readonly lineEnd?: 'lf' | 'crlf';
+  /** Left out, values are quoted where they need it. */
+  readonly quoting?: Quoting;
   readonly gzip?: boolean;
   /** The name of a workbook's sheet. */
   readonly sheet?: string;

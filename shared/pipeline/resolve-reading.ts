@@ -1,6 +1,6 @@
 import { loadIconv } from '../buffer/code-page.ts';
 import { nameKey } from '../buffer/types.ts';
-import { ESCAPES, SHORT_ROWS, SKIP_OR_LOAD, SOURCE_FORMATS } from './choices.ts';
+import { EMPTY_CELLS, ESCAPES, EXTRA_DIGITS, SHORT_ROWS, SKIP_OR_LOAD, SOURCE_FORMATS } from './choices.ts';
 import type { Field } from './field.ts';
 import { nearest } from './mistake.ts';
 import type { ReadOptions } from './model.ts';
@@ -25,6 +25,8 @@ export const READ_OPTIONS: Readonly<Record<keyof ReadOptions, readonly string[]>
   totals: TABLES,
   emptyRows: TABLES,
   shortRows: ['csv', 'fixed'],
+  emptyCells: ['csv', 'fixed'],
+  extraDigits: [...TEXTS, 'xlsx'],
   nulls: [...TEXTS, 'xlsx'],
   trim: [...TABLES, 'xml'],
   widths: ['fixed'],
@@ -59,6 +61,8 @@ export function resolveReading(field: Field): ReadOptions {
     totals: at('totals').choice(SKIP_OR_LOAD),
     emptyRows: at('emptyRows').choice(SKIP_OR_LOAD),
     shortRows: at('shortRows').choice(SHORT_ROWS),
+    emptyCells: at('emptyCells').choice(EMPTY_CELLS),
+    extraDigits: at('extraDigits').choice(EXTRA_DIGITS),
     nulls: readTexts(at('nulls'), (each) => each.anyText()),
     trim: at('trim').boolean(),
     widths: readWidths(at('widths')),

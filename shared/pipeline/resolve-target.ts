@@ -49,12 +49,14 @@ function resolveTarget(field: Field, source: Source): Target | undefined {
   const table = readTable(field.at('table'));
   const connections = field.at('connections').integer(1, MAX_CONNECTIONS) ?? 1;
   const ledgerSchema = readSchema(field.at('ledgerSchema'));
-  const fastLoad = readFastLoad(field.at('fastLoad'));
+  const asked = readFastLoad(field.at('fastLoad'));
   const file = readFileOptions(field);
   const text = place.text();
   const location = classify(text ?? place.written);
-  if (text !== undefined && location !== 'mssql')
-    refuse(field.at('fastLoad'), Object.keys(fastLoad ?? {}), 'applies only to SQL Server.');
+  const fastLoad = location === 'mssql' || text === undefined ? asked : undefined;
+  // A pipeline for SQL Server may be pointed at another database, as in a test.
+  if (text !== undefined && !fastLoad && !(connection.given && place.written.startsWith('${')))
+    refuse(field.at('fastLoad'), Object.keys(asked ?? {}), 'applies only to SQL Server.');
   switch (location) {
     case 'postgres':
     case 'mssql':

@@ -1,5 +1,5 @@
 import { isUnicode, Repertoire } from '../buffer/repertoire.ts';
-import { TARGET_FORMATS, TARGET_LINE_ENDS } from './choices.ts';
+import { QUOTINGS, TARGET_FORMATS, TARGET_LINE_ENDS } from './choices.ts';
 import type { Field } from './field.ts';
 import type { FileTarget } from './model.ts';
 import { readEncoding } from './resolve-reading.ts';
@@ -15,6 +15,7 @@ const APPLIES_TO: Readonly<Record<keyof FileOptions, readonly Format[]>> = {
   encoding: ['csv'],
   bom: ['csv'],
   lineEnd: ['csv'],
+  quoting: ['csv'],
   gzip: ['csv', 'jsonl'],
   sheet: ['xlsx'],
 };
@@ -39,6 +40,7 @@ export function readFileOptions(field: Field): FileOptions {
     encoding: readEncoding(field.at('encoding')),
     bom: field.at('bom').boolean(),
     lineEnd: field.at('lineEnd').choice(TARGET_LINE_ENDS),
+    quoting: field.at('quoting').choice(QUOTINGS),
     gzip: field.at('gzip').boolean(),
     sheet: readSheet(field.at('sheet')),
   };

@@ -107,6 +107,14 @@ export const sourceSchema = z.strictObject({
     oneOf(choices.SHORT_ROWS),
     '`pad` gives NULL for the fields that a row lacks at its end. Default: `fail`.',
   ),
+  emptyCells: option(
+    oneOf(choices.EMPTY_CELLS),
+    '`nulls` makes `""` NULL too. `zero` gives an empty text, 0, false or 1753-01-01 in place of NULL, as SSIS does.',
+  ),
+  extraDigits: option(
+    oneOf(choices.EXTRA_DIGITS),
+    "`drop` reads a float as the nearest, and cuts a decimal's further places and a date's time, as SSIS does. Default: `fail`.",
+  ),
   nulls: option(texts, 'Values that stand for NULL, such as `NA`.'),
   trim: option(boolean, '`false` keeps the spaces around unquoted values. Default: `true`.'),
   widths: option(widths, 'The fields of fixed-width text, each with its characters. The last may be `rest`.'),
@@ -190,7 +198,10 @@ const outputSchema = z.strictObject({
     text,
     "The schema of the ledger and of staging tables. Default: the table's, or `millrace_ledger` in DuckDB.",
   ),
-  fastLoad: option(fastLoadSchema, "SQL Server's fast-load options."),
+  fastLoad: option(
+    fastLoadSchema,
+    "SQL Server's fast-load options. Another database passes them over if `connection` is a placeholder.",
+  ),
   path: option(text, 'A file, a folder (no extension, or a `/` at the end), or `-` for JSON Lines on standard output.'),
   format: option(oneOf(choices.TARGET_FORMATS), "Left out, a file's extension decides, and a folder gets `csv`."),
   separator: option(text, 'Up to 32 characters, or the word `tab`. Default: a tab for `.tsv`, otherwise a comma.'),
@@ -201,6 +212,10 @@ const outputSchema = z.strictObject({
   encoding: option(text, 'The character set of delimited text. Default: `utf-8`.'),
   bom: option(boolean, 'Whether text starts with a byte-order mark. Left out, only UTF-16 does.'),
   lineEnd: option(oneOf(choices.TARGET_LINE_ENDS), 'What ends a row of delimited text. Default: `lf`.'),
+  quoting: option(
+    oneOf(choices.QUOTINGS),
+    'Which values of delimited text are quoted. With `always` and `never`, NULL and an empty text look alike. Default: `needed`.',
+  ),
   gzip: option(boolean, 'Whether text is compressed. Left out, it is if the name ends in `.gz`.'),
   sheet: option(text, "The name of a workbook's sheet. Default: `Sheet1`."),
 });

@@ -41,8 +41,8 @@ export class FileFormat {
   }
 
   encoder(plan: Plan): EncoderSpec {
-    const { format, separator } = this.options;
-    return { name: format, separator, lineEnd: this.#lineEnd, fields: fieldsOf(plan) };
+    const { format, separator, quoting } = this.options;
+    return { name: format, separator, lineEnd: this.#lineEnd, quoting, fields: fieldsOf(plan) };
   }
 
   /** Starts a whole file. If it cannot, the file is discarded. A folder's part is published only if it has rows. */
@@ -73,7 +73,7 @@ export class FileFormat {
     const packed = packer ? compressed(packer, packer, file) : file;
     const text = encoding ? await encoded(packed, encoding) : packed;
     if (bom) await text.write(Buffer.from('\ufeff'));
-    if (names.length > 0) await text.write(headerLine(names, separator, this.#lineEnd));
+    if (names.length > 0) await text.write(headerLine(names, separator, this.#lineEnd, this.options.quoting));
     return text;
   }
 }
