@@ -7,6 +7,7 @@ import { ColumnReader, Misfit } from '../buffer/text/column-reader.ts';
 import { storeInt64 } from '../buffer/text/plain-loops.ts';
 import { nameKey, typeName } from '../buffer/types.ts';
 import { DataError, type Fault } from '../errors.ts';
+import { fillZeroes, unquoteEmpty } from './empty-cells.ts';
 import type { OriginColumn, Piece, Schema } from './flow.ts';
 import { TypedReader, watchType } from './typed-cells.ts';
 
@@ -66,6 +67,9 @@ export class RowReader {
    * and how many fractions of a second were rounded. `line` is the number of lines above the cells' span.
    */
   read(cells: Cells, piece: Piece, line: number): { faults: Map<number, Fault>; rounded: number } {
+    const { emptyCells } = this.#schema.rules;
+    if (emptyCells === 'nulls') unquoteEmpty(cells);
+    const zeroes = emptyCells === 'zero';
     const slots = this.#match(cells);
     const at = this.buffer.rows;
     const faults = new Map<number, Fault>();
@@ -81,23 +85,24 @@ export class RowReader {
       };
       const reading = this.#readers[index];
       const optional = 'origin' in column ? undefined : column.optional;
-      if (optional && slot >= 0) this.present.add(index);
+      if (optional && (slot >= 0 || zeroes)) this.present.add(index);
       if ('key' in column && slot >= 0 && !this.#schema.settled) watchType(column, cells, slot);
       const told = cells.types?.[slot];
       if ('origin' in column) {
         writeOrigin(column, cells, piece, line, builder, at);
-      } else if (slot < 0 || !reading) {
-        builder.open(at, at + cells.rows);
-        for (let row = at; row < at + cells.rows; row++) builder.setNull(row);
+      } else if (!reading || (slot < 0 && !zeroes)) {
+        writeNulls(builder, at, at + cells.rows);
         // Whether the whole file lacks it is not known yet, so the database decides.
         if (optional) continue;
       } else if (told && told.kind !== 'text') {
         reading.typed.read(cells, slot, told, builder, at, refuse);
-      } else if (reading.uncast) {
-        reading.reader.read(cells, slot, reading.uncast, 0, refuse);
-        cast(reading.uncast, reading.uncast.type, cells.rows, builder, at, this.#schema.rules, refuse);
       } else {
-        reading.reader.read(cells, slot, builder, at, refuse);
+        const { reader, uncast } = reading;
+        const from = uncast ? 0 : at;
+        if (slot < 0) writeNulls(uncast ?? builder, from, from + cells.rows);
+        else reader.read(cells, slot, uncast ?? builder, from, refuse);
+        if (zeroes) fillZeroes(uncast ?? builder, from, from + cells.rows);
+        if (uncast) cast(uncast, uncast.type, cells.rows, builder, at, this.#schema.rules, refuse);
       }
       rounded += fitToField(builder, column.field, at, at + cells.rows, (row, reason) => refuse(row - at, reason));
     }
@@ -124,6 +129,11 @@ export class RowReader {
     }
     return slots;
   }
+}
+
+function writeNulls(column: ColumnBuilder, from: number, to: number): void {
+  column.open(from, to);
+  for (let row = from; row < to; row++) column.setNull(row);
 }
 
 function writeOrigin(

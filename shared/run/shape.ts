@@ -59,6 +59,7 @@ export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonl
   const { source, newColumns } = pipeline;
   const rules: ReadingRules = {
     ...spellingOf(source),
+    ...(!evidence.stepped && { emptyCells: source.emptyCells, extraDigits: source.extraDigits }),
     keepsJson: targets.every(({ target }) => target.keepsJson),
   };
   const { found, width } = evidence.stepped

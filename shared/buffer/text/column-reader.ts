@@ -34,6 +34,7 @@ export class ColumnReader {
   readonly #wanted: ColumnType | undefined;
   readonly #watching: boolean;
   readonly #strict: boolean;
+  readonly #drops: boolean;
   readonly #zone: Zone | undefined;
 
   /**
@@ -42,6 +43,7 @@ export class ColumnReader {
    */
   constructor(profile: Profile, rules: ReadingRules, wanted: ColumnType | undefined, settled: boolean, strict = false) {
     this.#strict = strict;
+    this.#drops = rules.extraDigits === 'drop' && wanted !== undefined && !strict;
     this.reading = settle(profile, rules, wanted);
     this.#sampled = profile;
     this.#profile = profile;
@@ -175,10 +177,22 @@ export class ColumnReader {
       case 'date':
       case 'time':
       case 'timestamp':
-      case 'timestamptz':
-        return storeMoment(moment, this.#spellings.scan(moment, bytes, start, end), order, this.#zone, column, row);
+      case 'timestamptz': {
+        const traits = this.#spellings.scan(moment, bytes, start, end);
+        if (this.#drops && type.kind === 'date') moment.nanos = 0;
+        return storeMoment(moment, traits, order, this.#zone, column, row);
+      }
       default:
-        return parseNumber(bytes, start, end, kind === JSON_LITERAL ? '.' : mark, column, row, this.#spellings.groups);
+        return parseNumber(
+          bytes,
+          start,
+          end,
+          kind === JSON_LITERAL ? '.' : mark,
+          column,
+          row,
+          this.#spellings.groups,
+          this.#drops,
+        );
     }
   }
 

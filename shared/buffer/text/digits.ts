@@ -100,6 +100,13 @@ export class Digits {
     return true;
   }
 
+  /** Drops the digits that lie beyond a scale. */
+  cut(scale: number): void {
+    if (this.scale <= scale) return;
+    this.count = Math.max(0, this.count + scale - this.scale);
+    this.scale = scale;
+  }
+
   /** Whether the digits, taken as a whole number, fit a signed integer of this many bytes. */
   fitsInteger(bytes: 2 | 4 | 8): boolean {
     const limit = bytes === 2 ? '32768' : bytes === 4 ? '2147483648' : '9223372036854775808';

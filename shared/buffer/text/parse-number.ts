@@ -16,6 +16,7 @@ export function parseNumber(
   column: ColumnBuilder,
   row: number,
   groups?: number,
+  drops = false,
 ): string | undefined {
   const { type, view, width } = column;
   let found = number.scan(bytes, start, end, mark === ',' ? COMMA : DOT, groups);
@@ -26,7 +27,7 @@ export function parseNumber(
     }
   }
   if (type.kind === 'float32' || type.kind === 'float64') {
-    const value = found === 0 ? notFinite(bytes.toString('latin1', start, end)) : toFloat(width === 4);
+    const value = found === 0 ? notFinite(bytes.toString('latin1', start, end)) : toFloat(width === 4, drops);
     if (value === undefined && found !== 0) return `has more digits than ${type.kind} keeps; use a decimal column`;
     if (value !== undefined) {
       if (width === 4) view.setFloat32(row * 4, value, true);
@@ -45,6 +46,7 @@ export function parseNumber(
   }
   const scale = type.kind === 'decimal' ? type.scale : 0;
   const tooLarge = type.kind === 'decimal' ? number.whole > type.precision - scale : number.whole > 19;
+  if (drops && type.kind === 'decimal') number.cut(scale);
   if (!tooLarge && !number.rescale(scale)) {
     return `would be rounded in a column of ${typeName(type)}; mend the value or widen the column`;
   }
@@ -60,8 +62,8 @@ function notFinite(text: string): number | undefined {
   return match ? Number(match[1] === undefined ? 'NaN' : `${match[1]}Infinity`) : undefined;
 }
 
-/** The nearest float, if it gives the scanned digits back when printed to as many. */
-function toFloat(single: boolean): number | undefined {
+/** The nearest float, if it gives the scanned digits back when printed to as many, or if digits may be dropped. */
+function toFloat(single: boolean, drops: boolean): number | undefined {
   while (number.count > 0 && number.digits[number.count - 1] === 0) number.rescale(number.scale - 1);
   const { count, scale, digits, negative } = number;
   if (count === 0) return negative ? -0 : 0;
@@ -73,6 +75,7 @@ function toFloat(single: boolean): number | undefined {
   }
   const nearest = Number(number.toString());
   const value = single ? Math.fround(nearest) : nearest;
+  if (drops && Number.isFinite(value)) return value;
   if (!Number.isFinite(value) || count > 100) return undefined;
   const same = (text: string): boolean =>
     other.scan(Buffer.from(text, 'latin1'), 0, text.length, DOT) !== 0 &&

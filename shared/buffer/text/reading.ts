@@ -9,6 +9,9 @@ export interface ReadingRules extends OwnSpellings {
   readonly decimalMark?: '.' | ',';
   readonly dateOrder?: 'dmy' | 'mdy';
   readonly timeZone?: string;
+  /** As the source's options. They hold only where its cells are read, and never for what steps give. */
+  readonly emptyCells?: 'nulls' | 'zero';
+  readonly extraDigits?: 'fail' | 'drop';
   /** The target is JSON too, so JSON strings stay strings and mixed values keep their kinds. */
   readonly keepsJson?: boolean;
 }

@@ -1,5 +1,5 @@
 import { bufferOf, type Column, copyBytes, isNull, type RowBuffer, viewOf } from '../../buffer/column.ts';
-import type { Encoder, EncoderSpec } from '../../buffer/encoder.ts';
+import type { Encoder, EncoderSpec, Quoting } from '../../buffer/encoder.ts';
 import { type Print, printedSize, printer, printInt64 } from '../../buffer/text/print.ts';
 import { LF } from '../lines.ts';
 
@@ -25,10 +25,17 @@ function needsQuotes(separator: string): Uint8Array {
 }
 
 /** The header line. Names are quoted by the same rule as values. */
-export function headerLine(names: readonly string[], separator: string, lineEnd = '\n'): Uint8Array {
+export function headerLine(
+  names: readonly string[],
+  separator: string,
+  lineEnd = '\n',
+  quoting: Quoting = 'needed',
+): Uint8Array {
   const special = needsQuotes(separator);
   const quoted = names.map((name) =>
-    Buffer.from(name).some((byte) => special[byte] === 1) ? `"${name.replaceAll('"', '""')}"` : name,
+    quoting === 'always' || (quoting === 'needed' && Buffer.from(name).some((byte) => special[byte] === 1))
+      ? `"${name.replaceAll('"', '""')}"`
+      : name,
   );
   return Buffer.from(`${quoted.join(separator)}${lineEnd}`);
 }
@@ -39,6 +46,7 @@ interface Slot {
   readonly view: DataView;
   readonly how: number;
   readonly print: Print;
+  readonly quotesNull: boolean;
 }
 
 const TEXT = 0;
@@ -48,13 +56,17 @@ const INT64 = 2;
 const PRINTED = 3;
 /** Printed, and the separator is a character that numbers or dates hold. */
 const PRINTED_IN_QUOTES = 4;
+const BARE_TEXT = 5;
+const TEXT_IN_QUOTES = 6;
 /** Plain text with no space in it. */
 const WORDS = 5;
 
 /** NULL is an empty field and an empty text is `""`, as the reader has it. */
-export function createEncoder({ fields, separator = ',', lineEnd = '\n' }: EncoderSpec): Encoder {
+export function createEncoder({ fields, separator = ',', lineEnd = '\n', quoting = 'needed' }: EncoderSpec): Encoder {
   const special = needsQuotes(separator);
-  const inValues = /[\w.:+\\-]/.test(separator[0]);
+  const always = quoting === 'always';
+  const inValues = always || (quoting === 'needed' && /[\w.:+\\-]/.test(separator[0]));
+  const textHow = { needed: undefined, always: TEXT_IN_QUOTES, never: BARE_TEXT }[quoting];
   const searched = specialBytes(separator);
   const [between, after] = [Buffer.from(separator), Buffer.from(lineEnd)];
   const growth = (fields.length - 1) * (between.length - 1) + after.length - 1;
@@ -76,7 +88,14 @@ export function createEncoder({ fields, separator = ',', lineEnd = '\n' }: Encod
             : holdsAny(column, buffer.rows, [SPACE])
               ? PLAIN_TEXT
               : WORDS;
-        return { column, offsets: column.offsets, view: viewOf(column.data), how, print: printer(column, type) };
+        return {
+          column,
+          offsets: column.offsets,
+          view: viewOf(column.data),
+          how: isText ? (textHow ?? how) : how,
+          print: printer(column, type),
+          quotesNull: always,
+        };
       });
       if (growth === 0) return encodeRows(slots, buffer.rows, between[0], LF, special, viewOf(out));
       const length = encodeRows(slots, buffer.rows, SEPARATOR_MARK, END_MARK, special, viewOf(out));
@@ -115,11 +134,17 @@ function encodeRows(
           at = bare ? copyBytes(slot.view, start, end, out, at) : writeQuoted(data, start, end, out, at);
         } else if (how === PRINTED) {
           at = slot.print(row, out, at);
+        } else if (how === BARE_TEXT) {
+          at = copyBytes(slot.view, column.offsets[row], column.offsets[row + 1], out, at);
+        } else if (how === TEXT_IN_QUOTES) {
+          at = writeQuoted(column.data, column.offsets[row], column.offsets[row + 1], out, at);
         } else {
           out.setUint8(at, QUOTE);
           at = slot.print(row, out, at + 1);
           out.setUint8(at++, QUOTE);
         }
+      } else if (slot.quotesNull) {
+        at = writeQuoted(column.data, 0, 0, out, at);
       }
       out.setUint8(at++, separator);
     }

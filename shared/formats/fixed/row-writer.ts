@@ -35,18 +35,21 @@ export class RowWriter {
   heading: Buffer | undefined;
   readonly #fields: readonly FixedField[];
   readonly #trim: boolean;
+  /** A field of nothing but blanks is a value. */
+  readonly #keepsBlanks: boolean;
   readonly #comment: Buffer | undefined;
   /** The characters that a record must have. Editors strip the blanks at the end of a line, so usually none. */
   readonly #least: number;
   #out = Buffer.alloc(0);
 
-  constructor(fields: readonly FixedField[], { trim, comment, shortRows, lineEnd }: OpenOptions) {
+  constructor(fields: readonly FixedField[], { trim, comment, shortRows, lineEnd, emptyCells }: OpenOptions) {
     this.names = fields
       .filter(({ kept }) => kept)
       .map(({ name }) => `"${name.replaceAll('"', '""')}"`)
       .join(SEPARATOR);
     this.#fields = fields;
     this.#trim = trim ?? true;
+    this.#keepsBlanks = trim === false && emptyCells !== undefined;
     this.#comment = comment ? Buffer.from(comment) : undefined;
     const strict = (shortRows ?? (lineEnd === '' ? 'fail' : 'pad')) === 'fail';
     this.#least = strict ? fields.reduce((sum, { width }) => sum + (width === REST ? 0 : width), 0) : 0;
@@ -98,7 +101,7 @@ export class RowWriter {
       if (kept) {
         const first = trimStart(bytes, at, stop);
         if (first < stop && this.#trim) to = copy(bytes, first, trimEnd(bytes, first, stop), out, to);
-        else if (first < stop) to = copy(bytes, at, stop, out, to);
+        else if (first < stop || this.#keepsBlanks) to = copy(bytes, at, stop, out, to);
         out[to++] = BAR;
       }
       at = stop;

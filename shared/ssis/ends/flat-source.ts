@@ -3,7 +3,7 @@ import { type Component, propertyOf } from '../component.ts';
 import { type Element, isTrue } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Keys, SourceEnd } from '../model.ts';
-import { externalsOf, type Mapped, Names, outputColumnsOf, refer, stepOf } from './columns.ts';
+import { externalsOf, type Mapped, Names, outputColumnsOf, refer, renaming, stepOf } from './columns.ts';
 import { type FlatFile, flatFileOf, lineEndFor, separatorFor } from './flat-file.ts';
 import { encodingOf, isMultiByte } from './locale.ts';
 import { pathToRead } from './paths.ts';
@@ -23,7 +23,11 @@ export function flatFileSource(component: Component, output: Element): SourceEnd
   const names = new Names();
   for (const { name } of columns) names.add(name);
   const places = new Map(read.map((column) => [placeIn(file, output, column), column]));
-  const fields = file.columns.map(({ name }, place) => places.get(place)?.name ?? names.add(name));
+  const fields = file.columns.map(({ name }, place) => {
+    const own = places.get(place)?.name ?? names.add(name);
+    // To a source, such names mean a place or a filler.
+    return /^(column\d+|_\d*)$/i.test(own) ? names.add(`field ${place + 1}`) : own;
+  });
   const types = new Map(
     fields.map((name, place) => {
       const column = places.get(place);
@@ -42,7 +46,7 @@ export function flatFileSource(component: Component, output: Element): SourceEnd
     footerRows: 0,
     totals: 'load',
     emptyRows: 'load',
-    emptyCells: zeroes ? 'zero' : file.qualifier ? 'nulls' : undefined,
+    emptyCells: zeroes ? 'zero' : file.qualifier || file.separator === undefined ? 'nulls' : undefined,
     trim: false,
     extraDigits: mayRound(read) ? 'drop' : undefined,
     decimalMark: read.some(({ declared }) => isNumber(declared)) ? file.locale.decimalMark : undefined,
@@ -54,6 +58,7 @@ export function flatFileSource(component: Component, output: Element): SourceEnd
   const days = read.filter(({ declared }) => zeroes && dataTypeOf(declared) === 'date').map(({ name }) => name);
   const steps = [
     ...(unused.length > 0 ? [{ drop: unused.map(literal) }] : []),
+    ...renaming([...places].map(([place, column]) => ({ ...column, outer: fields[place] }))),
     ...typing.steps,
     ...stepOf(
       'derive',
