@@ -20,8 +20,10 @@ export interface Statements {
   /** Marks the parameter of this number, from 1. */
   marker(number: number): string;
   /** Runs a statement to its end, on a session of this database. Undefined if it gives no row. */
-  firstRow(connection: Connection, statement: Statement): Promise<Value[] | undefined>;
+  firstRow(connection: Connection, statement: Statement): Promise<NamedValue[] | undefined>;
 }
+
+export type NamedValue = Value & { readonly name: string };
 
 /** The words and signs of SQL in lower case, with a space between each two. A string or a quoted name is a `'`. */
 export function wordsOf(sql: string, quoted: RegExp): string {
@@ -73,11 +75,14 @@ export const STANDARD: Omit<Statements, 'firstRow'> = {
 /** Reads all batches, and returns the first row. */
 export async function firstOf(
   batches: AsyncIterable<SourceBatch>,
-  types: readonly ColumnType[],
-): Promise<Value[] | undefined> {
+  fields: readonly { readonly name: string; readonly type: ColumnType }[],
+): Promise<NamedValue[] | undefined> {
   let first: SourceBatch | undefined;
   for await (const batch of batches) if (batch.rows > 0) first ??= batch;
   const bad = first?.bad?.find(({ row }) => row === 0);
   if (bad) throw new RunError(`column ${bad.column + 1} of the result ${bad.reason}`);
-  return first?.columns.map((column, index) => ({ type: types[index], text: printAll(column, types[index], 1)[0] }));
+  return first?.columns.map((column, index) => {
+    const { name, type } = fields[index];
+    return { name, type, text: printAll(column, type, 1)[0] };
+  });
 }

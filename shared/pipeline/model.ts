@@ -57,6 +57,8 @@ export interface Tasks {
   readonly list: readonly Task[];
   /** The list once its first tasks have run, and set these. The next is then whole, or it throws a `PipelineError`. */
   after(done: readonly (readonly (readonly [name: string, value: Variable])[])[]): readonly Task[];
+  /** The next task's `when` at that point, whatever else that task lacks. */
+  when(done: Parameters<Tasks['after']>[0]): AnyTask['when'];
   /** The list with a `*` for each value that a task sets, which shows where its flows may read and write. */
   outline(): readonly Task[];
 }
@@ -67,6 +69,10 @@ interface AnyTask {
   /** Its place in the pipeline, such as `tasks[2]`, which is also the name of one that has none. */
   readonly label: string;
   readonly name: string;
+  /** Unless it is true, the task is skipped. */
+  readonly when?: { readonly expression: string; readonly variables: Variables };
+  /** The parameter that tells whether it failed. With one, a failure does not end the run. */
+  readonly catch?: string;
 }
 
 export interface FlowTask extends AnyTask {
@@ -81,6 +87,8 @@ export interface SqlTask extends AnyTask {
   readonly statement: Query;
   /** The parameters that take the columns of the result's first row. */
   readonly sets: readonly string[];
+  /** For each of them, its column's name or number. Left out, they are in order. */
+  readonly columns?: readonly (string | number)[];
   /** Left out, the SQL decides. */
   readonly transaction?: boolean;
 }

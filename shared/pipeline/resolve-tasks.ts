@@ -96,9 +96,14 @@ export function resolveTasks(root: Field, reading: TaskReading): Task[] {
       for (const step of flowsOf(flow).steps)
         for (const text of expressionsOf(step)) check(text, field.find(step.label) ?? field);
     }
-    for (const [each, value] of done[index] ?? setBy(task).map((each) => [each, undefined] as const))
+    const [test, caught] = [field.at('when'), field.at('catch').text()];
+    if (test.given) check(test.written, test, []);
+    if (caught !== undefined) checkName(caught, field.at('catch'));
+    const when = test.given ? { expression: expression(test), variables: parameters.variables } : undefined;
+    const toCome = [...setBy(task), ...(caught === undefined ? [] : [caught])];
+    for (const [each, value] of done[index] ?? toCome.map((each) => [each, undefined] as const))
       parameters.set(each, value);
-    return task;
+    return { ...task, when, catch: caught };
   });
 }
 
@@ -117,8 +122,9 @@ function readSql(field: Field, base: string): Omit<SqlTask, 'name' | 'label'> {
   const location = classify(text ?? place.written);
   if (text !== undefined && !isDatabase(location)) place.wrong(`must be ${DATABASES}, or an ADO.NET string.`);
   const database = isDatabase(location) ? location : 'postgres';
-  const items = field.at('sets').items();
-  const sets = items.flatMap((item) => item.text() ?? []);
+  const named = field.at('sets').isMap ? field.at('sets').entries() : undefined;
+  const items = named?.map(([, each]) => each) ?? field.at('sets').items();
+  const sets = named?.map(([name]) => name) ?? items.flatMap((item) => item.text() ?? []);
   for (const [index, name] of sets.entries()) checkName(name, items[index]);
   if (new Set(sets.map(nameKey)).size < sets.length) field.at('sets').wrong('has a name twice.');
   return {
@@ -127,6 +133,7 @@ function readSql(field: Field, base: string): Omit<SqlTask, 'name' | 'label'> {
     connection: (text !== undefined && isDatabase(location) && readConnection(place, database, text, base)) || '',
     statement: sql.query() ?? { pieces: [''], values: [] },
     sets,
+    columns: named && items.map((each) => (typeof each.value === 'number' ? each.integer(1) : each.text()) ?? ''),
     transaction: field.at('transaction').boolean(),
   };
 }

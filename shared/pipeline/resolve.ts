@@ -149,17 +149,19 @@ function readSync(
           reason: 'does not go with tasks. Set it in the flow that it is for.',
         });
     const listOf = ({ pipeline }: Read): readonly Task[] => pipeline.tasks?.list ?? [];
+    const after = (ended: TaskReading['done'], key: string): readonly Task[] => {
+      const next = again({ done: ended });
+      const own = next.mistakes.filter(
+        ({ option }) => !option.startsWith('tasks[') || option.startsWith(`tasks[${ended.length}]${key}`),
+      );
+      if (own.length > 0) throw new PipelineError(own);
+      return listOf(next);
+    };
     return {
       list: resolveTasks(root, { base: draft.base, parameters, done, standIn, language, flow }),
       outline: () => listOf(again({ standIn: '*' })),
-      after(ended) {
-        const next = again({ done: ended });
-        const own = next.mistakes.filter(
-          ({ option }) => !option.startsWith('tasks[') || option.startsWith(`tasks[${ended.length}]`),
-        );
-        if (own.length > 0) throw new PipelineError(own);
-        return listOf(next);
-      },
+      after: (ended) => after(ended, ''),
+      when: (ended) => after(ended, '.when')[ended.length].when,
     };
   };
   const pipeline = root.at('tasks').given ? { ...holderOf(root, draft.base), tasks: readTasks() } : flow(root);

@@ -15,12 +15,21 @@ export const taskSchema = z.strictObject({
   name: text
     .optional()
     .describe('Names the task in the summary. A flow needs one, under which the ledger keeps its files.'),
+  when: z
+    .union([text, z.boolean()])
+    .optional()
+    .describe('An expression, worked out when its turn comes. Unless it is true, the task is skipped.'),
+  catch: text
+    .optional()
+    .describe('A parameter that becomes true if the task fails. The run then goes on, and still ends as failed.'),
   sql: text.optional().describe('SQL to run. Its placeholders are bound as parameters.'),
   connection: text.optional().describe('The database in which `sql` runs.'),
   sets: z
-    .union([text, z.array(text).min(1)])
+    .union([text, z.array(text).min(1), z.record(text, z.union([text, z.int().min(1)]))])
     .optional()
-    .describe("The parameters that take the columns of the first row of `sql`'s result, in order."),
+    .describe(
+      "The parameters that take the columns of the first row of `sql`'s result: in order, or as a map, each with its column's name or number.",
+    ),
   transaction: z
     .boolean()
     .optional()

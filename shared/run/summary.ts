@@ -54,7 +54,7 @@ export interface Summary {
 export interface TaskSummary {
   readonly name: string;
   readonly kind: 'flow' | 'sql' | 'set';
-  readonly state: 'done' | 'failed' | 'not run';
+  readonly state: 'done' | 'failed' | 'skipped' | 'not run';
   /** Those of a flow. */
   readonly rows?: Summary['rows'];
 }

@@ -12,16 +12,19 @@ export const statements: Statements = {
   // A statement that writes cannot be described before it runs, so the types come with the values.
   async firstRow(connection, { text, params }) {
     const sql = `WITH "millrace result" AS (\n${text}\n) SELECT CAST(to_json([*COLUMNS(*)]) AS VARCHAR)
-      FROM (SELECT typeof(COLUMNS(*)), CAST(COLUMNS(*) AS VARCHAR) FROM "millrace result" LIMIT 1)`;
+      FROM (SELECT typeof(COLUMNS(*)), CAST(COLUMNS(*) AS VARCHAR), alias(COLUMNS(*)) FROM "millrace result" LIMIT 1)`;
     async function* batches(): AsyncGenerator<SourceBatch> {
       const decoder = new Decoder([TEXT]);
       for await (const chunk of (connection as Session).stream(sql, params)) yield* decoder.read(chunk);
       yield decoder.batch.take();
     }
-    const json = (await firstOf(batches(), [TEXT]))?.[0].text;
+    const json = (await firstOf(batches(), [{ name: '', type: TEXT }]))?.[0].text;
     if (!json) return undefined;
     const list: string[] = JSON.parse(json);
-    return list.slice(0, list.length / 2).map((type, index) => valueAt(index, type, list[list.length / 2 + index]));
+    const width = list.length / 3;
+    return list
+      .slice(0, width)
+      .map((type, index) => ({ ...valueAt(index, type, list[width + index]), name: list[2 * width + index] }));
   },
 };
 

@@ -23,7 +23,10 @@ export const statements: Statements = {
     try {
       const result = new Result(session, statement);
       const columns = await result.columns();
-      return await firstOf(result.batches(columns), columns.map(typeOf));
+      return await firstOf(
+        result.batches(columns),
+        columns.map((column) => ({ name: column.name, type: typeOf(column) })),
+      );
     } catch (error) {
       // The response was not read to its end, so the session can take nothing more. Ending it rolls back.
       session.close();

@@ -24,7 +24,7 @@ export const statements: Statements = {
     const { session } = connection as OracleConnection;
     const found = await session.describe(`SELECT * FROM ${fromOf({ query })}`);
     const columns = found.map(columnOfQuery).map(sourceColumn);
-    const types = columns.map(({ field }) => field.type);
-    return firstOf(read(session, { relation: { query }, columns, params: query.params }), types);
+    const fields = columns.map(({ field }) => field);
+    return firstOf(read(session, { relation: { query }, columns, params: query.params }), fields);
   },
 };

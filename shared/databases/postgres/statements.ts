@@ -14,7 +14,10 @@ export const statements: Statements = {
       const columns = await describeColumns((each) => wire.select(each), await wire.describe(statement.text), []);
       const types = columns.map(({ field }) => field.type);
       const decoder = new Decoder(types, (index) => columns[index].bare === 'money');
-      return await firstOf(wire.stream(statement, types.map(isBinary), decoder), types);
+      return await firstOf(
+        wire.stream(statement, types.map(isBinary), decoder),
+        columns.map(({ field }) => field),
+      );
     } catch (error) {
       throw failure(link.url, error);
     }

@@ -1,3 +1,4 @@
+import { nameKey } from '../../buffer/types.ts';
 import { MillraceError } from '../../errors.ts';
 import type { Pipeline, SqlTask, Task, Tasks } from '../../pipeline/model.ts';
 import { setBy } from '../../pipeline/resolve-tasks.ts';
@@ -17,14 +18,19 @@ import type { Summary, TaskSummary } from '../summary.ts';
 import { ManyTables } from '../tables/many.ts';
 import { forgetEmptied } from './emptied.ts';
 import type { Once } from './once.ts';
+import { evaluate, holds } from './set.ts';
 
 type Values = NonNullable<Outcome['values']>;
 
-/** Runs tasks one after the other, until one fails. Each is resolved with the parameters that those before it have set. */
+const SKIPPED: Outcome = { values: [] };
+
+/** Runs tasks one after the other, until one fails that has no `catch`. Each is resolved with the parameters that those before it have set. */
 export class TaskList implements Programme {
   readonly #pipeline: Pipeline;
   readonly #tasks: Tasks;
   readonly #agenda: Agenda;
+  /** Whether a task runs, by what those before it have set. It only saves resolving the pipeline again. */
+  readonly #verdicts = new Map<string, boolean>();
 
   constructor(pipeline: Pipeline, tasks: Tasks, agenda: Agenda) {
     this.#pipeline = pipeline;
@@ -46,7 +52,8 @@ export class TaskList implements Programme {
       return {
         name,
         kind,
-        state: index >= outcomes.length ? 'not run' : error ? 'failed' : 'done',
+        state:
+          index >= outcomes.length ? 'not run' : error ? 'failed' : outcomes[index] === SKIPPED ? 'skipped' : 'done',
         rows: summary?.rows,
       };
     });
@@ -56,17 +63,30 @@ export class TaskList implements Programme {
   /** How the tasks so far have ended, and the parts of the one whose turn it is. */
   #walk(ended: Outcomes): { outcomes: Outcome[]; ready: Part[] } {
     const outcomes: Outcome[] = [];
-    for (const index of this.#tasks.list.keys()) {
-      const state = this.#stateOf(
-        index,
-        outcomes.map((outcome, at) => valuesOf(this.#tasks.list[at], outcome)),
-        ended,
-      );
+    const done: Values[] = [];
+    const failed = new Set<string>();
+    for (const [index, task] of this.#tasks.list.entries()) {
+      const state = this.#stateOf(index, done, ended);
       if (Array.isArray(state)) return { outcomes, ready: state };
       outcomes.push(state);
-      if (state.error) break;
+      if (task.catch === undefined) {
+        if (state.error) break;
+        done.push(valuesOf(task, state));
+        continue;
+      }
+      if (state.error) failed.add(nameKey(task.catch));
+      const flag = { type: { kind: 'bool' }, text: String(failed.has(nameKey(task.catch))) } as const;
+      done.push([...(state.error ? [] : valuesOf(task, state)), [task.catch, flag]]);
     }
     return { outcomes, ready: [] };
+  }
+
+  #runs(done: readonly Values[]): boolean {
+    if (!this.#tasks.list[done.length].when) return true;
+    const key = JSON.stringify(done);
+    const when = this.#verdicts.has(key) ? undefined : this.#tasks.when(done);
+    if (when) this.#verdicts.set(key, holds(when, this.#agenda.startedAt));
+    return this.#verdicts.get(key) ?? true;
   }
 
   #stateOf(index: number, done: readonly Values[], ended: Outcomes): Outcome | Part[] {
@@ -75,6 +95,7 @@ export class TaskList implements Programme {
     if (own && !own.agenda) return own;
     let list: readonly Task[];
     try {
+      if (!own && !this.#runs(done)) return SKIPPED;
       list = this.#tasks.after(done);
     } catch (error) {
       if (!(error instanceof MillraceError)) throw error;
@@ -84,8 +105,7 @@ export class TaskList implements Programme {
     const pipeline = { ...this.#pipeline, tasks: { ...this.#tasks, list } };
     if (task.kind === 'sql')
       return [{ id, pipeline, errand: (context, once) => runSql(context, task, this.#agenda.runId, once) }];
-    if (task.kind === 'set')
-      return [{ id, pipeline, errand: async () => (await import('./set.ts')).evaluate(task, this.#agenda.startedAt) }];
+    if (task.kind === 'set') return [{ id, pipeline, errand: async () => evaluate(task, this.#agenda.startedAt) }];
     if (!hasParts(task.flow)) return [{ id, pipeline: task.flow }];
     if (!own?.agenda)
       return [{ id, pipeline: task.flow, errand: async (context) => ({ agenda: await agendaOf(context) }) }];

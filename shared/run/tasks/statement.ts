@@ -1,3 +1,4 @@
+import { nameKey } from '../../buffer/types.ts';
 import type { Connection, Database } from '../../databases/database.ts';
 import { DATABASES, STATEMENTS } from '../../databases/index.ts';
 import type { Statement } from '../../databases/source.ts';
@@ -97,16 +98,20 @@ export class StatementRun {
   }
 
   async #execute(session: Connection, statements: Statements, list: readonly Statement[]): Promise<Values> {
-    const { sets } = this.#task;
+    const { sets, columns } = this.#task;
     const last = sets.length > 0 ? list.at(-1) : undefined;
     for (const { text, params } of last ? list.slice(0, -1) : list)
       await session.run(text, params).catch(withoutRemedy);
     if (sets.length === 0) return [];
     const row = last && (await statements.firstRow(session, last));
     if (!row) throw new RunError(`the statement gave no row, from which to set ${sets.join(', ')}`);
-    if (row.length < sets.length)
-      throw new RunError(`the result has no column ${row.length + 1}, from which to set ${sets[row.length]}`);
-    return sets.map((name, index): [string, Variable] => [name, row[index]]);
+    return sets.map((name, index): [string, Variable] => {
+      const column = columns?.[index] ?? index + 1;
+      const found =
+        typeof column === 'number' ? row[column - 1] : row.find((each) => nameKey(each.name) === nameKey(column));
+      if (!found) throw new RunError(`the result has no column ${column}, from which to set ${name}`);
+      return [name, { type: found.type, text: found.text }];
+    });
   }
 
   /** That of a table which the pipeline loads over the same connection. No other database is given one. */
