@@ -52,7 +52,20 @@ const READERS: Readonly<Record<string, Reader>> = {
     const otherwise = unmatched !== undefined ? 'redirect' : onError === 'ignore' ? 'null' : onError;
     const chosen = noMatch.value === null ? 'null' : (noMatch.choice(NO_MATCH) ?? otherwise);
     if (chosen !== 'redirect') field.at('unmatched').refuse(`does not go with ${noMatch.name}: ${chosen}.`);
-    return { kind: 'lookup', source: reading.source(field.at('from')), ...matching(field), noMatch: chosen, unmatched };
+    const [ignoreCase, ignorePadding, nullsMatch] = ['ignoreCase', 'ignorePadding', 'nullsMatch'].map((key) =>
+      field.at(key).boolean(),
+    );
+    const source = reading.source(field.at('from'));
+    return {
+      kind: 'lookup',
+      source,
+      ...matching(field),
+      noMatch: chosen,
+      unmatched,
+      ignoreCase,
+      ignorePadding,
+      nullsMatch,
+    };
   },
   script(field, { base }) {
     const path = (field.isMap ? needed(field.at('path')) : field).text();
@@ -120,14 +133,20 @@ export function resolveSteps(list: Field, reading: StepReading, declared: readon
     const errors = field.at('errors').text();
     const hasPlace = reading.hasRejects || errors !== undefined;
     const [onError, onTruncation] = ['onError', 'onTruncation'].map(
-      (key) => field.at(key).choice(DISPOSITIONS) ?? (hasPlace ? 'redirect' : 'fail'),
+      (key) =>
+        (field.at(key).isMap ? undefined : field.at(key).choice(DISPOSITIONS)) ?? (hasPlace ? 'redirect' : 'fail'),
     );
     const spec = READERS[kind](
       field.at(kind),
       { ...reading, known: declared.filter(({ name }) => passedFrom(name, before) === nameKey(name)) },
       onError,
     );
+    const [errorsIn, truncationsIn] = ['onError', 'onTruncation'].map((key) => byColumn(field.at(key), spec));
+    if (kind !== 'filter' && kind !== 'split') field.at('onNull').refuse('goes only with filter and split.');
+    const onNull = field.at('onNull').choice(DISPOSITIONS);
     const redirects = [
+      ...[...(errorsIn ?? []), ...(truncationsIn ?? [])].map(([, each]) => each),
+      onNull,
       onError,
       onTruncation,
       spec.kind === 'lookup' && spec.unmatched === undefined && spec.noMatch,
@@ -135,9 +154,28 @@ export function resolveSteps(list: Field, reading: StepReading, declared: readon
     if (redirects && !hasPlace) field.wrong('redirects rows, which needs `rejects`, or a branch in `errors`.');
     if (!redirects || ['union', 'sort', 'aggregate', 'join'].includes(kind))
       field.at('errors').refuse('is given no rows by this step.');
-    const step = { ...spec, label: pathName(field.path), onError, onTruncation, errors };
+    const step = {
+      ...spec,
+      label: pathName(field.path),
+      onError,
+      onTruncation,
+      errorsIn,
+      truncationsIn,
+      onNull: onNull === 'ignore' ? undefined : onNull,
+      errors,
+    };
     before.push(step);
     return step;
+  });
+}
+
+function byColumn(field: Field, spec: Spec): [string, Disposition][] | undefined {
+  if (!field.isMap) return undefined;
+  if (spec.kind !== 'derive' && spec.kind !== 'convert') return field.wrong('can be a map only in derive and convert.');
+  const made = spec.columns.map(({ name }) => name);
+  return entries(field).map(([name, each]) => {
+    if (!made.map(nameKey).includes(nameKey(name))) each.wrong(`is no column of this step. ${suggest(name, made)}`);
+    return [nameKey(name), each.choice(DISPOSITIONS) ?? 'fail'];
   });
 }
 

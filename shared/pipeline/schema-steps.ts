@@ -6,6 +6,8 @@ const text = z.string();
 const names = z.union([text, z.array(text)]);
 const expression = z.union([text, z.number(), z.boolean()]).meta({ title: 'expression' });
 const pairs = z.union([text, z.array(text), z.record(text, text)]);
+const disposition = z.enum(choices.DISPOSITIONS);
+const dispositions = z.union([disposition, z.record(text, disposition)]);
 
 /** Its `source` is that of a pipeline, from which a lookup reads. */
 export function stepSchemaOf<Source extends z.ZodType>(source: Source) {
@@ -16,6 +18,9 @@ export function stepSchemaOf<Source extends z.ZodType>(source: Source) {
     columns: pairs.optional(),
     noMatch: z.enum(choices.NO_MATCH).nullable().optional(),
     unmatched: text.optional(),
+    ignoreCase: z.boolean().optional(),
+    ignorePadding: z.boolean().optional(),
+    nullsMatch: z.boolean().optional(),
   });
   const join = z.strictObject({
     with: text,
@@ -54,11 +59,15 @@ export function stepSchemaOf<Source extends z.ZodType>(source: Source) {
       'Runs a TypeScript module.',
     ),
     todo: option(text, 'Stands for a step that has yet to be written.'),
-    onError: option(
-      z.enum(choices.DISPOSITIONS),
-      'For a row that the step cannot handle. Default: `fail`, or `redirect` if `rejects` or `errors` is set.',
+    onNull: option(
+      disposition,
+      'For a row whose condition in `filter` or `split` is NULL. Default: `ignore`, as not true.',
     ),
-    onTruncation: option(z.enum(choices.DISPOSITIONS), 'The same for a text that is cut.'),
+    onError: option(
+      dispositions,
+      'For a row that the step cannot handle; in `derive` and `convert`, also by column. Default: `fail`, or `redirect` if `rejects` or `errors` is set.',
+    ),
+    onTruncation: option(dispositions, 'The same for a text that is cut.'),
     errors: option(text, 'The branch that redirected rows go to. Left out, they go to the rejects.'),
   });
 }

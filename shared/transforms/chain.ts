@@ -151,9 +151,9 @@ async function stepOf(spec: Step, fields: readonly FlowField[], program: Program
     case 'rename':
       return renameStep(spec.columns, fields);
     case 'filter':
-      return filterStep(spec.expression, fields, setting);
+      return filterStep(spec.expression, fields, setting, spec.onNull);
     case 'split':
-      return splitStep(spec.branches, fields, setting);
+      return splitStep(spec.branches, fields, setting, spec.onNull);
     case 'multicast':
       return multicastStep(spec.branches, fields);
     case 'count':
@@ -168,10 +168,14 @@ async function stepOf(spec: Step, fields: readonly FlowField[], program: Program
 }
 
 /** For each row that does not go on, in order, the fault that decides what becomes of it. */
-function decisive({ onError, onTruncation }: Step, faults: readonly StepFault[]): Map<number, StepFault> {
+function decisive(spec: Step, faults: readonly StepFault[]): Map<number, StepFault> {
   const byRow = new Map<number, StepFault>();
   for (const fault of faults.toSorted((a, b) => a.row - b.row)) {
-    const disposition = fault.disposition ?? (fault.truncation ? onTruncation : onError);
+    const [usual, byColumn] = fault.truncation
+      ? [spec.onTruncation, spec.truncationsIn]
+      : [spec.onError, spec.errorsIn];
+    const disposition =
+      fault.disposition ?? byColumn?.find(([key]) => key === nameKey(fault.column ?? ''))?.[1] ?? usual;
     const before = byRow.get(fault.row)?.disposition;
     if (disposition !== 'ignore' && before !== 'fail' && before !== disposition)
       byRow.set(fault.row, { ...fault, disposition });

@@ -1,9 +1,10 @@
 import { BufferBuilder } from '../buffer/builder.ts';
-import { type Column, type RowBuffer, SLACK, valueBytes, viewOf } from '../buffer/column.ts';
+import { type Column, isNull, type RowBuffer, SLACK, valueBytes, viewOf } from '../buffer/column.ts';
 import { take, takeRows } from '../buffer/select.ts';
 import { printOne } from '../buffer/text/print.ts';
-import { WIDTH } from '../buffer/types.ts';
+import { TEXT, WIDTH } from '../buffer/types.ts';
 import { RunError, show } from '../errors.ts';
+import { compileExpression } from '../expressions/index.ts';
 import { type DenseIndex, denseIndexOf, findDense, isDenseType } from './dense-index.ts';
 import { bytesOf, project } from './holding.ts';
 import { findKeys, type KeyIndex, KeyIndexBuilder } from './key-index.ts';
@@ -34,13 +35,14 @@ const LONGEST_SHOWN = 1024;
 export async function buildReference(spec: LookupSpec, stream: Stream): Promise<Reference> {
   const { places, keys, fields } = otherSide(spec, stream.fields, 'in the reference');
   const parts = keys.map(({ type }, index): KeyPart => ({ place: places[index], type, mixed: true }));
+  const fold = folding(spec, parts);
   const index = new KeyIndexBuilder();
   const kept = new BufferBuilder(fields);
   const numbers = keys.length === 1 && isDenseType(keys[0].type) ? new BufferBuilder(keys) : undefined;
   let repeats = 0;
   let repeated = '';
   for await (const buffer of stream.buffers()) {
-    const found = keysOf(buffer, parts);
+    const found = keysOf(fold(buffer), parts);
     const returned = project(buffer, places.slice(keys.length));
     if (index.bytes + found.offsets[buffer.rows] + bytesOf(kept, fields) + bytesOf(returned, fields) > MOST_BYTES)
       throw new RunError('the reference of a lookup takes over 2 GB; return fewer `columns`, or use a `join`');
@@ -83,6 +85,7 @@ export function lookupStep(spec: LookupSpec, input: readonly FlowField[], refere
     (place): KeyPart => ({ place, type: input[place].type, mixed: true }),
   );
   const { fields, places } = withReturned(spec, input, reference.fields);
+  const fold = folding(spec, parts);
   const keyNames = parts.map(({ place }) => input[place].name).join(', ');
   const reason = 'has no match in the lookup; add it to the reference, or set `noMatch` to `null` or `redirect`';
 
@@ -98,7 +101,10 @@ export function lookupStep(spec: LookupSpec, input: readonly FlowField[], refere
     const matches =
       reference.dense && isDenseType(type)
         ? findDense(reference.dense, buffer.columns[place], type, buffer.rows)
-        : findKeys(reference.index, keysOf(buffer, parts), buffer.rows);
+        : findKeys(reference.index, keysOf(fold(buffer), parts), buffer.rows);
+    if (spec.nullsMatch === false)
+      for (const column of parts.map((part) => buffer.columns[part.place]).filter(({ hasNulls }) => hasNulls))
+        for (let row = 0; row < buffer.rows; row++) if (isNull(column, row)) matches[row] = -1;
     const { unmatched, noMatch } = spec;
     if (!matches.includes(-1)) return extended(buffer, matches);
     const missing = rowsWhere(matches, false);
@@ -120,6 +126,24 @@ export function lookupStep(spec: LookupSpec, input: readonly FlowField[], refere
   }
 
   return { fields, run };
+}
+
+/** Gives a buffer whose text keys are as they are compared. */
+function folding(
+  { ignoreCase, ignorePadding }: LookupSpec,
+  parts: readonly KeyPart[],
+): (buffer: RowBuffer) => RowBuffer {
+  if (!ignoreCase && !ignorePadding) return (buffer) => buffer;
+  const trimmed = ignorePadding ? 'RTRIM(key)' : 'key';
+  const scope = { columns: [{ name: 'key', type: TEXT }], variables: {}, startedAt: 0 };
+  const folded = compileExpression(ignoreCase ? `UPPER(${trimmed})` : trimmed, scope);
+  const places = parts.flatMap(({ place, type }) => (type.kind === 'text' ? place : []));
+  return ({ rows, columns }) => ({
+    rows,
+    columns: columns.map((column, place) =>
+      places.includes(place) ? folded.evaluate({ rows, columns: [column] }).column : column,
+    ),
+  });
 }
 
 function rowsWhere(matches: Int32Array, matched: boolean): Int32Array {

@@ -10,6 +10,11 @@ export type Step = (RowSpec | StreamSpec) & {
   readonly label: string;
   readonly onError: Disposition;
   readonly onTruncation: Disposition;
+  /** For `derive` and `convert`: what holds in place of those two for some columns, by their `nameKey`. */
+  readonly errorsIn?: readonly (readonly [string, Disposition])[];
+  readonly truncationsIn?: readonly (readonly [string, Disposition])[];
+  /** For a row whose condition is NULL. Left out, that is not true. */
+  readonly onNull?: 'fail' | 'redirect';
   /** The branch that redirected rows go to. Left out, they go to the rejects. */
   readonly errors?: string;
 };
@@ -58,6 +63,11 @@ export interface LookupSpec {
   readonly noMatch: 'fail' | 'redirect' | 'null';
   /** The branch for rows with no match. Left out, `redirect` sends them where errors go. */
   readonly unmatched?: string;
+  readonly ignoreCase?: boolean;
+  /** Spaces at the end of a text key do not count. */
+  readonly ignorePadding?: boolean;
+  /** Left out, they do. */
+  readonly nullsMatch?: boolean;
 }
 
 export interface ScriptSpec {

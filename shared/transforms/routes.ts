@@ -5,13 +5,15 @@ import { typeName } from '../buffer/types.ts';
 import { ConfigError } from '../errors.ts';
 import type { Expression } from '../expressions/expression.ts';
 import { compileExpression } from '../expressions/index.ts';
-import type { Named } from './model.ts';
+import type { Named, Step } from './model.ts';
 import { type FlowField, type RowStep, type Rows, type Setting, type StepFault, through } from './step.ts';
 
-// The steps that choose where rows go. A condition that is NULL is not true.
+// The steps that choose where rows go. A condition that is NULL is not true, unless `onNull` makes it a fault.
 
-export function filterStep(text: string, fields: readonly FlowField[], setting: Setting): RowStep {
-  const condition = conditionOf(text, fields, setting);
+type OnNull = Step['onNull'];
+
+export function filterStep(text: string, fields: readonly FlowField[], setting: Setting, onNull?: OnNull): RowStep {
+  const condition = conditionOf(text, fields, setting, onNull);
   return {
     fields,
     run(buffer) {
@@ -22,10 +24,15 @@ export function filterStep(text: string, fields: readonly FlowField[], setting: 
 }
 
 /** A condition sees only the rows that none before it has taken. */
-export function splitStep(branches: readonly Named[], fields: readonly FlowField[], setting: Setting): RowStep {
+export function splitStep(
+  branches: readonly Named[],
+  fields: readonly FlowField[],
+  setting: Setting,
+  onNull?: OnNull,
+): RowStep {
   const conditions = branches.map(({ name, expression }) => ({
     branch: name,
-    condition: conditionOf(expression, fields, setting),
+    condition: conditionOf(expression, fields, setting, onNull),
   }));
   return {
     fields,
@@ -49,10 +56,28 @@ export function multicastStep(branches: readonly string[], fields: readonly Flow
   return { fields, run: (rows) => ({ ...rows, sent: branches.map((branch) => ({ branch, rows })) }) };
 }
 
-function conditionOf(text: string, columns: readonly FlowField[], setting: Setting): Expression {
+function conditionOf(
+  text: string,
+  columns: readonly FlowField[],
+  setting: Setting,
+  onNull: OnNull,
+): Pick<Expression, 'evaluate'> {
   const expression = compileExpression(text, { ...setting, columns });
-  if (expression.type.kind === 'bool' || expression.empty) return expression;
-  throw new ConfigError(`a condition must be true or false, and this is ${typeName(expression.type)}\n${text}\n^`);
+  if (expression.type.kind !== 'bool' && !expression.empty)
+    throw new ConfigError(`a condition must be true or false, and this is ${typeName(expression.type)}\n${text}\n^`);
+  if (onNull === undefined) return expression;
+  return {
+    evaluate(buffer) {
+      const { column, faults } = expression.evaluate(buffer);
+      if (!column.hasNulls) return { column, faults };
+      const failed = new Set(faults.flatMap(({ row, truncation }) => (truncation ? [] : row)));
+      const all: StepFault[] = [...faults];
+      for (let row = 0; row < buffer.rows; row++)
+        if (isNull(column, row) && !failed.has(row))
+          all.push({ row, reason: `the condition ${text} is NULL`, disposition: onNull });
+      return { column, faults: all };
+    },
+  };
 }
 
 function rowsWhere(

@@ -1,0 +1,66 @@
+import { type Element, isTrue } from '../element.ts';
+import type { FlowKeys, Keys, Setting } from '../model.ts';
+import { Conversion } from './conversion.ts';
+import { withoutDefaults } from './errors.ts';
+import type { Line, Lines } from './lines.ts';
+
+const SSIS_ROWS = 10_000;
+const MB = 2 ** 20;
+const SSIS_BYTES = 10 * MB;
+/** The steps after which a line may end with no target. */
+const ENDINGS = ['split', 'multicast', 'count', 'sql', 'lookup'];
+
+/** A data flow task as the keys of a flow. Undefined if it has nothing to run, as when it only fills a cache. */
+export function convertFlow(task: Element, setting: Setting): FlowKeys | undefined {
+  const { findings, where } = setting;
+  const holes = findings.holes.length;
+  let conversion: Conversion;
+  try {
+    conversion = new Conversion(task, setting);
+  } catch (error) {
+    const todo = findings.caught(where, error);
+    return { source: { todo }, target: { todo } };
+  }
+  const { flow, rejects } = conversion;
+  const buffer = bufferOf(task, setting);
+  const isWhole = flow.graph.components.every(({ element }) => findings.converted.has(element));
+  if (isWhole && findings.holes.length === holes) findings.converted.add(task);
+  const [main, ...others] = flow.all;
+  if (!main) return undefined;
+  if (flow.dateOrder && main.source && !main.source.todo) main.source.dateOrder ??= flow.dateOrder;
+  const keys = (line: Line): FlowKeys => keysOf(line, flow, rejects !== undefined);
+  // A branch that only carries rows from one step to another needs no entry.
+  const branches = others
+    .map((line) => [line.name, keys(line)] as const)
+    .filter(([, own]) => Object.values(own).some((value) => value !== undefined));
+  return { ...keys(main), branches: branches.length > 0 ? new Map(branches) : undefined, buffer, rejects };
+}
+
+function keysOf(line: Line, flow: Lines, hasRejects: boolean): FlowKeys {
+  const { name, source, target } = line;
+  const steps = line.steps.map((step) => withoutDefaults(step, hasRejects));
+  const isEnded = target || flow.taken.has(line) || ENDINGS.some((kind) => kind in (steps.at(-1) ?? {}));
+  // SSIS drops the rows of an output that nothing reads. Here they show in the summary.
+  if (!isEnded) steps.push({ count: `${name.replace(/[^\p{L}\p{N}]+/gu, '_')}_dropped` });
+  return { source, steps: steps.length > 0 ? steps : undefined, target };
+}
+
+function bufferOf(task: Element, { scope, findings, where }: Setting): Keys | undefined {
+  const property = (name: string): string | undefined => {
+    const saved = task.first('ObjectData/pipeline')?.get(name[0].toLowerCase() + name.slice(1));
+    const expression = task.all('PropertyExpression').find((each) => each.get('Name') === name)?.text;
+    const value = expression === undefined ? saved : scope.constant(expression);
+    if (expression !== undefined && value === undefined)
+      findings.note(where, 'Buffer setting', `the expression for ${name} was left out. Its saved value holds.`);
+    return value ?? saved;
+  };
+  const rows = Math.max(1, Number(property('DefaultBufferMaxRows')) || SSIS_ROWS);
+  const bytes = Math.min(1024 * MB, Number(property('DefaultBufferSize')) || SSIS_BYTES);
+  const autoAdjust = isTrue(property('AutoAdjustBufferSize'));
+  if (rows === SSIS_ROWS && bytes === SSIS_BYTES && !autoAdjust) return undefined;
+  return {
+    maxRows: rows === SSIS_ROWS && !autoAdjust ? undefined : rows,
+    maxBytes: bytes === SSIS_BYTES ? undefined : bytes % MB === 0 ? `${bytes / MB}MB` : bytes,
+    autoAdjust: autoAdjust || undefined,
+  };
+}

@@ -1,0 +1,80 @@
+import type { Component } from '../component.ts';
+import type { Element } from '../element.ts';
+import { Unconvertible } from '../findings.ts';
+import type { Column } from '../model.ts';
+import { addColumn } from './columns.ts';
+import { outputColumns } from './graph.ts';
+import { titleOf } from './kinds.ts';
+import { type Lines, listOf, type Outputs, type Stream } from './lines.ts';
+
+const ADVICE: Readonly<Record<string, string>> = {
+  FuzzyLookup: 'match on a cleaned key with derive and lookup, or score the candidates in a script step or in SQL.',
+  FuzzyGrouping: 'derive a cleaned key and group by it, or find similar rows in SQL after the load.',
+  Pivot: 'derive a column for each value, as in key == "a" ? value : NULL(DT_I4), and aggregate them with max.',
+  UnPivot: 'multicast to a branch for each column, derive the key and the value in each, and union them.',
+  PctSampling: 'split on a key, as in id % 100 < 10, or pick rows in a script step.',
+  RowSampling: "pick the rows in the source's query, or in an ordered script step.",
+  TermExtraction: 'find the terms in a script step, and count them with aggregate.',
+  TermLookup: 'find the terms in a script step, and match them with lookup.',
+  Inserter: 'read each file in a script step.',
+  Extractor: 'write each file in a script step.',
+  PXPipelineDMQuery: 'call the model from a script step, or load its predictions into a table and look them up.',
+  RawSource: 'only SSIS reads raw files. Have what writes this one write Parquet, and read that.',
+  RawDestination: 'only SSIS reads raw files. Write a Parquet file in its place.',
+  RecordsetDestination: 'a parameter cannot hold rows. Load a table or a file, or run a sql step for each row.',
+};
+
+/** Why a component that has no counterpart is a hole. A script's code is saved. */
+export function unknown(component: Component): Unconvertible {
+  const { kind, inputs, outputs } = component;
+  if (kind === 'ScriptComponent') {
+    const saved = saveScript(component);
+    const advice = `port its code to TypeScript, as a script ${inputs.length === 0 ? 'source' : 'step'}.`;
+    return new Unconvertible(
+      titleOf(kind),
+      saved ? `${advice} It is saved in the scripts folder, as ${saved}.` : advice,
+    );
+  }
+  const usual =
+    inputs.length === 0
+      ? 'read the same rows from a file or a database, or with a script source.'
+      : outputs.length === 0
+        ? 'load a table or a file in its place, or send the rows on from a script step.'
+        : 'do its work in a script step.';
+  return new Unconvertible(titleOf(kind), Object.hasOwn(ADVICE, kind) ? ADVICE[kind] : usual);
+}
+
+/** `SourceCode` lists each file's name, its encoding (from SSIS 2012 on) and its text. The rest is the designer's. */
+function saveScript({ element, setting }: Component): string | undefined {
+  const code = element.all('properties/property').find((each) => each.get('name') === 'SourceCode');
+  const items = code?.below('arrayElement').map(({ text }) => text) ?? [];
+  const folder = setting.where.replaceAll('\\', '/');
+  const paths = items.flatMap((name, place) => {
+    if (!/^[^\n]+\.(cs|vb)$/i.test(name) || /^(Properties|My Project)\\|^(Buffer|Component)Wrapper\./i.test(name))
+      return [];
+    const text = items[place + (/^(UTF|Unicode|ASCII)\w*$/i.test(items[place + 1] ?? '') ? 2 : 1)];
+    setting.findings.scripts.set(`${folder}/${name}`, text ?? '');
+    return `${folder}/${name}`;
+  });
+  return paths.join(' and ') || undefined;
+}
+
+/** Puts a `todo` in a component's place, with the columns that it would give, so that what follows can be converted. */
+export function hole(component: Component, inputs: readonly Stream[], flow: Lines, todo: string): Outputs {
+  const read = component.element.all('outputs/output').filter((output) => component.isRead(output));
+  const [first, ...others] = inputs;
+  const line = first?.line ?? flow.add(component.name, { todo });
+  if (others.length > 0) line.steps.push({ union: listOf(flow.take(others)) });
+  if (first && read.length === 0) line.target = { todo };
+  else if (first) line.steps.push({ todo });
+  const columnsOf = (output: Element | undefined): Column[] => {
+    const passed = inputs.find(({ input }) => input?.get('refId') === output?.get('synchronousInputId'));
+    const columns = [...(passed?.columns ?? [])];
+    const used = flow.graph.usedAfter(output);
+    for (const declared of outputColumns(output)) addColumn(columns, declared, component, used);
+    return columns;
+  };
+  return flow
+    .copies(component, { line, columns: [] }, read)
+    .map(([output, stream]) => [output, { line: stream.line, columns: columnsOf(output) }]);
+}

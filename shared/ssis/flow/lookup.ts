@@ -1,0 +1,143 @@
+import { literal } from '../../pipeline/write.ts';
+import type { Component } from '../component.ts';
+import { databaseOf, managerOf, relationOf } from '../ends/connections.ts';
+import { Unconvertible } from '../findings.ts';
+import type { Keys } from '../model.ts';
+import { addColumn } from './columns.ts';
+import { dispositionOf, ErrorOutput } from './errors.ts';
+import { damaged, inputColumns, lineageOf, outputColumns, settingOf } from './graph.ts';
+import { columnOf, isText, type Outputs, pairsOf, type Transform } from './lines.ts';
+
+/** DTS_E_LOOKUPNOMATCH */
+const NO_MATCH = -1071607778;
+
+/** What a lookup searches. */
+interface Reference {
+  readonly from: Keys;
+  /** How keys are compared. */
+  readonly options?: Keys;
+  nameOf(column: string): string;
+}
+
+export const lookup: Transform = (component, [input], flow) => {
+  const [matched, unmatched] = component.outputs;
+  const [joined, replaced] = ['JoinToReferenceColumn', 'CopyFromReferenceColumn'].map((property) =>
+    inputColumns(component.inputs[0])
+      .filter((each) => settingOf(each, property) !== '')
+      .map((each) => ({ column: columnOf(input, lineageOf(each)), other: settingOf(each, property) })),
+  );
+  if (joined.length === 0) throw damaged('it joins on no column');
+  const hasText = joined.some(({ column }) => isText(column));
+  const reference = component.property('ConnectionType') === '1' ? cached(component) : queried(component, hasText);
+  const used = new Set([...flow.graph.usedAfter(matched), ...replaced.map(({ column }) => column.lineage)]);
+  const columns = [...input.columns];
+  const added = outputColumns(matched).map((each) => ({
+    column: addColumn(columns, each, component, used),
+    other: settingOf(each, 'CopyFromReferenceColumn'),
+  }));
+  const [on, returned] = [joined, [...replaced, ...added]].map((all) =>
+    pairsOf(all.map(({ column, other }) => [column.name, reference.nameOf(other)])),
+  );
+  const keys: Keys = { from: reference.from, on, columns: returned, ...reference.options };
+  const outputs: Outputs = [[matched, { line: input.line, columns }]];
+  const errors = new ErrorOutput(component, input, flow);
+  const disposition = dispositionOf(matched, 'error');
+  if (component.property('NoMatchBehavior') === '1') {
+    const branch = flow.branch(component, unmatched, input.columns);
+    keys.unmatched = branch.line.name;
+    outputs.push([unmatched, branch]);
+  } else if (disposition === 'redirect') keys.unmatched = errors.branch(input.columns);
+  else if (disposition === 'ignore') keys.noMatch = null;
+  input.line.steps.push({ lookup: keys });
+  if (component.is('TreatDuplicateKeysAsError')) noteDuplicates(component);
+  return [...outputs, ...errors.outputs(NO_MATCH)];
+};
+
+function noteDuplicates({ setting }: Component): void {
+  setting.findings.note(setting.where, 'Duplicate keys', 'a repeated key gives a notice, where SSIS failed.');
+}
+
+export function connectionOf(component: Component): Component['connections'][number] {
+  const [connection] = component.connections;
+  if (!connection) throw damaged('it has no connection');
+  return connection;
+}
+
+/** The statement in a component's `SqlCommand`, or the one that an expression gives. */
+export function statementOf(component: Component): { readonly sql: string; readonly isBound: boolean } {
+  const { scope } = component.setting;
+  const expression = component.expressionOf('SqlCommand');
+  const sql = expression === undefined ? settingOf(component.element, 'SqlCommand') : scope.constant(expression);
+  return sql === undefined ? { sql: scope.sql(expression ?? ''), isBound: true } : { sql, isBound: false };
+}
+
+function queried(component: Component, hasText: boolean): Reference {
+  const { setting } = component;
+  const { id, ref } = connectionOf(component);
+  const database = databaseOf(setting, id, ref);
+  const { sql, isBound } = statementOf(component);
+  const from = relationOf(setting, database, isBound ? sql : literal(sql));
+  const nameOf = (column: string): string => column;
+  const custom = component.expressionOf('SqlCommandParam');
+  if (Number(component.property('CacheType') ?? 0) === 0) return { from, nameOf };
+  if (custom !== undefined || !isUsualQuery(component))
+    throw new Unconvertible(
+      'Lookup with a custom query',
+      `a lookup matches equal keys only. Write a join and a filter that do this: ${custom ?? component.property('SqlCommandParam')}.`,
+    );
+  // With a partial cache or none, the database compared the keys.
+  const loose = (hasText && database.kind === 'mssql') || undefined;
+  setting.findings.note(
+    setting.where,
+    'Lookup with no full cache',
+    `the reference is read once, so rows that the flow adds to it are not found.${loose ? " Keys are compared as in SQL Server's usual collations: remove ignoreCase if yours tells case apart." : ''}`,
+  );
+  return { from, nameOf, options: { ignoreCase: loose, ignorePadding: loose, nullsMatch: false } };
+}
+
+/** Whether the query for one row is the one that the designer writes. */
+function isUsualQuery(component: Component): boolean {
+  const [whole, single] = ['SqlCommand', 'SqlCommandParam'].map((name) =>
+    (component.property(name) ?? '').replace(/\s+/g, '').toLowerCase(),
+  );
+  const start = `select*from(${whole})`;
+  const test = String.raw`(\[reftable\]|"?reftable"?)\.(\[[^\]]+\]|"[^"]+"|\w+?)=\?`;
+  const rest = new RegExp(String.raw`^(as)?["[]?reftable["\]]?where${test}(and${test})*$`);
+  return single === '' || (single.startsWith(start) && rest.test(single.slice(start.length)));
+}
+
+function cacheName(component: Component): string {
+  const { id, ref } = connectionOf(component);
+  return managerOf(component.setting, id, ref).get('ObjectName') ?? '';
+}
+
+function cached(component: Component): Reference {
+  const name = cacheName(component);
+  const cache = component.setting.caches.get(name);
+  if (!cache)
+    throw new Unconvertible(
+      'Lookup in a cache',
+      `no converted data flow before it fills the cache ${name}. Write a lookup whose from reads the same rows.`,
+    );
+  return { from: cache.from, nameOf: (column) => cache.columns.get(column) ?? column };
+}
+
+/** It adds no step: lookups read its source in its place. */
+export const cacheTransform: Transform = (component, [input], flow) => {
+  const { origin, line } = input;
+  if (!origin)
+    throw new Unconvertible(
+      'Cache Transform',
+      "steps change its rows after they are read. Load them into a table or a file, and name that in each lookup's from.",
+    );
+  const columns = inputColumns(component.inputs[0]).map((each): [string, string] => [
+    settingOf(each, 'CacheColumnName'),
+    origin.columns.get(lineageOf(each)) ?? columnOf(input, lineageOf(each)).name,
+  ]);
+  component.setting.caches.set(cacheName(component), { from: origin.from, columns: new Map(columns) });
+  if (component.is('TreatDuplicateKeysAsError')) noteDuplicates(component);
+  const isAlone = line.source && !line.steps.some((step) => 'count' in step || 'multicast' in step);
+  if (!isAlone || component.outputs.some((output) => component.isRead(output))) return [[component.outputs[0], input]];
+  flow.all = flow.all.filter((each) => each !== line);
+  return [];
+};
