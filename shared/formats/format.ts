@@ -33,6 +33,8 @@ export interface Layout {
 export interface OpenOptions extends ReadOptions, OwnSpellings {
   /** Column names that are expected, by `nameKey`. A first row that holds one is a header. */
   readonly knownNames: readonly string[];
+  /** How many columns are declared. Short rows with no header are padded to at least as many. */
+  readonly declared?: number;
 }
 
 /** UTF-8 bytes that start at a record. */

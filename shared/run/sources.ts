@@ -177,5 +177,6 @@ export function openOptions(source: Source, knownNames: readonly string[]): Open
     ...Object.fromEntries(Object.entries(source).filter(([key]) => key in READ_OPTIONS)),
     ...spellingOf(source),
     knownNames,
+    declared: source.columns.length,
   };
 }

@@ -56,10 +56,10 @@ const INT64 = 2;
 const PRINTED = 3;
 /** Printed, and the separator is a character that numbers or dates hold. */
 const PRINTED_IN_QUOTES = 4;
-const BARE_TEXT = 5;
-const TEXT_IN_QUOTES = 6;
 /** Plain text with no space in it. */
 const WORDS = 5;
+const BARE_TEXT = 6;
+const TEXT_IN_QUOTES = 7;
 
 /** NULL is an empty field and an empty text is `""`, as the reader has it. */
 export function createEncoder({ fields, separator = ',', lineEnd = '\n', quoting = 'needed' }: EncoderSpec): Encoder {
@@ -83,16 +83,17 @@ export function createEncoder({ fields, separator = ',', lineEnd = '\n', quoting
         const isText = type.kind === 'text' || type.kind === 'json';
         const how = !isText
           ? printed
-          : holdsAny(column, buffer.rows, searched)
-            ? TEXT
-            : holdsAny(column, buffer.rows, [SPACE])
-              ? PLAIN_TEXT
-              : WORDS;
+          : (textHow ??
+            (holdsAny(column, buffer.rows, searched)
+              ? TEXT
+              : holdsAny(column, buffer.rows, [SPACE])
+                ? PLAIN_TEXT
+                : WORDS));
         return {
           column,
           offsets: column.offsets,
           view: viewOf(column.data),
-          how: isText ? (textHow ?? how) : how,
+          how,
           print: printer(column, type),
           quotesNull: always,
         };

@@ -57,10 +57,7 @@ function layOut(head: Span, text: Span, options: OpenOptions, path: string, unco
   if (row.count < 0)
     throw new DataError({ line, reason: 'a quote in the first row is not properly closed; mend it, or set `quote`' });
   if (options.lineEnd && row.end === text.end && /[\r\n]./.test(sample.text(first).trim()))
-    throw new DataError({
-      line,
-      reason: `has several lines, and none ends with ${show(options.lineEnd)}; check \`lineEnd\``,
-    });
+    throw new DataError({ line, reason: noLineEnd(options.lineEnd) });
   if (row.count > MAX_COLUMNS)
     throw new DataError({ line, reason: `has ${row.count} columns, and the most is ${MAX_COLUMNS}` });
   if (first > 0) {
@@ -83,7 +80,7 @@ function layOut(head: Span, text: Span, options: OpenOptions, path: string, unco
     body = skipRows(text, dialect, { start: row.start, lines: line - 1 }, 1 + under);
   } else {
     const count = common.padsShortRows
-      ? Math.min(MAX_COLUMNS, Math.max(...sample.rows.map((each) => each.count)))
+      ? Math.min(MAX_COLUMNS, Math.max(options.declared ?? 0, ...sample.rows.map((each) => each.count)))
       : row.count;
     let width = count;
     while (width > 1 && !sample.holds(first, width - 1, (cell) => !cell.isNull)) width--;
@@ -122,6 +119,8 @@ function layOut(head: Span, text: Span, options: OpenOptions, path: string, unco
   };
 }
 
+const noLineEnd = (lineEnd: string): string =>
+  `has several lines, and none ends with ${show(lineEnd)}; check \`lineEnd\``;
 const NO_ROW = 'has no whole row in its first megabyte; look for an unclosed quote, or check `lineEnd`';
 
 /** Steps over the lines that say that they are no part of the table, and samples what follows. */
@@ -131,6 +130,14 @@ function findTable(text: Span, options: OpenOptions, path: string, notices: stri
   const next = ({ start, lines }: Place): Place => ({ start: nextLine(bytes, start, end, lineEnd), lines: lines + 1 });
   let top: Place = { start: text.start, lines: 0 };
   while (top.lines < (options.skipLines ?? 0) && top.start < end) top = next(top);
+  // Skipping such a line would drop the whole file without a word.
+  if (
+    lineEnd &&
+    top.start >= end &&
+    top.lines === 1 &&
+    /[\r\n]./.test(bytes.toString('latin1', text.start, end).trim())
+  )
+    throw new DataError({ line: 1, reason: noLineEnd(options.lineEnd ?? '') });
   const opening = bytes.toString('utf8', top.start, Math.min(end, top.start + 200));
   const stated = /^"?sep=(.)"?[,;\t]*(?:[\r\n]|$)/i.exec(opening)?.[1];
   if (stated && !lineEnd) top = next(top);
