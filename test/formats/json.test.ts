@@ -95,6 +95,7 @@ test('keys match in any order and case, and one that is missing is NULL', async 
 test('an object around the records is one row, with a notice', async () => {
   const { text, notices } = await load('{"data": [{"a": 1}]}', { name: 'in.json' });
   expect(text).toBe('{"data":[{"a":1}]}\n');
+  expect((await load('{"errors": [], "data": [{"a": 1}]}', { name: 'in.json' })).notices).toBe(notices);
   expect(notices).toContain('`recordsAt`');
 });
 

@@ -123,6 +123,20 @@ export function judgeTotals(texts: readonly string[], closing: boolean, known: T
   return shaped || (!worded && (part || summed === undefined)) ? UNSURE : LOADED;
 }
 
+/** A last row may have its label after keys that every row has, as in `2031,Total,18`. */
+export function judgeInnerLabel(cells: Cells, row: number, { shapes, totals }: Totals): Verdict | undefined {
+  const { view, starts, ends, kinds, stride } = cells;
+  for (let slot = 1, index = row * stride + 1; slot < stride - 1; slot++, index++) {
+    if (kinds[index] === 0 || ends[index] - starts[index] < 4 || !STARTS.has(foldAt(view, starts[index], ends[index])))
+      continue;
+    const text = cells.text(index);
+    const label = text.toLowerCase().replace(/[\s:*]+$/, '');
+    if (WORDS.includes(label) && text !== label && !NAMES.test(text) && shapes.includes('n', slot + 1))
+      return totals ? SKIPPED : LOADED;
+  }
+  return undefined;
+}
+
 const cells = new Cells();
 
 /** Hands each row with all its fields to `visit`, until that returns false. */

@@ -42,7 +42,7 @@ function open(head: Span, options: OpenOptions, file: string): JsonLayout {
   const shape = isDocument ? 'array' : byLine ? 'lines' : 'sequence';
   const wrapper =
     shape === 'sequence' &&
-    /^\{[^[]*\[\s*\{/.test(head.bytes.toString('latin1', first, Math.min(head.end, first + 500)));
+    /^\{.*?\[\s*\{/s.test(head.bytes.toString('latin1', first, Math.min(head.end, first + 500)));
   const notices = wrapper
     ? ['each top-level object is one row; if the records are in an array inside it, set `recordsAt`']
     : [];
