@@ -1,12 +1,50 @@
+import { literal } from '../../pipeline/write.ts';
 import type { Element } from '../element.ts';
 import type { Findings } from '../findings.ts';
 import type { Keys, Project } from '../model.ts';
+import { ALWAYS } from './condition.ts';
+import { addChildren } from './containers.ts';
+import { enter, reportSettings, variablesOfRun } from './enter.ts';
+import { Parameters, placeholderOf } from './parameters.ts';
+import { nameOf, type Plan, tasksOf, withoutIdleKeepers } from './plan.ts';
+import { settleReloads, textsOf, withReplaces } from './reloads.ts';
+import { Names, projectParameterOf, US_ENGLISH } from './variables.ts';
 
 /** A package as the keys of a pipeline file. */
-export function convertPackage(root: Element, _project: Project, findings: Findings): Keys {
-  const tasks = root.all('Executables/Executable').map((task) => {
-    const name = task.get('ObjectName') ?? '';
-    return { name, todo: findings.hole(name, 'Task', 'it was not converted.') };
-  });
-  return { name: root.get('ObjectName'), tasks };
+export function convertPackage(root: Element, project: Project, findings: Findings): Keys {
+  const names = new Names();
+  names.own.push(...project.parameters.map(projectParameterOf), ...variablesOfRun());
+  const parameters = new Parameters(findings);
+  const plan: Plan = {
+    items: [],
+    findings,
+    parameters,
+    project: names,
+    source: project,
+    roots: new Map(),
+    caches: new Map(),
+  };
+  const managers = [...root.all('ConnectionManagers/ConnectionManager'), ...project.connections];
+  const place = enter(root, { plan, where: '', names, locale: US_ENGLISH, managers, packages: [root], when: ALWAYS });
+  const name = nameOf(root);
+  reportSettings(root, place);
+  addChildren(root, place);
+  const items = withReplaces(withoutIdleKeepers(plan.items), findings);
+  settleReloads(items, findings);
+  if (items.length === 0)
+    items.push({
+      name,
+      where: name,
+      when: ALWAYS,
+      keys: { todo: findings.hole(name, 'Empty package', 'it has no task that does any work. Leave it out.') },
+    });
+  const tasks = tasksOf(items);
+  const [only] = tasks;
+  const isOneFlow = tasks.length === 1 && only.source && !only.when && !only.catch;
+  const body = isOneFlow ? items[0].keys : { tasks };
+  const texts = textsOf(body);
+  const isUsed = (each: string): boolean =>
+    texts.some((text) => text.includes(placeholderOf(each)) || text.includes(`@[User::${each}]`));
+  const declared = parameters.declarations(name, isUsed);
+  return { name: literal(name) || undefined, parameters: declared.size > 0 ? declared : undefined, ...body };
 }

@@ -1,0 +1,154 @@
+import type { Element } from '../element.ts';
+import { Unconvertible } from '../findings.ts';
+import { quoted } from './parameters.ts';
+import { expressionFor, nameOf, type Place } from './plan.ts';
+import { TaskScope } from './scope.ts';
+import { Names, packageParameterOf, type Variable, variableOf } from './variables.ts';
+
+/** The system variables that only a running SSIS has. */
+const OF_A_RUN = { ExecutionInstanceGUID: 'text', ServerExecutionID: 'int64', UserName: 'text', MachineName: 'text' };
+/** The system variables that are saved with a package, and the properties that hold them. */
+const OF_A_PACKAGE = {
+  PackageName: 'ObjectName',
+  PackageID: 'DTSID',
+  VersionGUID: 'VersionGUID',
+  VersionComments: 'VersionComments',
+  CreatorName: 'CreatorName',
+  CreatorComputerName: 'CreatorComputerName',
+};
+const VERSIONS = { VersionMajor: 1, VersionMinor: 0, VersionBuild: 0 };
+/** Properties whose expressions are converted, or have no effect on the rows. */
+const HARMLESS =
+  /^(Disable|Description|DelayValidation|LoggingMode|MaxConcurrentExecutables|TimeOut|SqlStatementSource|PackageName)$/;
+
+export function variablesOfRun(): Variable[] {
+  return Object.entries(OF_A_RUN).map(([name, type]) => ({ namespace: 'System', name, type, was: `System::${name}` }));
+}
+
+const system = (name: string, expression: string): Variable => ({
+  namespace: 'System',
+  name,
+  was: '',
+  formula: () => expression,
+});
+
+/** The place inside a package, a container or a task, with the variables that it declares. */
+export function enter(element: Element, outer: Place): Place {
+  const isPackage = element === outer.packages.at(-1);
+  const names = new Names(outer.names);
+  // -1 stands for the container's.
+  const locale = Number(element.get('LocaleID')) > 0 ? Number(element.get('LocaleID')) : outer.locale;
+  const configured = outer.packages.at(-1)?.all('Configurations/Configuration') ?? [];
+  if (isPackage) {
+    names.own.push(
+      ...element
+        .all('PackageParameters/PackageParameter')
+        .map((each) => packageParameterOf(each, locale, outer.packages.length > 1)),
+      ...Object.entries(OF_A_PACKAGE).map(([name, property]) => system(name, quoted(element.get(property) ?? ''))),
+      ...Object.entries(VERSIONS).map(([name, first]) => system(name, String(Number(element.get(name) ?? first)))),
+    );
+  } else
+    names.own.push(system('TaskName', quoted(nameOf(element))), system('TaskID', quoted(element.get('DTSID') ?? '')));
+  names.own.push(system('LocaleID', String(locale)));
+  for (const each of element.all('Variables/Variable')) {
+    // A file or a table of configurations may set any variable.
+    const isConfigured = configured.some((one) =>
+      (one.get('ConfigurationVariable') || nameOf(each)).includes(nameOf(each)),
+    );
+    const variable = variableOf(each, locale, isConfigured);
+    const expression = each.is('EvaluateAsExpression') ? each.get('Expression') : expressionFor(each, 'Value');
+    if (expression?.trim()) variable.formula = formulaOf(variable, expression, new TaskScope(names, outer.plan));
+    names.own.push(variable);
+  }
+  const where = isPackage ? outer.where : [outer.where, nameOf(element)].filter(Boolean).join('\\');
+  return { ...outer, where, names, locale };
+}
+
+function formulaOf(variable: Variable, expression: string, scope: TaskScope): () => string {
+  let isOpen = false;
+  return () => {
+    if (isOpen)
+      throw new Unconvertible('Variable', `the expression of ${variable.name} refers to itself. Give it a value.`);
+    isOpen = true;
+    try {
+      return scope.resolve(expression);
+    } finally {
+      isOpen = false;
+    }
+  };
+}
+
+/** Whether a task hands the database what SSIS says of the run, and takes nothing back. */
+function onlyLogs(task: Element): boolean {
+  const data = task.first('ObjectData/SqlTaskData');
+  const used = (data?.all('ParameterBinding') ?? []).map((each) => each.get('DtsVariableName'));
+  const sql = expressionFor(task, 'SqlStatementSource') ?? data?.get('SqlStatementSource') ?? '';
+  return !data?.first('ResultBinding') && /log|audit/i.test(sql) && /System::/.test([...used, sql].join());
+}
+
+/** The name of the variable that a package configuration sets. */
+export function configuredBy(configuration: Element): string | undefined {
+  return /Variables\[([^\]]+)\]/.exec(configuration.get('ConfigurationVariable') ?? '')?.[1];
+}
+
+/** Reports the settings of a package, a container or a task that have no counterpart. */
+export function reportSettings(element: Element, place: Place): void {
+  const { findings } = place.plan;
+  const where = place.where || nameOf(element);
+  if (element.get('TransactionOption') === '2')
+    findings.hole(
+      where,
+      'Transaction',
+      'each task now commits by itself. Put statements that must succeed together in one `sql` task, after flows that load staging tables.',
+    );
+  if (Number(element.get('ForceExecResult') ?? -1) >= 0)
+    findings.hole(
+      where,
+      'Forced result',
+      'a task ends as it really does. Give one whose failure is not to stop the run a `catch`.',
+    );
+  if (Number(element.get('MaxErrorCount') ?? 1) !== 1)
+    findings.note(
+      where,
+      'Error count',
+      'the first task that fails now ends the run. Give a `catch` to one that should not.',
+    );
+  if (Number(element.get('CheckpointUsage') ?? 0) > 0)
+    findings.note(
+      where,
+      'Checkpoints',
+      'a run after a failure starts with the first task. The ledger skips loaded files, but SQL and reads of tables run again.',
+    );
+  if (element.first('LogProviders/LogProvider') || element.first('LoggingOptions')?.get('LoggingMode') === '1')
+    findings.note(where, 'Logging', 'it was left out. See the summary of a run, --report and `millrace history`.');
+  for (const each of element.all('Configurations/Configuration')) {
+    const name = configuredBy(each)?.replace(/^.*::/, '');
+    const remedy = name
+      ? `Pass --param ${name}=VALUE.`
+      : 'Pass the variables that it sets with --param, and its connections in the environment.';
+    findings.note(where, 'Configuration', `${nameOf(each)} is not read. ${remedy}`);
+  }
+  for (const handler of element.all('EventHandlers/EventHandler')) {
+    const tasks = handler.below('Executable').filter((each) => !each.is('Disabled') && each.first('ObjectData'));
+    const event = handler.get('EventName') ?? '';
+    if (tasks.length === 0 || handler.is('Disabled') || element.is('DisableEventHandlers')) continue;
+    const what = `${event} ran ${tasks.map(nameOf).join(', ')}.`;
+    if (/^On(Error|TaskFailed|Warning|Information|Progress)$/.test(event) || tasks.every(onlyLogs))
+      findings.note(
+        where,
+        'Event handler',
+        `${what} It was left out. The summary tells how each task ended, and a task can follow a failure with \`catch\` and \`when\`.`,
+      );
+    else findings.hole(where, 'Event handler', `${what} Write these as tasks, or leave them out if they only log.`);
+  }
+  // A data flow answers for its own, and any other task is a hole as a whole.
+  const data = element.first('ObjectData/*')?.name;
+  if (data !== undefined && !['SqlTaskData', 'ExecutePackageTask', 'ExpressionTask'].includes(data)) return;
+  for (const property of element.all('PropertyExpression').map((each) => each.get('Name') ?? ''))
+    if (!HARMLESS.test(property))
+      findings.hole(
+        where,
+        'Property expression',
+        `that of ${property} was not converted, and its saved value was taken. Check that this is right.`,
+      );
+}

@@ -1,0 +1,92 @@
+import { nameKey } from '../../buffer/types.ts';
+import { literal } from '../../pipeline/write.ts';
+import type { Element } from '../element.ts';
+import type { Findings } from '../findings.ts';
+import type { Cache, Keys, PackageFile, Project } from '../model.ts';
+import { type Condition, type Fact, textOf } from './condition.ts';
+import type { Globals } from './scope.ts';
+import type { Names, Variable } from './variables.ts';
+
+/** A task of the pipeline that is being made. */
+export interface Item {
+  readonly name: string;
+  readonly where: string;
+  keys: Keys;
+  readonly when: Condition;
+  /** The parameter that tells of its failure. */
+  readonly catch?: string;
+  readonly writes?: ReadonlySet<Variable>;
+  /** The data flow that it is. */
+  readonly flow?: Element;
+  /** The package took away each file that it had loaded. */
+  readonly movesFiles?: boolean;
+  /** It only keeps this as it is now, from tasks that change its variables. */
+  readonly keeps?: { readonly fact: Fact; readonly expression: string; readonly reached: Condition };
+}
+
+/** A task or container on whose failure something depends. */
+export interface Watch {
+  readonly name: string;
+  /** Given once one of its own tasks can fail. */
+  flag?: Fact & { readonly parameter: string };
+  /** Its own flag, and those of what is watched inside it. */
+  readonly flags: Fact[];
+  readonly outer?: Watch;
+}
+
+/** What the conversion of a package and of its children shares. */
+export interface Plan extends Globals {
+  readonly items: Item[];
+  readonly findings: Findings;
+  readonly source: Project;
+  readonly roots: Map<PackageFile, Element>;
+  readonly caches: Map<string, Cache>;
+}
+
+/** Where a task or container stands. */
+export interface Place {
+  readonly plan: Plan;
+  readonly where: string;
+  readonly names: Names;
+  readonly locale: number;
+  readonly managers: readonly Element[];
+  /** The packages that are running, the outermost first. */
+  readonly packages: readonly Element[];
+  readonly when: Condition;
+  readonly watch?: Watch;
+}
+
+export const nameOf = (element: Element): string => element.get('ObjectName') ?? '';
+
+export function expressionFor(element: Element | undefined, property: string): string | undefined {
+  const text = element?.all('PropertyExpression').find((each) => each.get('Name') === property)?.text;
+  return text?.trim() ? text : undefined;
+}
+
+/** The items as a pipeline's `tasks`. Names that are used twice get their containers' too. */
+export function tasksOf(items: readonly Item[]): Keys[] {
+  const taken = new Set<string>();
+  return items.map((item) => {
+    const isShared = items.some((each) => each !== item && nameKey(each.name) === nameKey(item.name));
+    const stem = (isShared ? [...item.where.split('\\').slice(-2, -1), item.name].join(' - ') : item.name) || 'task';
+    let name = stem;
+    for (let count = 2; taken.has(nameKey(name)); count++) name = `${stem} ${count}`;
+    taken.add(nameKey(name));
+    return { name: literal(name), when: textOf(item.when), catch: item.catch, ...item.keys };
+  });
+}
+
+/** Drops each item that keeps a fact which no later task changes, or which no task asks for. */
+export function withoutIdleKeepers(items: readonly Item[]): Item[] {
+  const left = [...items];
+  for (const [index, { keeps }] of [...items.entries()].reverse()) {
+    if (!keeps?.fact.reads) continue;
+    const { fact, expression } = keeps;
+    const last = left.findLastIndex((each) => (each.keeps?.reached ?? each.when).some((term) => term.has(fact)));
+    const changes = ({ writes }: Item): boolean => [...(writes ?? [])].some((each) => fact.reads?.has(each));
+    if (last > index && left.slice(index, last).some(changes)) continue;
+    fact.text = expression;
+    left.splice(index, 1);
+  }
+  return left;
+}

@@ -1,0 +1,141 @@
+import { Remarked } from '../../pipeline/write.ts';
+import type { Findings } from '../findings.ts';
+import type { Keys } from '../model.ts';
+import { mapTexts } from '../passwords.ts';
+import { textOf } from './condition.ts';
+import type { Item } from './plan.ts';
+
+const PART = String.raw`(?:\[[^\]]+\]|"[^"]+"|[\p{L}_][\p{L}\p{N}_$]*)`;
+const TABLE = String.raw`${PART}(?:\.${PART})*`;
+/** A statement that empties tables and does nothing else, with what ends it. */
+const EMPTIES = new RegExp(
+  String.raw`(?<=^|;|\n)\s*(?:truncate\s+(?:table\s+)?(${TABLE}(?:\s*,\s*${TABLE})*)|delete\s+(?:from\s+)?(${TABLE}))` +
+    String.raw`(?:\s*;|\s*$|\s*\n\s*go\b|(?=\s+(?:truncate|delete)\s))(?:\s*\bgo\b)?`,
+  'giu',
+);
+/** SQL of which the text does not show what it touches, or whether it runs. */
+const UNSEEN = /\b(exec|execute|call|use|sp_\w+)\b/i;
+const BRANCHES = /\b(if|else|while|begin|goto|return|create|alter|merge|with)\b|\/\*|'/i;
+const STATEMENT = /^\s*(--.*\s*)*(select|insert|update|delete|truncate|merge|with|drop|create|alter|set)\b/i;
+
+/** Each text in a part of a pipeline. */
+export function textsOf(value: unknown): string[] {
+  const texts: string[] = [];
+  mapTexts(value, (text) => String(texts.push(text)));
+  return texts;
+}
+
+function plain(value: unknown): unknown {
+  return value instanceof Remarked ? value.value : value;
+}
+
+/** The maps under a key of a flow and of its branches. */
+function endsOf(flow: Keys, key: 'source' | 'target'): Keys[] {
+  const branches = plain(flow.branches) instanceof Map ? [...(plain(flow.branches) as Map<string, Keys>).values()] : [];
+  return [flow, ...branches]
+    .map((line) => plain((plain(line) as Keys)[key]))
+    .filter((end) => end !== undefined)
+    .map((end) => (typeof end === 'string' ? { path: end } : (end as Keys)));
+}
+
+export const targetsOf = (flow: Keys): Keys[] => endsOf(flow, 'target');
+
+const tablesOf = (target: Keys): unknown[] =>
+  ((target.distribute ?? [target]) as Keys[]).flatMap(({ table }) => table ?? []);
+
+/** The parts of a table's name, without SQL Server's default schema. */
+function partsOf(table: unknown): string[] {
+  const parts = String(plain(table)).match(/\[[^\]]+\]|"[^"]+"|[^.]+/g) ?? [];
+  const names = parts.map((part) => part.replace(/^["[]|["\]]$/g, '').toLowerCase());
+  return names.length === 2 && names[0] === 'dbo' ? names.slice(1) : names;
+}
+
+/** How many texts in a part of a pipeline have a table's name as a word. */
+export function mentions(value: unknown, table: unknown): number {
+  const name = (partsOf(table).at(-1) ?? '').replace(/[^\p{L}\p{N}_]/gu, '.');
+  const word = new RegExp(String.raw`(?<![\p{L}\p{N}_])${name}(?![\p{L}\p{N}_])`, 'iu');
+  return textsOf(value).filter((text) => word.test(text)).length;
+}
+
+/** The `table`, `query` and `sql` of all that a task does on a connection, or on any. */
+export function sqlIn(value: unknown, connection?: unknown): string[] {
+  const keys = plain(value);
+  if (typeof keys !== 'object' || keys === null) return [];
+  const entries = new Map<unknown, unknown>(keys instanceof Map ? keys : Object.entries(keys));
+  const isThere =
+    entries.has('connection') && (connection === undefined || plain(entries.get('connection')) === connection);
+  const own = isThere ? ['table', 'query', 'sql', 'statement'].flatMap((key) => textsOf(entries.get(key))) : [];
+  return [...own, ...[...entries.values()].flatMap((each) => sqlIn(each, connection))];
+}
+
+/** Makes `mode: replace` of each statement that empties a table for the flow that next loads it. */
+export function withReplaces(items: readonly Item[], findings: Findings): Item[] {
+  return items.filter((item, index) => {
+    const { sql, sets } = item.keys;
+    if (typeof sql !== 'string' || sets || item.catch || BRANCHES.test(sql.replace(/--.*/g, ''))) return true;
+    const replaces = (table: string, rest: string): boolean => {
+      if (UNSEEN.test(rest) || mentions(rest, table) > 0) return false;
+      const target = nextLoad(items.slice(index + 1), item, table);
+      if (!target) return false;
+      target.mode = 'replace';
+      return true;
+    };
+    const left = sql.replace(EMPTIES, (all, truncated: string | undefined, deleted: string, at: number) => {
+      const after = sql.slice(at + all.length);
+      // The rows of a later DELETE may be ones that this table's refer to.
+      if (/\bdelete\b/i.test(after)) return all;
+      const tables = (truncated ?? deleted).match(new RegExp(TABLE, 'gu')) ?? [];
+      const kept = tables.filter((table) => !replaces(table, after));
+      if (truncated && kept.length < tables.length)
+        findings.note(item.where, 'Truncate', 'it became `mode: replace`, which does not restart an identity column.');
+      return kept.length === tables.length ? all : kept.length > 0 ? `\nTRUNCATE TABLE ${kept.join(', ')};` : '';
+    });
+    item.keys = { ...item.keys, sql: left.trim() };
+    return left.replace(/--.*/g, '').trim() !== '';
+  });
+}
+
+/** The target that loads a table, if nothing could see or change the table until then. */
+function nextLoad(later: readonly Item[], emptier: Item, table: string): Keys | undefined {
+  const connection = emptier.keys.connection;
+  for (const { keys, when, catch: caught, flow, movesFiles } of later) {
+    const named = mentions(sqlIn(keys), table);
+    const { sql } = keys;
+    const isUnseen = sqlIn(keys, connection).some((text) => UNSEEN.test(text));
+    if (keys.todo || isUnseen || (typeof sql === 'string' && (!STATEMENT.test(sql) || /\bdelete\b/i.test(sql))))
+      return undefined;
+    if (named === 0) continue;
+    const target = targetsOf(keys).find(
+      (each) => plain(each.connection) === connection && partsOf(each.table).join('.') === partsOf(table).join('.'),
+    );
+    const isAlike = textOf(when) === textOf(emptier.when) && !caught;
+    return flow && named === 1 && isAlike && !movesFiles && !target?.mode && !target?.commit ? target : undefined;
+  }
+  return undefined;
+}
+
+/** SSIS keeps no ledger. This has each flow that appends files load what SSIS would, but for a file that it has already. */
+export function settleReloads(items: readonly Item[], findings: Findings): void {
+  for (const item of items) {
+    if (!item.flow || !endsOf(item.keys, 'source').some(({ path }) => path !== undefined)) continue;
+    const targets = targetsOf(item.keys).filter((each) => tablesOf(each).length > 0 && each.mode === undefined);
+    const removes = ({ keys }: Item): boolean =>
+      /\b(delete|truncate|drop)\b/i.test(String(keys.sql)) &&
+      targets.flatMap(tablesOf).some((table) => mentions(keys.sql, table) > 0);
+    const remover = items.find(removes);
+    if (remover && item.movesFiles)
+      findings.hole(
+        item.where,
+        'File System Task',
+        `the package took each loaded file away, and ${remover.name} removes its rows. Move the files away after each run, or they are loaded again.`,
+      );
+    if (remover) item.keys = { ...item.keys, reload: true };
+    for (const target of remover ? [] : targets) target.changedFiles = 'load';
+    if (!remover && targets.length > 0)
+      findings.note(
+        item.where,
+        'Reruns',
+        'a file that was loaded and has not changed is skipped, where SSIS added its rows again. `reload: true` adds them.',
+      );
+  }
+}

@@ -1,0 +1,151 @@
+import { literal } from '../../pipeline/write.ts';
+import { Unconvertible } from '../findings.ts';
+import type { FileLoop, Scope } from '../model.ts';
+import { boundSql } from './dynamic-sql.ts';
+import { mapVariables, type Parameters, placeholderOf } from './parameters.ts';
+import { bare, operand, partsOf } from './parts.ts';
+import { isWindowsPath, type Names, type Variable } from './variables.ts';
+
+/** The engine knows these by name. */
+const START_TIME = /^(System::)?(Container)?StartTime$/i;
+const GUID = /^\{([\da-f]{8})[\da-f-]{28}\}$/i;
+
+/** What all the scopes of a pipeline share. */
+export interface Globals {
+  readonly parameters: Parameters;
+  /** The project's parameters. Those that are missing from it are added as they are read. */
+  readonly project: Names;
+}
+
+/** The scope of one task or constraint. */
+export class TaskScope implements Scope {
+  loop?: FileLoop;
+  /** What a `set` task must work out just before the task. */
+  readonly before = new Map<string, string>();
+  readonly reads = new Set<Variable>();
+  readonly writes = new Set<Variable>();
+  readonly parameters: Parameters;
+  readonly #names: Names;
+  readonly #globals: Globals;
+
+  constructor(names: Names, globals: Globals) {
+    this.#names = names;
+    this.#globals = globals;
+    this.parameters = globals.parameters;
+  }
+
+  read(variable: string): string {
+    return this.parameterFor(this.resolve(`@[${variable}]`), variable.replace(/^.*::/, ''));
+  }
+
+  write(written: string): string {
+    const variable = this.find(written);
+    if (variable.type !== undefined) variable.barred = undefined;
+    this.writes.add(variable);
+    return this.parameters.write(variable);
+  }
+
+  expression(text: string): string {
+    return this.written(this.resolve(text));
+  }
+
+  constant(expression: string): string | undefined {
+    return this.parameters.fold(this.resolve(expression));
+  }
+
+  text(expression: string): string {
+    return this.textOf(expression, (text) => literal(text.replaceAll('\\', '/')));
+  }
+
+  /** As `text`, with each piece that is fixed passed through `fixed`. */
+  textOf(expression: string, fixed: (text: string) => string): string {
+    const { parameters } = this;
+    const pieces = this.partsOf(expression).map((part) => {
+      const isPath = parameters.variablesIn(part).some(({ known }) => isWindowsPath(known));
+      const value = isPath ? undefined : parameters.fold(part);
+      if (value === undefined) return { part };
+      // A folder of the old server is of no use here.
+      const [, folder, rest] = (isWindowsPath(value) && /^(.*?)((?:[\\/][^\\/]*)?)$/s.exec(value)) || [];
+      return { text: folder ? this.given('folder', folder) + fixed(rest) : fixed(value) };
+    });
+    return pieces
+      .map(({ text, part }, index) => {
+        if (part === undefined) return text;
+        // The parts of a date, say, are worked out as one.
+        const isComputed = (at: number): boolean => !parameters.only(pieces[at]?.part ?? '') && !!pieces[at]?.part;
+        if (!isComputed(index)) return placeholderOf(this.parameterFor(part, 'text'));
+        if (isComputed(index - 1)) return '';
+        let end = index;
+        while (isComputed(end)) end++;
+        const run = pieces.slice(index, end).map((each) => operand(each.part ?? ''));
+        const joined = run.join(' + ');
+        const slashed = joined.includes('\\\\') ? `REPLACE(${bare(joined)}, "\\\\", "/")` : joined;
+        return placeholderOf(this.parameterFor(slashed, 'text'));
+      })
+      .join('');
+  }
+
+  sql(expression: string): string {
+    return boundSql(this.partsOf(expression), this);
+  }
+
+  given(name: string, was: string): string {
+    return this.parameters.given(name, was);
+  }
+
+  find(written: string): Variable {
+    const found = this.#names.find(written);
+    if (found) return found;
+    const name =
+      /^\$Project::(.+)/i.exec(written)?.[1] ?? (GUID.test(written) ? `parameter_${written.slice(1, 9)}` : '');
+    if (name === '')
+      throw new Unconvertible(
+        'Variable',
+        /^System::/i.test(written)
+          ? `${written} has no counterpart. Use a parameter in its place.`
+          : `${written} is not declared in the package. If it is a parent's, import the parent; if not, declare it.`,
+      );
+    const missing = { namespace: '$Project', name, guid: written, was: `${written}, which Project.params lacks` };
+    this.#globals.project.own.push(missing);
+    return missing;
+  }
+
+  /** See `Parameters`. A variable that has an expression gives way to it. */
+  resolve(expression: string): string {
+    const resolved = mapVariables(expression, (written) => {
+      if (START_TIME.test(written) && !this.#names.find(written)) return '@[System::StartTime]';
+      const variable = this.find(written);
+      return variable.formula ? operand(variable.formula()) : this.parameters.tag(variable);
+    });
+    return bare(resolved);
+  }
+
+  /** A resolved expression as the pipeline has it. */
+  written(resolved: string): string {
+    return this.parameters.map(resolved, (variable) => `@[User::${this.#use(variable)}]`).replaceAll('\r\n', '\n');
+  }
+
+  /** The parameter that has the value of a resolved expression when the task runs. */
+  parameterFor(resolved: string, wanted: string): string {
+    const variable = this.parameters.only(bare(resolved));
+    if (variable) return this.#use(variable);
+    const expression = this.written(bare(resolved));
+    const name = [...this.before].find(([, each]) => each === expression)?.[0] ?? this.parameters.fresh(wanted);
+    this.before.set(name, expression);
+    return name;
+  }
+
+  /** The resolved pieces of an expression that joins texts. */
+  partsOf(expression: string): string[] {
+    const resolved = this.resolve(expression);
+    const kind = this.parameters.evaluate(resolved)?.type.kind;
+    return kind === 'text' || kind === undefined ? partsOf(resolved) : [resolved];
+  }
+
+  #use(variable: Variable): string {
+    if (variable.barred)
+      throw new Unconvertible(variable.barred[0], `it reads ${variable.name}, and ${variable.barred[1]}`);
+    this.reads.add(variable);
+    return this.parameters.read(variable);
+  }
+}

@@ -1,0 +1,171 @@
+import { literal } from '../../pipeline/write.ts';
+import type { Element } from '../element.ts';
+import { databaseOf, managerOf } from '../ends/connections.ts';
+import { bindMarkers, tidied, withoutBrackets } from '../ends/sql.ts';
+import { Unconvertible } from '../findings.ts';
+import type { Keys, Setting } from '../model.ts';
+import { placeholderOf } from './parameters.ts';
+import { expressionFor, nameOf } from './plan.ts';
+import type { TaskScope } from './scope.ts';
+
+interface Binding {
+  /** With no `@`. */
+  readonly name: string;
+  readonly variable: string;
+  readonly direction: string;
+  readonly type: string;
+  /** The variable's type in SQL, unless it is text. */
+  readonly sqlType?: string;
+}
+
+const KIND = 'Execute SQL Task';
+const SQL_TYPES = new Map(
+  Object.entries({
+    int16: 'smallint',
+    int32: 'int',
+    int64: 'bigint',
+    'decimal(20,0)': 'decimal(20,0)',
+    number: 'decimal(38,10)',
+    float32: 'real',
+    float64: 'double precision',
+    bool: 'bit',
+    timestamp: 'datetime2',
+  }),
+);
+/** Each provider's code for a date with no time. */
+const DATES: Record<string, readonly string[]> = { oledb: ['133'], odbc: ['9', '91'], adonet: ['5', 'Date'] };
+/** A string, a quoted name or a comment, or else a named parameter. */
+const NAMED = /'(?:[^']|'')*'|"[^"]*"|\[[^\]]*\]|--.*|\/\*[\s\S]*?\*\/|\$\{[^}]*\}|(?<![\w@:])[@:](\w+)/g;
+
+export function convertSql(task: Element, setting: Setting, scope: TaskScope): Keys {
+  const data = task.first('ObjectData/SqlTaskData');
+  if (!data) throw new Unconvertible(KIND, 'it has no statement. Write one, or remove the task.');
+  const result = (data.get('ResultType') ?? 'None').replace('ResultSetType_', '');
+  const results = result === 'None' ? [] : data.all('ResultBinding');
+  const outputs = data
+    .all('ParameterBinding')
+    .filter((each) => (each.get('ParameterDirection') ?? 'Input') !== 'Input');
+  const write = (each: Element): string => scope.write(each.get('DtsVariableName') ?? '');
+  try {
+    if (results.length > 0 && result !== 'SingleRow')
+      throw new Unconvertible(
+        'Result set',
+        'a parameter holds one value, and not rows or XML. Make the query the source of a flow, or join to it in SQL.',
+      );
+    const { connection, kind, provider } = databaseOf(setting, data.get('Connection') ?? '');
+    if (outputs.length > 0 && (kind !== 'mssql' || results.length > 0))
+      throw new Unconvertible(
+        'Output parameter',
+        'end the SQL with a query that gives all the values, and take them with `sets`.',
+      );
+    if (Number(data.get('TimeOut') ?? 0) > 0)
+      setting.findings.note(
+        setting.where,
+        'Timeout',
+        'the statement now runs for as long as the database is at work on it.',
+      );
+    const bound = withBindings(
+      tidied(statementOf(task, data, setting, scope)),
+      data,
+      provider,
+      kind === 'mssql',
+      scope,
+    );
+    const sql = kind === 'mssql' ? withoutBrackets(bound) : bound;
+    if (results.length === 0) return { connection, sql, sets: outputs.length > 0 ? outputs.map(write) : undefined };
+    const columns = results.map((each) => each.get('ResultName') ?? '');
+    const inOrder = columns.every((column, index) => column === String(index));
+    const taken = columns.map((column) => (/^\d+$/.test(column) ? Number(column) + 1 : literal(column)));
+    const names = results.map(write);
+    return { connection, sql, sets: inOrder ? names : new Map(names.map((name, index) => [name, taken[index]])) };
+  } finally {
+    // Where the task is a hole, what follows it must still not count on the saved values.
+    for (const each of [...results, ...outputs]) write(each);
+  }
+}
+
+/** With its placeholders, and its own text guarded. */
+function statementOf(task: Element, data: Element, setting: Setting, scope: TaskScope): string {
+  const source = data.get('SqlStatementSource') ?? '';
+  const expression = expressionFor(task, 'SqlStatementSource');
+  const from = data.get('SqlStmtSourceType') ?? 'DirectInput';
+  if (from === 'FileConnection')
+    throw new Unconvertible(
+      'SQL file',
+      `its SQL is in the file of ${nameOf(managerOf(setting, source))}, which is not in the package. Paste it here as \`sql\`.`,
+    );
+  if (from === 'Variable' && !expression) return scope.sql(`@[${source}]`);
+  const sql = expression ? scope.sql(expression) : literal(source);
+  if (sql.trim() === '') throw new Unconvertible(KIND, 'it has no statement. Write one, or remove the task.');
+  return sql;
+}
+
+function withBindings(statement: string, data: Element, provider: string, isTsql: boolean, scope: TaskScope): string {
+  const bindings = data.all('ParameterBinding').map((each): Binding => {
+    const variable = each.get('DtsVariableName') ?? '';
+    return {
+      name: (each.get('ParameterName') ?? '').replace(/^[@:]/, ''),
+      variable,
+      direction: each.get('ParameterDirection') ?? 'Input',
+      type: each.get('DataType') ?? '',
+      sqlType: SQL_TYPES.get(scope.parameters.evaluate(scope.resolve(`@[${variable}]`))?.type.kind ?? ''),
+    };
+  });
+  const isNumbered = bindings.every(({ name }) => /^\d+$/.test(name));
+  if (isNumbered) bindings.sort((a, b) => Number(a.name) - Number(b.name));
+  const types = new Map<string, string | undefined>();
+  const local = ({ name }: Binding): string => `@${name.replace(/^(?=\d)/, 'p')}`;
+  const markers = bindings.map((binding) => {
+    const { variable, direction, type, sqlType } = binding;
+    if (direction !== 'Input') return local(binding);
+    const name = DATES[provider]?.includes(type)
+      ? scope.parameterFor(scope.resolve(`(DT_DBDATE) @[${variable}]`), `${variable.replace(/^.*::/, '')}_date`)
+      : scope.read(variable);
+    types.set(placeholderOf(name), sqlType);
+    return placeholderOf(name);
+  });
+  let sql = isTsql
+    ? statement.replace(/^\{\s*(\?\s*=\s*)?call\s+([^\s(]+)\s*(?:\((.*)\))?\s*\};?$/is, 'EXEC $1$2 $3').trim()
+    : statement;
+  if (data.is('IsStoredProc') && provider === 'adonet') sql = callOf(sql, bindings, markers, isTsql);
+  else if (provider === 'adonet' && !isNumbered && !/[=(,]\s*\?/.test(sql.replace(NAMED, '')))
+    sql = sql.replace(NAMED, (all, name: string | undefined, at: number) => {
+      // In `EXEC load @day = @day`, the first is the procedure's own.
+      const isFormal = /^\s*=/.test(sql.slice(at + all.length)) && /\bexec(ute)?\s+[^;]*$/i.test(sql.slice(0, at));
+      const index = bindings.findIndex((each) => each.name.toLowerCase() === name?.toLowerCase());
+      return index < 0 || isFormal ? all : markers[index];
+    });
+  // The statement is guarded already, so the second guard is taken off.
+  else if (bindings.length > 0) sql = bindMarkers(sql, markers).replaceAll('$${', () => '${');
+  // Values are bound as text, which is enough where the other side of a comparison or a column has a type.
+  sql = sql.replace(/\$\{param:[^}]+\}/g, (marker, at: number) => {
+    const type = types.get(marker);
+    const isBare =
+      /([+*/%-]|\bselect|\btop\s*\(|\bdateadd\s*\(\s*\w+\s*,)\s*$/i.test(sql.slice(0, at)) ||
+      /^\s*[+*/%-](?![-*])/.test(sql.slice(at + marker.length));
+    return type && isBare && type !== 'bit'
+      ? `CAST(${marker} AS ${type.replace('datetime2', isTsql ? 'datetime' : 'timestamp')})`
+      : marker;
+  });
+  const outputs = data.all('ParameterBinding').flatMap((each) => {
+    const binding = bindings.find(({ name }) => name === each.get('ParameterName')?.replace(/^[@:]/, ''));
+    return binding && binding.direction !== 'Input' ? binding : [];
+  });
+  if (outputs.length === 0) return sql;
+  if (/^\s*go\s*$/im.test(sql))
+    throw new Unconvertible('Output parameter', 'its SQL has several batches. Give each a task of its own.');
+  const declared = outputs.map((each) => `${local(each)} ${each.sqlType ?? 'nvarchar(max)'}`);
+  return `DECLARE ${declared.join(', ')};\n${sql}\nSELECT ${outputs.map(local).join(', ')};`;
+}
+
+function callOf(procedure: string, bindings: readonly Binding[], markers: readonly string[], isTsql: boolean): string {
+  const returned = bindings.findIndex(({ direction }) => direction === 'ReturnValue');
+  const list = bindings.flatMap(({ name, direction }, index) => {
+    if (index === returned) return [];
+    return isTsql
+      ? `@${name} = ${markers[index]}${direction === 'Input' ? '' : ' OUTPUT'}`
+      : `${name} => ${markers[index]}`;
+  });
+  if (!isTsql) return `CALL ${procedure}(${list.join(', ')})`;
+  return `EXEC ${returned < 0 ? '' : `${markers[returned]} = `}${procedure} ${list.join(', ')}`.trim();
+}

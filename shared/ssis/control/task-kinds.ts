@@ -1,0 +1,78 @@
+import type { Element } from '../element.ts';
+
+/** Each kind of task by what its type has in any format, with what to do where it is not converted. */
+const KINDS: readonly (readonly [pattern: RegExp, kind: string, advice?: string])[] = [
+  [/^STOCK:SEQUENCE$/i, 'Sequence'],
+  [
+    /^STOCK:FOREACHLOOP$/i,
+    'Foreach Loop',
+    'it is inside a loop over files. Give the source one glob for both, or run the pipeline once for each turn.',
+  ],
+  [
+    /^STOCK:FORLOOP$/i,
+    'For Loop',
+    'the tasks that follow are one turn of it. Do all turns in one statement or flow, or run the pipeline once for each with --param.',
+  ],
+  [/(^|\.|:)Pipeline(Task)?(\.\d+)?$|^\{(5918251B|E3CFBEA8)-/i, 'Data Flow Task'],
+  [/ExecuteSQLTask|^STOCK:SQLTask|DbMaintenanceTSQLExecuteTask/i, 'Execute SQL Task'],
+  [/ExpressionTask/i, 'Expression Task'],
+  [
+    /ExecutePackageTask/i,
+    'Execute Package Task',
+    'it ran once for each file. Import the child by itself, and give its source a glob of the files.',
+  ],
+  [/ScriptTask/i, 'Script Task', 'write what it does as a `set` or `sql` task, or do it before or after the run.'],
+  [/BulkInsertTask/i, 'Bulk Insert Task', 'write a flow with its file as the source and its table as the target.'],
+  [
+    /FileSystemTask/i,
+    'File System Task',
+    'copy, move or delete the files before or after the run. A loaded file may stay, as the ledger skips it.',
+  ],
+  [
+    /SendMailTask|NotifyOperator/i,
+    'Send Mail Task',
+    "send the mail from what starts the run, by its exit code and --json summary. On AWS, subscribe to the construct's alerts.",
+  ],
+  [
+    /ExecuteProcess/i,
+    'Execute Process Task',
+    'run the program before or after the pipeline. A source reads zip and gzip files as they are.',
+  ],
+  [/FtpTask/i, 'FTP Task', 'transfer the files before or after the run, to a folder or to S3.'],
+  [/WebServiceTask/i, 'Web Service Task', 'call the service from a `script` source.'],
+  [/XMLTask/i, 'XML Task', 'read the XML with a source and `recordsAt`, or transform it before the run.'],
+  [
+    /WmiEventWatcher|FileWatcher/i,
+    'WMI Event Watcher Task',
+    'start the run when a file arrives, as a drop in S3 does.',
+  ],
+  [/DbMaintenance/i, 'Maintenance task', 'write its statement as a `sql` task.'],
+  [
+    /CDCControl/i,
+    'CDC Control Task',
+    "read the changes with a query, and keep the position with the source's `cursor`.",
+  ],
+  [
+    /\bAS(Processing|ExecuteDDL)|DMQueryTask|AnalysisServices/i,
+    'Analysis Services task',
+    'start it from what starts the run, once that has succeeded.',
+  ],
+  [/Transfer\w+Task/i, 'Transfer task', 'copy tables with a source that has `tables`, and other objects with `sql`.'],
+];
+const OTHER = 'it has no counterpart. Do its work before or after the run, or in a `sql` task.';
+
+export function kindOfTask(task: Element): { readonly kind: string; readonly advice: string } {
+  const type = task.get('ExecutableType') ?? task.get('CreationName') ?? '';
+  if (task.first('ObjectData/pipeline')) return { kind: 'Data Flow Task', advice: OTHER };
+  const [, kind, advice = OTHER] = KINDS.find(([pattern]) => pattern.test(type.split(',')[0])) ?? [];
+  return {
+    kind:
+      kind ??
+      (type
+        .split(',')[0]
+        .replace(/\.\d+$/, '')
+        .replace(/^.*\./, '') ||
+        'Task'),
+    advice,
+  };
+}

@@ -1,0 +1,87 @@
+import type { Element } from '../element.ts';
+import { Unconvertible } from '../findings.ts';
+import { convertFlow } from '../flow/flow.ts';
+import type { Keys, Setting } from '../model.ts';
+import { all, is, isAlways } from './condition.ts';
+import { type Item, nameOf, type Place } from './plan.ts';
+import type { TaskScope } from './scope.ts';
+import { convertSql } from './sql-task.ts';
+import { kindOfTask } from './task-kinds.ts';
+
+const ASSIGNMENT = /^\s*@(?:\[([^\]]+)\]|([\w:$]+?))\s*:?=(?!=)(.*)$/s;
+/** The files of a script's project that its author did not write. */
+const GENERATED = /(AssemblyInfo|\.Designer)\.(cs|vb)$/i;
+
+export function settingOf({ where, plan, managers, locale }: Place, scope: TaskScope): Setting {
+  return { where, scope, findings: plan.findings, managers, locale, caches: plan.caches };
+}
+
+/** Adds what a task that holds no other becomes. */
+export function addTask(task: Element, place: Place, scope: TaskScope, more: Partial<Item> = {}): Item | undefined {
+  const { plan, where, watch } = place;
+  const name = nameOf(task);
+  let keys: Keys | undefined;
+  try {
+    keys = keysOf(task, place, scope);
+  } catch (error) {
+    keys = { todo: plan.findings.caught(where, error) };
+  }
+  if (!keys) return undefined;
+  const when = watch?.flag ? all(place.when, is(watch.flag, false)) : place.when;
+  if (watch && !watch.flag) {
+    const parameter = plan.parameters.fresh(`${watch.name} failed`);
+    watch.flag = { parameter, text: `@[User::${parameter}]` };
+    for (let each: Place['watch'] = watch; each; each = each.outer) each.flags.push(watch.flag);
+  }
+  if (scope.before.size > 0 && !keys.todo)
+    plan.items.push({ name: `Values for ${name}`, where, when, keys: { set: scope.before } });
+  const flow = task.first('ObjectData/pipeline') && task;
+  const item = { name, where, keys, when, catch: watch?.flag?.parameter, writes: scope.writes, flow, ...more };
+  plan.items.push(item);
+  // A hole, or a flow with one, may not show what it sets.
+  if (isAlways(when) && !watch && (keys.set || keys.sets))
+    for (const each of scope.writes) plan.parameters.settle(each);
+  return item;
+}
+
+function keysOf(task: Element, place: Place, scope: TaskScope): Keys | undefined {
+  const { kind, advice } = kindOfTask(task);
+  if (kind === 'Data Flow Task') return convertFlow(task, settingOf(place, scope));
+  if (kind === 'Execute SQL Task') return convertSql(task, settingOf(place, scope), scope);
+  if (kind === 'Expression Task') {
+    const [written, expression] = assignmentOf(task);
+    const variable = scope.find(written);
+    try {
+      const resolved = scope.resolve(expression);
+      const [text, value] = [scope.written(resolved), scope.parameters.constant(resolved)];
+      const set = new Map([[scope.write(written), text]]);
+      if (isAlways(place.when) && !place.watch && variable.type === 'text') variable.known = value;
+      return { set };
+    } catch (error) {
+      scope.write(written);
+      throw error;
+    }
+  }
+  const project = task.first('ObjectData/ScriptProject');
+  const files = project?.all('ProjectItem').filter((each) => /\.(cs|vb)$/i.test(each.get('Name') ?? '')) ?? [];
+  const paths = files.flatMap((file) => {
+    const path = `${place.where}\\${file.get('Name')}`;
+    if (GENERATED.test(path)) return [];
+    place.plan.findings.scripts.set(path, file.text);
+    return path.replaceAll('\\', '/');
+  });
+  for (const each of project?.get('ReadWriteVariables')?.split(',') ?? [])
+    if (place.names.find(each.trim()) && each.trim()) scope.write(each.trim());
+  throw new Unconvertible(
+    kind,
+    paths.length > 0 ? `${advice} Its code is in ${paths.join(', ')} among the saved scripts.` : advice,
+  );
+}
+
+/** The variable that an Expression Task sets, and the expression. */
+export function assignmentOf(task: Element): [variable: string, expression: string] {
+  const [, bracketed, bare, expression] =
+    ASSIGNMENT.exec(task.first('ObjectData/ExpressionTask')?.get('Expression') ?? '') ?? [];
+  if (expression === undefined) throw new Unconvertible('Expression Task', 'it sets no variable. Remove it.');
+  return [bracketed ?? bare, expression];
+}
