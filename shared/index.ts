@@ -16,6 +16,7 @@ import { previewPipeline } from './run/preview.ts';
 import { runPipeline } from './run/run.ts';
 import type { Preview, RunOptions, Summary } from './run/summary.ts';
 import type { SweepOptions, Tuning } from './run/tune-model.ts';
+import type { ImportSummary } from './ssis/import.ts';
 
 export type { Statistics } from './engine/statistics.ts';
 export { ConfigError, type Fault, MillraceError, RunError } from './errors.ts';
@@ -35,6 +36,7 @@ export type {
   TaskSummary,
 } from './run/summary.ts';
 export type { Trial, Tuning } from './run/tune-model.ts';
+export type { ImportedPackage, ImportSummary } from './ssis/import.ts';
 export {
   defineSource,
   defineStep,
@@ -115,6 +117,15 @@ export async function preview(input: SourceInput | PipelineInput, options: Previ
   }
   const draft = await draftOf(isPipeline(input) ? input : { source: input, target: '-' }, base);
   return previewPipeline(await resolvePipeline(draft, { params, env }), rows, options.task);
+}
+
+/** Writes a pipeline file into the folder `out` for each SSIS package in a `.dtsx`, an `.ispac` or a folder. */
+export async function importPackages(
+  path: string,
+  out: string,
+  options: { readonly force?: boolean } = {},
+): Promise<ImportSummary> {
+  return (await import('./ssis/import.ts')).importPackages(path, out, options.force);
 }
 
 /** A run's report: one web page that needs no other file and no network. */
