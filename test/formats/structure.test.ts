@@ -77,6 +77,12 @@ describe('with no options', () => {
     ['codes that are units too', 'land,size\nIN,M\nUK,40\nDE,42\n', 3, 'line 2: loaded, though'],
     ['one word for missing numbers', 'firm,a,b\nShell,soon,soon\nBP,5,6\nEni,6,7\n', 3, 'line 2: loaded, though'],
     ['a label after a key', 'year,firm,due\n2031,BP,5\n2031,Eni,6\n2031,Total,11\n', 3, 'line 4: loaded, though'],
+    [
+      'sums with a label that is not known',
+      'alue,myynti\nEspoo,5.5\nOulu,7\nPori,11\nYhteensä,23.5\n',
+      4,
+      'line 5: loaded, though',
+    ],
     ['a longer name', 'firm,town,due\nShell,Delft,5\nTotal Care,Paris,9\n', 2, ''],
     ['missing numbers in the first row', 'firm,a,b\nShell,n/a,-\nBP,5,6\nEni,6,7\n', 3, '`nulls`'],
     ['a header that starts with #', '#,firm\n1,Shell\n2,BP\n', 2, ''],

@@ -2,7 +2,7 @@ import { BARE, type Cells, NULL } from '../../buffer/text/cells.ts';
 import { nameKey } from '../../buffer/types.ts';
 import { afterBom, standsAt } from '../lines.ts';
 import type { DelimitedLayout } from './scanner.ts';
-import { FIRST_BYTES, judgeInnerLabel, judgeTotals, LAST_BYTES, mayBeLabelled, type Verdict } from './totals.ts';
+import { FIRST_BYTES, judgeTotals, judgeUnlabelled, LAST_BYTES, mayBeLabelled, type Verdict } from './totals.ts';
 
 const BOM_START = 0xef;
 const REPEATED: Verdict = { action: 'skip', text: 'skipped, as it repeats the header' };
@@ -67,7 +67,7 @@ export class Screen {
     const sparse = closing && stride > 1 && (isEmpty(first) || isEmpty(first + 1));
     if (!sparse && totals === 'load') return undefined;
     if (!sparse && !mayBeLabelled(cells, row))
-      return closing ? judgeInnerLabel(cells, row, { shapes, totals }) : undefined;
+      return closing ? judgeUnlabelled(cells, row, { shapes, totals, summed: this.#layout.summed }) : undefined;
     const texts = Array.from({ length: stride }, (_, slot) => (isEmpty(first + slot) ? '' : cells.text(first + slot)));
     const verdict = totals === 'load' ? undefined : judgeTotals(texts, closing, { ...this.#layout, shapes });
     if (verdict || !sparse || footerRows !== undefined || mayBeLabelled(cells, row)) return verdict;

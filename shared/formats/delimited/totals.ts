@@ -102,7 +102,11 @@ export function judgeTotals(texts: readonly string[], closing: boolean, known: T
   const exact = part || WORDS.includes(label);
   const misplaced = shapes[slot] === 'n';
   if (!exact && !COMPOUND.test(label))
-    return closing && misplaced && gaps && !worded && others.length > 0 ? (totals ? SKIPPED : LOADED) : undefined;
+    return (summed ?? 0) > 2 || (closing && misplaced && gaps && !worded && others.length > 0)
+      ? totals
+        ? SKIPPED
+        : LOADED
+      : undefined;
   if (worded && !others.some((text) => amount().test(text))) return undefined;
   const shaped = misplaced || (gaps && !worded);
   if (worded && !exact && !shaped && !summed) return undefined;
@@ -123,8 +127,13 @@ export function judgeTotals(texts: readonly string[], closing: boolean, known: T
   return shaped || (!worded && (part || summed === undefined)) ? UNSURE : LOADED;
 }
 
-/** A last row may have its label after keys that every row has, as in `2031,Total,18`. */
-export function judgeInnerLabel(cells: Cells, row: number, { shapes, totals }: Totals): Verdict | undefined {
+/** A last row may have a label that is not known, or have it after keys that every row has, as in `2031,Total,18`. */
+export function judgeUnlabelled(
+  cells: Cells,
+  row: number,
+  { shapes, totals, summed = 0 }: Totals,
+): Verdict | undefined {
+  if (summed > 2) return totals ? SKIPPED : LOADED;
   const { view, starts, ends, kinds, stride } = cells;
   for (let slot = 1, index = row * stride + 1; slot < stride - 1; slot++, index++) {
     if (kinds[index] === 0 || ends[index] - starts[index] < 4 || !STARTS.has(foldAt(view, starts[index], ends[index])))
@@ -184,13 +193,14 @@ export function surveyTotals(body: Span, dialect: Dialect, width: number, closin
   if (closing >= body.start) {
     let last: string[] = [];
     let short = false;
+    let hinted = false;
     eachRow({ ...body, start: closing }, dialect, width, (_, count) => {
       short = count < width && mayBeLabelled(cells, 0);
-      if (mayBeLabelled(cells, 0) || cells.starts[0] === cells.ends[0])
-        last = shapes.map((_, slot) => cells.text(slot));
+      hinted = mayBeLabelled(cells, 0) || cells.starts[0] === cells.ends[0];
+      if (hinted || (shapes[0] === 't' && shapes.includes('n'))) last = shapes.map((_, slot) => cells.text(slot));
       return false;
     });
-    summed = last.length > 0 ? countSummed(body, dialect, closing, last) : 0;
+    summed = last.length > 0 ? countSummed(body, dialect, closing, last, hinted) : 0;
     // The amounts of a row that lacks fields need not be under their columns.
     if (short) summed ||= undefined;
   }
@@ -203,20 +213,24 @@ function amountOf(text: string, mark: number): number {
   return Number(digits) || 0;
 }
 
-/** The number of rows above `closing`, if one of its amounts is their sum with either decimal mark. */
-function countSummed(body: Span, dialect: Dialect, closing: number, last: readonly string[]): number {
-  const sums = last.flatMap((text, slot) =>
+/**
+ * The number of rows above `closing`, if one of its amounts is their sum with either decimal mark. Where nothing
+ * has `hinted` at totals, a sum is given up once it passes its amount, which in most files is after a few rows.
+ */
+function countSummed(body: Span, dialect: Dialect, closing: number, last: readonly string[], hinted: boolean): number {
+  let sums = last.flatMap((text, slot) =>
     amount().test(text) ? [DOT, COMMA].map((mark) => ({ slot, mark, total: amountOf(text, mark), sum: 0 })) : [],
   );
   let rows = 0;
   eachRow(body, dialect, last.length, (start) => {
     if (start >= closing || sums.length === 0) return false;
     for (const each of sums) each.sum += amountOf(cells.text(each.slot), each.mark);
+    if (!hinted) sums = sums.filter(({ sum, total }) => Math.abs(sum) < Math.abs(total) + 0.006);
     rows++;
     return true;
   });
   // A report rounds its rows and its totals apart. With no label, only the very sum is a sign.
-  const slack = last.some((text) => /^[a-z]{3}/i.test(text)) ? 0.002 : 1e-11;
+  const slack = hinted && last.some((text) => /^[a-z]{3}/i.test(text)) ? 0.002 : 1e-11;
   return sums.some(({ total, sum }) => total !== 0 && Math.abs(total - sum) < 0.006 + Math.abs(total) * slack)
     ? rows
     : 0;
