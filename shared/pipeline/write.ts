@@ -13,7 +13,7 @@ export class Remarked {
 }
 
 /** The longest list or map that is written on one line. */
-const ONE_LINE = 80;
+const ONE_LINE = 100;
 
 /** Text that is to stay as it is, though it may look like a placeholder. */
 export function literal(text: string): string {
@@ -40,7 +40,8 @@ function nodeOf(value: unknown, depth: number): Node {
   }
   if (typeof value !== 'object' || value === null) return new Scalar(value);
   const node = Array.isArray(value) ? new YAMLSeq() : new YAMLMap();
-  if (isSeq(node)) node.items = (value as unknown[]).map((item) => nodeOf(item, depth + 1));
+  if (isSeq(node))
+    node.items = (value as unknown[]).map((item) => Object.assign(nodeOf(item, depth + 1), { flow: false }));
   else
     for (const [key, item] of value instanceof Map ? value : Object.entries(value))
       if (item !== undefined) node.items.push(new Document().createPair(String(key), nodeOf(item, depth + 1)));
