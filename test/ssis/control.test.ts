@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { ALWAYS, all, any, type Condition, is } from '../../shared/ssis/control/condition.ts';
 import { param } from '../tasks/support.ts';
@@ -76,6 +76,28 @@ it('runs a package with a truncate, a loop, results, conditions and a child', as
   const items = 'a:DAY1|b:DAY1|c:DAY2';
   expect(await result.run(params)).toEqual({ failed: [], items, log: '1|aChild4' });
   expect(await result.run({ ...params, least: '4' })).toEqual({ failed: [], items, log: '1|Few' });
+});
+
+it("gives a child its parent's and its project's values, and its own connections", async () => {
+  const configuration = xml('Configuration', {
+    ObjectName: 'Take',
+    ConfigurationString: 'User::batch',
+    ConfigurationVariable: '\\Package.Variables[User::own].Properties[Value]',
+  });
+  const use = sql('Use', 'SELECT ?, ?', { params: ['own', '$Project::rate'] });
+  const inner = dtsx([variable('own', 0), within('Configurations', configuration), tasks(use)]);
+  const properties = [xml('Property', { Name: 'Value' }, '1.50'), xml('Property', { Name: 'DataType' }, '15')];
+  const { yaml, holes, needs } = await importedPackage(
+    dtsx([variable('batch', 7), chain(logs('Own'), child('Run', 'Child.dtsx'))]),
+    {
+      'Child.dtsx': inner.replace('Source=db', 'Source=other'),
+      'Project.params': within('Parameters', xml('Parameter', { Name: 'rate' }, within('Properties', ...properties))),
+    },
+  );
+  expect(holes).toEqual([]);
+  expect(needs.map(({ was }) => was)).toEqual([expect.stringMatching(/ db$/), expect.stringMatching(/ other$/)]);
+  expect(yaml).toContain('own: "@[User::batch]"');
+  expect(yaml).toMatch(/rate: \{ type: number, default: "1.50?" \}/);
 });
 
 describe('precedence', () => {
@@ -219,12 +241,12 @@ describe('a statement that empties a table', () => {
     ['DELETE FROM items WHERE tag = 1', [], false],
     ['DELETE FROM items\nWHERE tag = 1', [], false],
     ['IF 1 = 2\nTRUNCATE TABLE items', [], false],
-    ['-- TRUNCATE TABLE log; TRUNCATE TABLE items\nSELECT 1', [], false],
+    ['-- TRUNCATE TABLE log; TRUNCATE TABLE items;\nSELECT 1', [], false],
     ['DELETE items; DELETE parents', [], false],
     ['TRUNCATE TABLE staging.items', [], false],
     ['TRUNCATE TABLE items', [sql('Between', 'INSERT INTO Items VALUES (1, 2)')], false],
     ['TRUNCATE TABLE items', [sql('Between', 'EXEC dbo.Anything')], false],
-  ])('%j, before %#, is a replace: %s', async (text, between, replaces) => {
+  ])('is a replace only where that does the same, case %#', async (text, between, replaces) => {
     const { yaml, holes } = await imported(chain(sql('Empty', text), ...between, load('Load', 'items')));
     expect(holes).toEqual([]);
     expect([yaml.includes('mode: replace'), /(DELETE|TRUNCATE).*items/.test(yaml)]).toEqual([replaces, !replaces]);
@@ -290,9 +312,22 @@ describe('holes', () => {
     ['Transaction', tasks(logs('A', { attributes: { TransactionOption: 2 } }))],
     ['Event handler', tasks(logs('A')) + handler],
     ['Send Mail Task', tasks(task('Mail', 'Microsoft.SendMailTask'))],
+    [
+      'Execution value',
+      chain(
+        logs('A', { attributes: { ExecValueVariable: 'User::file' } }),
+        sql('Use', 'SELECT ?', { params: ['file'] }),
+      ),
+    ],
     ['Empty package', ''],
   ])('include %s, case %#', async (kind, body) => {
     expect((await importedPackage(dtsx([FILE, body], { path: '@file' }))).kinds).toEqual([kind]);
+  });
+
+  it('include a session that tasks shared', async () => {
+    const main = dtsx([chain(sql('Open', 'BEGIN TRAN'), logs('Work'), sql('Close', 'COMMIT'))]);
+    const { holes } = await importedPackage(main.replace('ConnectionString=', 'Retain="True" $&'));
+    expect(holes.map(({ where }) => where)).toEqual(['Open', 'Close']);
   });
 
   it('save the code of a Script Task', async () => {

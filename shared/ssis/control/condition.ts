@@ -18,14 +18,21 @@ export const NEVER: Condition = [];
 export const is = (fact: Fact, value = true): Condition => [new Map([[fact, value]])];
 export const isAlways = (condition: Condition): boolean => condition.some(({ size }) => size === 0);
 
+const within = (a: Term, b: Term): boolean => [...a].every(([fact, value]) => b.get(fact) === value);
+
 export function all(...conditions: Condition[]): Condition {
   const both = (a: Term, b: Term): Term[] =>
     [...a].some(([fact, value]) => b.get(fact) === !value) ? [] : [new Map([...a, ...b])];
   return conditions.reduce((left, right) => any(left.flatMap((a) => right.flatMap((b) => both(a, b)))), ALWAYS);
 }
 
+export function isSame(a: Condition, b: Condition): boolean {
+  const implies = (left: Condition, right: Condition): boolean =>
+    left.every((term) => right.some((each) => within(each, term)));
+  return implies(a, b) && implies(b, a);
+}
+
 export function any(...conditions: Condition[]): Condition {
-  const within = (a: Term, b: Term): boolean => [...a].every(([fact, value]) => b.get(fact) === value);
   let terms: Term[] = [];
   for (const term of conditions.flat())
     if (!terms.some((each) => within(each, term))) terms = [...terms.filter((each) => !within(term, each)), term];

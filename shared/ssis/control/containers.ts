@@ -1,10 +1,8 @@
-import { posix } from 'node:path';
-import { RunError } from '../../errors.ts';
 import type { Element } from '../element.ts';
-import { managerOf } from '../ends/connections.ts';
 import { Unconvertible } from '../findings.ts';
+import { addChildPackage } from './child.ts';
 import { ALWAYS, all, any, type Condition, is, isAlways, NEVER, textOf } from './condition.ts';
-import { configuredBy, enter, reportSettings } from './enter.ts';
+import { enter, reportSettings } from './enter.ts';
 import { Files } from './file-loop.ts';
 import { addFileLoop } from './loop.ts';
 import { operand } from './parts.ts';
@@ -12,11 +10,10 @@ import { expressionFor, nameOf, type Place, type Watch } from './plan.ts';
 import { inOrder, type Link, linksOf } from './precedence.ts';
 import { TaskScope } from './scope.ts';
 import { kindOfTask } from './task-kinds.ts';
-import { addTask, settingOf } from './tasks.ts';
+import { addTask } from './tasks.ts';
 
 /** A condition with more terms than this would not be read by anyone, and could grow without end. */
 const MOST_TERMS = 16;
-const CHILD = 'Execute Package Task';
 
 /** Adds the tasks of a package or a container, each with the condition under which SSIS would run it. */
 export function addChildren(container: Element, place: Place): void {
@@ -114,7 +111,7 @@ function addExecutable(task: Element, outer: Place): void {
     if (kind === 'Sequence') addChildren(task, place);
     else if (kind === 'Foreach Loop') addFileLoop(task, new Files(task, scope), place);
     else if (kind === 'For Loop') throw new Unconvertible(kind, advice);
-    else if (kind === CHILD) addChildPackage(task, place, scope);
+    else if (kind === 'Execute Package Task') addChildPackage(task, place, scope, addChildren);
     else addTask(task, place, scope);
   } catch (error) {
     plan.items.push({
@@ -136,80 +133,4 @@ function addOneTurn(loop: Element, place: Place, scope: TaskScope): void {
   for (const name of [...assigned, ...mapped]) if (name && place.names.find(name)) scope.write(name);
   addChildren(loop, place);
   for (const task of loop.below('Executable')) place.plan.findings.converted.delete(task);
-}
-
-function addChildPackage(task: Element, place: Place, scope: TaskScope): void {
-  const { plan } = place;
-  const { findings } = plan;
-  const [file, root] = childOf(task, place, scope);
-  if (place.packages.includes(root))
-    throw new Unconvertible(CHILD, `${file} runs itself, in the end. Write its tasks out as often as they are to run.`);
-  const managers = [...root.all('ConnectionManagers/ConnectionManager'), ...plan.source.connections];
-  const inner = enter(root, { ...place, managers, packages: [...place.packages, root] });
-  for (const binding of task.all('ObjectData/ExecutePackageTask/ParameterAssignment')) {
-    const [name, bound] = ['ParameterName', 'BindedVariableOrParameterName'].map(
-      (key) => binding.first(key)?.text ?? '',
-    );
-    const parameter = inner.names.own.find(
-      (each) => each.namespace === '$Package' && each.name === name.replace(/^.*::/, ''),
-    );
-    if (!parameter) throw new Unconvertible(CHILD, `${file} has no parameter ${name}. Remove the binding.`);
-    const resolved = scope.resolve(`@[${bound}]`);
-    parameter.formula = () => resolved;
-  }
-  for (const each of root.all('Configurations/Configuration')) {
-    // Type 0 takes the value of a parent's variable.
-    const [from, to] = [each.get('ConfigurationString') ?? '', configuredBy(each)];
-    if (Number(each.get('ConfigurationType') ?? 0) !== 0 || to === undefined || !place.names.find(from)) continue;
-    const own = new TaskScope(inner.names, plan);
-    const value = scope.expression(`@[${from}]`);
-    const keys = { set: new Map([[own.write(to), value]]) };
-    plan.items.push({ name: nameOf(each), where: place.where, when: place.when, keys, writes: own.writes });
-  }
-  const [holes, notes] = [findings.holes.length, findings.notes.length];
-  reportSettings(root, inner);
-  addChildren(root, inner);
-  // The child's own summary lists them.
-  const kinds = (list: { kind: string }[]): string => [...new Set(list.map(({ kind }) => kind))].join(', ');
-  const [blocking, noted] = [kinds(findings.holes.splice(holes)), kinds(findings.notes.splice(notes))];
-  if (blocking)
-    findings.hole(
-      place.where,
-      'Child package',
-      `the tasks of ${file} are written out here, with its holes (${blocking}). Import it to see them all.`,
-    );
-  if (noted) findings.note(place.where, 'Child package', `the notes on ${file} hold here too (${noted}).`);
-}
-
-function childOf(task: Element, place: Place, scope: TaskScope): [name: string, root: Element] {
-  const data = task.first('ObjectData/ExecutePackageTask');
-  const connection = data?.first('Connection')?.text;
-  const manager =
-    connection && data?.first('UseProjectReference')?.text !== 'True'
-      ? managerOf(settingOf(place, scope), connection)
-      : undefined;
-  const inFile = manager?.get('CreationName') === 'FILE' ? manager : undefined;
-  const expression = inFile ? expressionFor(inFile, 'ConnectionString') : expressionFor(task, 'PackageName');
-  const saved = inFile
-    ? inFile.first('ObjectData/ConnectionManager')?.get('ConnectionString')
-    : data?.first('PackageName')?.text;
-  const path = expression ? scope.text(expression) : (saved ?? '');
-  const name = path.replace(/^.*[\\/}]/s, '').replace(/(\.dtsx)?$/i, '.dtsx');
-  if (/\}[^\\/]*$/.test(path) && !/^\$\{[^}]*\}[^${}]+\.dtsx$/i.test(path))
-    throw new Unconvertible(
-      CHILD,
-      'an expression chooses its package. Import each that it can be, and run the one that is wanted.',
-    );
-  const file = place.plan.source.packages.find(
-    (each) => posix.basename(each.path).toLowerCase() === name.toLowerCase(),
-  );
-  if (!file) throw new Unconvertible(CHILD, `${name} is not beside this package. Put it there, and import again.`);
-  try {
-    const root = place.plan.roots.get(file) ?? file.root();
-    place.plan.roots.set(file, root);
-    return [name, root];
-  } catch (error) {
-    if (error instanceof RunError) throw new Unconvertible(CHILD, `${name} ${error.message.replace(/\.?$/, '.')}`);
-    throw error;
-  }
 }

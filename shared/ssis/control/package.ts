@@ -15,7 +15,9 @@ export function convertPackage(root: Element, project: Project, findings: Findin
   const names = new Names();
   names.own.push(...project.parameters.map(projectParameterOf), ...variablesOfRun());
   const parameters = new Parameters(findings);
+  const managers = [...root.all('ConnectionManagers/ConnectionManager'), ...project.connections];
   const plan: Plan = {
+    managers: [...managers],
     items: [],
     findings,
     parameters,
@@ -24,7 +26,6 @@ export function convertPackage(root: Element, project: Project, findings: Findin
     roots: new Map(),
     caches: new Map(),
   };
-  const managers = [...root.all('ConnectionManagers/ConnectionManager'), ...project.connections];
   const place = enter(root, { plan, where: '', names, locale: US_ENGLISH, managers, packages: [root], when: ALWAYS });
   const name = nameOf(root);
   reportSettings(root, place);

@@ -40,6 +40,8 @@ export interface Plan extends Globals {
   readonly findings: Findings;
   readonly source: Project;
   readonly roots: Map<PackageFile, Element>;
+  /** The connection managers of all packages so far. */
+  readonly managers: Element[];
   readonly caches: Map<string, Cache>;
 }
 

@@ -2,7 +2,7 @@ import { Remarked } from '../../pipeline/write.ts';
 import type { Findings } from '../findings.ts';
 import type { Keys } from '../model.ts';
 import { mapTexts } from '../passwords.ts';
-import { textOf } from './condition.ts';
+import { isSame } from './condition.ts';
 import type { Item } from './plan.ts';
 
 const PART = String.raw`(?:\[[^\]]+\]|"[^"]+"|[\p{L}_][\p{L}\p{N}_$]*)`;
@@ -15,7 +15,7 @@ const EMPTIES = new RegExp(
 );
 /** SQL of which the text does not show what it touches, or whether it runs. */
 const UNSEEN = /\b(exec|execute|call|use|sp_\w+)\b/i;
-const BRANCHES = /\b(if|else|while|begin|goto|return|create|alter|merge|with)\b|\/\*|'/i;
+const BRANCHES = /\b(if|else|while|begin|goto|return|create|alter|merge|with|use)\b|\/\*|'/i;
 const STATEMENT = /^\s*(--.*\s*)*(select|insert|update|delete|truncate|merge|with|drop|create|alter|set)\b/i;
 
 /** Each text in a part of a pipeline. */
@@ -82,6 +82,7 @@ export function withReplaces(items: readonly Item[], findings: Findings): Item[]
     };
     const left = sql.replace(EMPTIES, (all, truncated: string | undefined, deleted: string, at: number) => {
       const after = sql.slice(at + all.length);
+      if (/--.*$/.test(sql.slice(0, at + all.search(/\S/)))) return all;
       // The rows of a later DELETE may be ones that this table's refer to.
       if (/\bdelete\b/i.test(after)) return all;
       const tables = (truncated ?? deleted).match(new RegExp(TABLE, 'gu')) ?? [];
@@ -108,7 +109,7 @@ function nextLoad(later: readonly Item[], emptier: Item, table: string): Keys | 
     const target = targetsOf(keys).find(
       (each) => plain(each.connection) === connection && partsOf(each.table).join('.') === partsOf(table).join('.'),
     );
-    const isAlike = textOf(when) === textOf(emptier.when) && !caught;
+    const isAlike = isSame(when, emptier.when) && !caught;
     return flow && named === 1 && isAlike && !movesFiles && !target?.mode && !target?.commit ? target : undefined;
   }
   return undefined;
@@ -120,7 +121,7 @@ export function settleReloads(items: readonly Item[], findings: Findings): void 
     if (!item.flow || !endsOf(item.keys, 'source').some(({ path }) => path !== undefined)) continue;
     const targets = targetsOf(item.keys).filter((each) => tablesOf(each).length > 0 && each.mode === undefined);
     const removes = ({ keys }: Item): boolean =>
-      /\b(delete|truncate|drop)\b/i.test(String(keys.sql)) &&
+      /\b(delete|truncate|drop\s+table)\b/i.test(String(keys.sql)) &&
       targets.flatMap(tablesOf).some((table) => mentions(keys.sql, table) > 0);
     const remover = items.find(removes);
     if (remover && item.movesFiles)

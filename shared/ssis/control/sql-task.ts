@@ -1,6 +1,7 @@
 import { literal } from '../../pipeline/write.ts';
 import type { Element } from '../element.ts';
 import { databaseOf, managerOf } from '../ends/connections.ts';
+import { detailsOf, findManager } from '../ends/managers.ts';
 import { bindMarkers, tidied, withoutBrackets } from '../ends/sql.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Keys, Setting } from '../model.ts';
@@ -24,7 +25,7 @@ const SQL_TYPES = new Map(
     int16: 'smallint',
     int32: 'int',
     int64: 'bigint',
-    'decimal(20,0)': 'decimal(20,0)',
+    decimal: 'decimal(20,0)',
     number: 'decimal(38,10)',
     float32: 'real',
     float64: 'double precision',
@@ -72,6 +73,7 @@ export function convertSql(task: Element, setting: Setting, scope: TaskScope): K
       scope,
     );
     const sql = kind === 'mssql' ? withoutBrackets(bound) : bound;
+    refuseSession(sql, findManager(setting, data.get('Connection') ?? ''));
     if (results.length === 0) return { connection, sql, sets: outputs.length > 0 ? outputs.map(write) : undefined };
     const columns = results.map((each) => each.get('ResultName') ?? '');
     const inOrder = columns.every((column, index) => column === String(index));
@@ -82,6 +84,17 @@ export function convertSql(task: Element, setting: Setting, scope: TaskScope): K
     // Where the task is a hole, what follows it must still not count on the saved values.
     for (const each of [...results, ...outputs]) write(each);
   }
+}
+
+/** With RetainSameConnection, tasks shared a session. Here each has its own. */
+function refuseSession(sql: string, manager: Element | undefined): void {
+  if (!manager || !detailsOf(manager).is('Retain')) return;
+  const [begins, ends] = [/\bbegin\s+(distributed\s+)?tran/i, /\b(commit|rollback)\b/i].map((word) => word.test(sql));
+  if (begins !== ends || /\b(table|into)\s+"?#|\bset\s+identity_insert\b(?![\s\S]*\boff\b)/i.test(sql))
+    throw new Unconvertible(
+      'Shared session',
+      'a transaction, a temporary table or a setting ends with its task. Put the statements that share it in one task, and use a real table for what a flow needs.',
+    );
 }
 
 /** With its placeholders, and its own text guarded. */

@@ -26,6 +26,12 @@ export function addTask(task: Element, place: Place, scope: TaskScope, more: Par
   } catch (error) {
     keys = { todo: plan.findings.caught(where, error) };
   }
+  const result = place.names.find(task.get('ExecValueVariable') || '\0');
+  if (result)
+    Object.assign(result, {
+      known: undefined,
+      barred: ['Execution value', `that was what ${name} returned. Take it with \`sets\`, as from SELECT @@ROWCOUNT.`],
+    });
   if (!keys) return undefined;
   const when = watch?.flag ? all(place.when, is(watch.flag, false)) : place.when;
   if (watch && !watch.flag) {
