@@ -98,7 +98,7 @@ export async function checkDeclared(context: Context, planned: Scanned): Promise
     files.length === 0 ||
     !evidence.named ||
     absent(evidence.profiles) === undefined ||
-    files.some(({ path }) => formatNameOf(path, source).startsWith('json'))
+    files.some(({ path }) => /^(json|xml)/.test(formatNameOf(path, source)))
   )
     return;
   const { profiles } = evidence.settled ? evidence : await scan(context, planned, { files: [...files.keys()] });

@@ -1,4 +1,5 @@
 import { nameKey } from '../../buffer/types.ts';
+import { literal } from '../../pipeline/write.ts';
 import type { Component } from '../component.ts';
 import type { Element } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
@@ -58,7 +59,9 @@ export class Names {
 
 /** A step that takes a map of columns, unless it would have none. */
 export function stepOf(key: string, entries: readonly (readonly [string, string])[], more: Keys = {}): Keys[] {
-  return entries.length > 0 ? [{ [key]: new Map(entries), ...more }] : [];
+  return entries.length > 0
+    ? [{ [key]: new Map(entries.map(([name, value]) => [name, literal(value)])), ...more }]
+    : [];
 }
 
 /** Gives columns the component's names. */

@@ -58,7 +58,7 @@ export function databaseOf(setting: Setting, idOrRefOrName: string, ref?: string
   const title =
     known || provider === 'oracle' ? { mssql: 'SQL Server', oracle: 'Oracle', postgres: 'PostgreSQL' }[kind] : '';
   // Oracle's own form of an address may start with a login.
-  const place = `${title || 'the data source'} ${server.replace(/^.*@/s, '')}`;
+  const place = `${title || 'the data source'} ${server.replace(/^.*@/s, '').replace(/^\.(?=$|\\)/, 'localhost')}`;
   const varies = ['ConnectionString', 'ServerName', 'InitialCatalog']
     .map((property) => expressionOn(manager, property) ?? '')
     .some((expression) => /@(?!\[?\$)/.test(expression));

@@ -64,20 +64,27 @@ function relationIn(component: Component, database: Database): Keys {
   const own = component.expressionOf('SqlCommand');
   const isOleDb = kind === 'OLEDBSource';
   const property = tablePropertyOf(component);
-  if (mode === 0 || (isOleDb && mode === 1))
+  const hasTable = Boolean(component.expressionOf(property) || component.property(property));
+  if (isOleDb ? mode < 2 : mode === 0 && hasTable)
     return tableToRead(setting, database, nameOf(component, property, mode === 1));
-  component.expressionOf(property);
   const expression = isOleDb && mode === 3 ? variableIn(component, 'SqlCommandVariable') : own;
-  const parameters = parametersOf(component, database);
+  const parameters = parametersOf(component);
   const fixed = expression ? setting.scope.constant(expression) : (component.property('SqlCommand') ?? '');
-  if (fixed !== undefined) return relationOf(setting, database, bindMarkers(fixed, parameters));
+  if (fixed !== undefined) return relationOf(setting, database, typed(bindMarkers(fixed, parameters)));
   if (parameters.length > 0)
     throw new Unconvertible('Dynamic SQL', 'its query is built at run time and has markers too. Write the query.');
   return relationOf(setting, database, setting.scope.sql(expression ?? ''));
 }
 
+/** A value is bound as text, and takes its type from the column or the constant that it meets. These meet none. */
+function typed(sql: string): string {
+  if (/\$\{param:[^}]+\}\s*[-+*/%]\s*\$\{param:/.test(sql))
+    throw new Unconvertible('SQL parameters', 'its query computes with two parameters. Write it with a CAST on each.');
+  return sql.replace(/(\btop\s*\(\s*|\bdateadd\s*\(\s*\w+\s*,[\s-]*)(\$\{param:[^}]+\})/gi, '$1CAST($2 AS int)');
+}
+
 /** `ParameterMapping` is a list such as `"Parameter0:Input",{GUID};`. */
-function parametersOf(component: Component, _database: Database): string[] {
+function parametersOf(component: Component): string[] {
   const entries = [...(component.property('ParameterMapping') ?? '').matchAll(/"([^"]*?)(?::(\w+))?",([^;]+)/g)];
   if (entries.some(([, , direction = 'Input']) => direction !== 'Input'))
     throw new Unconvertible('Output parameter', 'its query sets a variable. Get the value with a task that has sets.');

@@ -3,7 +3,7 @@ import { type Component, propertyOf } from '../component.ts';
 import type { Element } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import type { SourceEnd } from '../model.ts';
-import { type Mapped, outputColumnsOf, renaming } from './columns.ts';
+import { type Mapped, outputColumnsOf, refer, renaming, stepOf } from './columns.ts';
 import { wordOf } from './managers.ts';
 import { pathToRead } from './paths.ts';
 import { fixedOf, variableIn } from './properties.ts';
@@ -23,12 +23,20 @@ export function xmlSource(component: Component, output: Element): SourceEnd {
       'XML keys',
       `SSIS made up ${key.name} to link its outputs. Read the parent element, whose children are a json column, and unfold them with a script.`,
     );
-  const columns = all.filter((column) => !isKey(column));
+  const element = (propertyOf(output, 'RowsetID') || output.get('name') || '').replace(/^(\{.*\}|.*[:/])/, '');
+  const columns = all
+    .filter((column) => !isKey(column))
+    .map((column) =>
+      column.outer.toLowerCase() === `${element}_text`.toLowerCase() ? { ...column, outer: element } : column,
+    );
   const typing = typingOf(component, columns);
   // The schema only gave the columns their types.
   component.expressionOf('XMLSchemaDefinition');
   const own = component.expressionOf('XMLData');
-  const element = (propertyOf(output, 'RowsetID') || output.get('name') || '').replace(/^(\{.*\}|.*[:/])/, '');
+  const types = new Map(columns.map((column) => [column.outer, typing.read(column)]));
+  // SSIS also calls an element's own text `text`, which a child may be called too. Here it has the element's name.
+  const ownText = types.has(element) ? undefined : types.get('text');
+  if (ownText) types.set(element, ownText);
   return {
     source: {
       path: pathToRead(setting, {
@@ -40,9 +48,14 @@ export function xmlSource(component: Component, output: Element): SourceEnd {
       recordsAt: element.includes('.') ? [literal(element)] : literal(element),
       trim: false,
       extraDigits: mayRound(columns) ? 'drop' : undefined,
-      columns: new Map(columns.map((column) => [column.outer, typing.read(column)])),
+      columns: types,
     },
-    steps: [{ select: columns.map(({ outer }) => literal(outer)) }, ...renaming(columns), ...typing.steps],
+    steps: [
+      ...stepOf('derive', ownText ? [['text', `REPLACENULL(text, ${refer(element)})`]] : []),
+      { select: columns.map(({ outer }) => literal(outer)) },
+      ...renaming(columns),
+      ...typing.steps,
+    ],
     columns,
     rejects: typing.rejects,
   };
