@@ -261,12 +261,13 @@ describe('a statement that empties a table', () => {
 });
 
 it('loads each delivery under a fixed name once, from a path that is worked out', async () => {
-  const path = '@[User::root] + "\\\\" + (DT_WSTR, 4) (@[$Package::year] + 1) + "\\\\a.csv"';
+  const path =
+    '@[User::root] + "\\\\" + (DT_WSTR, 4) (@[$Package::year] + 1) + "-" + (DT_WSTR, 1) LEN("ab" + (DT_WSTR, 4) @year) + "\\\\a.csv"';
   const body = [variable('root', 'D:\\in'), parameter('year', 2030), tasks(load('Load', 'items'))];
-  const result = await importedPackage(dtsx(body, { path }), { '2031/a.csv': 'a\n' });
+  const result = await importedPackage(dtsx(body, { path }), { '2031-6/a.csv': 'a\n' });
   await result.run({ root: result.base });
   expect((await result.run({ root: result.base })).items).toBe('a:-|old:');
-  writeFileSync(join(result.base, '2031/a.csv'), 'bb\n');
+  writeFileSync(join(result.base, '2031-6/a.csv'), 'bb\n');
   expect((await result.run({ root: result.base })).items).toBe('a:-|bb:-|old:');
 });
 

@@ -34,8 +34,15 @@ export function isSame(a: Condition, b: Condition): boolean {
 
 export function any(...conditions: Condition[]): Condition {
   let terms: Term[] = [];
-  for (const term of conditions.flat())
-    if (!terms.some((each) => within(each, term))) terms = [...terms.filter((each) => !within(term, each)), term];
+  const given = conditions.flat();
+  for (const [index, term] of given.entries()) {
+    if (terms.some((each) => within(each, term))) continue;
+    // Where two terms differ in one fact alone, that fact does not matter.
+    for (const [fact, value] of term)
+      if (terms.some((each) => within(each, new Map([...term, [fact, !value]]))))
+        return any([...terms, new Map([...term].filter(([each]) => each !== fact))], given.slice(index + 1));
+    terms = [...terms.filter((each) => !within(term, each)), term];
+  }
   return terms;
 }
 

@@ -147,7 +147,7 @@ export class Parameters {
     const { type, initial, was } = variable;
     if (!this.#readEarly.has(variable)) return { type };
     if (initial === undefined || isWindowsPath(initial)) {
-      this.#findings.need(placeholderOf(name), was);
+      this.#findings.need(placeholderOf(name), initial?.endsWith('\\') ? `${was} (end it with a /)` : was);
       return { type };
     }
     if (this.#folded.has(variable))

@@ -60,29 +60,29 @@ export class TaskScope implements Scope {
   /** As `text`, with each piece that is fixed passed through `fixed`. */
   textOf(expression: string, fixed: (text: string) => string): string {
     const { parameters } = this;
-    const pieces = this.partsOf(expression).map((part) => {
-      const isPath = parameters.variablesIn(part).some(({ known }) => isWindowsPath(known));
-      const value = isPath ? undefined : parameters.fold(part);
-      if (value === undefined) return { part };
+    const fixedOf = (part: string): string | undefined =>
+      parameters.variablesIn(part).some(({ known }) => isWindowsPath(known)) ? undefined : parameters.fold(part);
+    const isComputed = (part?: string): boolean => !!part && !parameters.only(part) && fixedOf(part) === undefined;
+    // The parts of a date, say, are worked out as one, with the signs between them.
+    const parts: string[] = [];
+    for (const part of this.partsOf(expression)) {
+      const between = /^[-_. ]+$/.test(fixedOf(parts.at(-1) ?? '""') ?? '') ? 1 : 0;
+      const joins = isComputed(part) && isComputed(parts.at(-1 - between));
+      parts.push(
+        joins ? [...parts.splice(-1 - between), operand(part)].join(' + ') : isComputed(part) ? operand(part) : part,
+      );
+    }
+    const written = (part: string): string => {
+      const value = fixedOf(part);
+      if (value === undefined)
+        return placeholderOf(
+          this.parameterFor(part.includes('\\\\') ? `REPLACE(${part}, "\\\\", "/")` : part, 'computed'),
+        );
       // A folder of the old server is of no use here.
       const [, folder, rest] = (isWindowsPath(value) && /^(.*?)((?:[\\/][^\\/]*)?)$/s.exec(value)) || [];
-      return { text: folder ? this.given('folder', folder) + fixed(rest) : fixed(value) };
-    });
-    return pieces
-      .map(({ text, part }, index) => {
-        if (part === undefined) return text;
-        // The parts of a date, say, are worked out as one.
-        const isComputed = (at: number): boolean => !parameters.only(pieces[at]?.part ?? '') && !!pieces[at]?.part;
-        if (!isComputed(index)) return placeholderOf(this.parameterFor(part, 'text'));
-        if (isComputed(index - 1)) return '';
-        let end = index;
-        while (isComputed(end)) end++;
-        const run = pieces.slice(index, end).map((each) => operand(each.part ?? ''));
-        const joined = run.join(' + ');
-        const slashed = joined.includes('\\\\') ? `REPLACE(${bare(joined)}, "\\\\", "/")` : joined;
-        return placeholderOf(this.parameterFor(slashed, 'text'));
-      })
-      .join('');
+      return folder ? this.given('folder', folder) + fixed(rest) : fixed(value);
+    };
+    return parts.map(written).join('');
   }
 
   sql(expression: string): string {
