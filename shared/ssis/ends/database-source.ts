@@ -7,7 +7,7 @@ import { dispositionOf, externalsOf, type Mapped, outputColumnsOf, refer, reject
 import { type Database, databaseOf, relationOf, tableToRead } from './connections.ts';
 import { connectionOf } from './managers.ts';
 import { fixedOf, nameOf, noteTuning, variableIn } from './properties.ts';
-import { bindMarkers } from './sql.ts';
+import { bindMarkers, countMarkers } from './sql.ts';
 import { castOf, isNumber, lengthOf, typeOf } from './types.ts';
 
 /** The property that names the table, in each kind of source and destination. */
@@ -68,12 +68,14 @@ function relationIn(component: Component, database: Database): Keys {
   if (isOleDb ? mode < 2 : mode === 0 && hasTable)
     return tableToRead(setting, database, nameOf(component, property, mode === 1));
   const expression = isOleDb && mode === 3 ? variableIn(component, 'SqlCommandVariable') : own;
-  const parameters = parametersOf(component);
   const fixed = expression ? setting.scope.constant(expression) : (component.property('SqlCommand') ?? '');
+  const sql = fixed ?? setting.scope.sql(expression ?? '');
+  // The designer keeps the mappings of markers that were taken out.
+  const parameters = countMarkers(sql) > 0 ? parametersOf(component, countMarkers(sql)) : [];
   if (fixed !== undefined) return relationOf(setting, database, typed(bindMarkers(fixed, parameters)));
   if (parameters.length > 0)
     throw new Unconvertible('Dynamic SQL', 'its query is built at run time and has markers too. Write the query.');
-  return relationOf(setting, database, setting.scope.sql(expression ?? ''));
+  return relationOf(setting, database, sql);
 }
 
 /** A value is bound as text, and takes its type from the column or the constant that it meets. These meet none. */
@@ -84,11 +86,13 @@ function typed(sql: string): string {
 }
 
 /** `ParameterMapping` is a list such as `"Parameter0:Input",{GUID};`. */
-function parametersOf(component: Component): string[] {
+function parametersOf(component: Component, count: number): string[] {
   const entries = [...(component.property('ParameterMapping') ?? '').matchAll(/"([^"]*?)(?::(\w+))?",([^;]+)/g)];
   if (entries.some(([, , direction = 'Input']) => direction !== 'Input'))
     throw new Unconvertible('Output parameter', 'its query sets a variable. Get the value with a task that has sets.');
   const numberOf = ([, name]: RegExpMatchArray): number => Number(/^(?:Param\w*?)?(\d+)$/i.exec(name)?.[1]);
   if (entries.every((entry) => numberOf(entry) >= 0)) entries.sort((a, b) => numberOf(a) - numberOf(b));
-  return entries.map(([, , , variable]) => `\${param:${component.setting.scope.read(variable.trim())}}`);
+  return entries
+    .slice(0, count)
+    .map(([, , , variable]) => `\${param:${component.setting.scope.read(variable.trim())}}`);
 }

@@ -29,6 +29,10 @@ export function bindMarkers(sql: string, placeholders: readonly string[]): strin
   );
 }
 
+export function countMarkers(sql: string): number {
+  return [...tokensOf(sql, QUOTED)].filter(({ text }) => text === '?').length;
+}
+
 /** With LF for line ends, and no blanks before them, except in strings. */
 export function tidied(sql: string): string {
   return mapTokens(
