@@ -119,11 +119,15 @@ export interface Dimension {
   readonly history: readonly string[];
   /** A change in one of these makes a bad row. */
   readonly fixed: readonly string[];
+  /** These are written in new versions, and never overwritten. */
+  readonly insertOnly?: readonly string[];
   /** The versions in which other columns are overwritten. */
   readonly overwrite: 'all' | 'current';
   readonly validFrom?: string;
   readonly validTo?: string;
   readonly current?: string;
+  /** What a text `current` holds in the current version, and in the others. */
+  readonly flags?: readonly string[];
   readonly surrogateKey?: string;
 }
 

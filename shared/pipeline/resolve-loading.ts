@@ -97,7 +97,7 @@ function readDimension(field: Field, key: readonly string[]): Dimension {
     taken.add(nameKey(text));
     return text;
   };
-  const [history, fixed] = ['history', 'fixed'].map((list) =>
+  const [history, fixed, insertOnly] = ['history', 'fixed', 'insertOnly'].map((list) =>
     field
       .at(list)
       .items()
@@ -112,7 +112,19 @@ function readDimension(field: Field, key: readonly string[]): Dimension {
       .at('history')
       .refuse(`needs ${field.at('validTo').name} or ${field.at('current').name}, to tell the current version.`);
   const overwrite = field.at('overwrite').choice(OVERWRITES) ?? 'all';
-  return { history, fixed, overwrite, validFrom, validTo, current, surrogateKey };
+  if (!field.at('current').given) field.at('flags').refuse(`needs ${field.at('current').name}.`);
+  const flags = readFlags(field.at('flags'));
+  return { history, fixed, insertOnly, overwrite, validFrom, validTo, current, flags, surrogateKey };
+}
+
+/** They stand in SQL as they are, so they are plain words. */
+function readFlags(field: Field): string[] | undefined {
+  if (!field.given) return undefined;
+  const words = field.items().map((item) => item.text());
+  if (words.includes(undefined)) return undefined;
+  const plain = words.flatMap((word) => (/^\w+( \w+)*$/.test(word ?? '') ? (word ?? []) : []));
+  if (words.length === 2 && new Set(plain.map(nameKey)).size === 2) return plain;
+  return field.wrong('must be two different words of ASCII letters or digits, such as [Current, Expired].');
 }
 
 function checkTableLoad(root: Field, { tables }: DatabaseSource, targets: readonly Target[]): void {

@@ -236,6 +236,7 @@ export const targetSchema = outputSchema.extend({
     z.strictObject({
       history: option(texts, 'Type 2 columns: a change in one closes the current version and adds another.'),
       fixed: option(texts, 'Columns that may not change. A row that changes one is a bad row.'),
+      insertOnly: option(texts, 'Columns that are written in new versions, and never overwritten.'),
       overwrite: option(
         oneOf(choices.OVERWRITES),
         'The versions in which all other columns, those of type 1, are overwritten. Default: `all`.',
@@ -246,6 +247,7 @@ export const targetSchema = outputSchema.extend({
       ),
       validTo: option(text, "The column for a version's end, which is the start of the next."),
       current: option(text, 'The column that is true, or 1, in the current version.'),
+      flags: option(z.array(text), 'The two words of a `current` that is text, such as `[Current, Expired]`.'),
       surrogateKey: option(text, 'The column that numbers the versions.'),
     }),
     'Makes `upsert` load a slowly changing dimension, whose business key is `key`.',

@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parseXml } from '../../shared/ssis/element.ts';
 import { kindOf } from '../../shared/ssis/flow/kinds.ts';
+import { tempFolder } from '../support/files.ts';
 import { DataFlow, errorOutput, expression, imported, type Port, ref } from './build-flow.ts';
 
 const PEOPLE = `CREATE TABLE people (id int, name text, city text);
@@ -107,7 +109,7 @@ describe('columns', () => {
     flow.target('bad', bad, ['id', 'name', 'ErrorCode']);
     const job = await imported([flow]);
     await job.run(PEOPLE);
-    expect(await job.rows('good', 'bad')).toEqual([['1,ADA,Ad,-12,1', '3,CYRUS,Cy,12,1', '4,-,-,6,1'], ['2,bo,-1']]);
+    expect(await job.rows('good', 'bad')).toEqual([['1,-12,ADA,Ad,1', '3,12,CYRUS,Cy,1', '4,6,-,-,1'], ['2,bo,-1']]);
     expect(job.yaml).toContain('Work.id: 12 / (id - 2)');
   });
 
@@ -323,7 +325,7 @@ describe('changes to a table', () => {
     expect((await job.rows('cities'))[0]).toEqual(['Oslo,Ada', '-,??', 'Lima,PE']);
   });
 
-  function wizard(closing = 'UPDATE [dim] SET [until] = ? WHERE [person] = ? AND [until] IS NULL') {
+  function wizard(closing = 'UPDATE [dim] SET [until] = ? WHERE [person] = ? AND [until] IS NULL', overwrites = true) {
     const [flow, rows] = people();
     const roles = [
       ['id', 'person', 1],
@@ -349,14 +351,15 @@ describe('changes to a table', () => {
       ].map((name) => ({ name: `${name} Output` })),
     });
     const now = '(DT_DBTIMESTAMP)(@[System::StartTime])';
-    command(
-      flow,
-      'Change',
-      changing,
-      'UPDATE [dim] SET [name] = ? WHERE [person] = ? AND [until] IS NULL',
-      'name',
-      'id',
-    );
+    if (overwrites)
+      command(
+        flow,
+        'Change',
+        changing,
+        'UPDATE [dim] SET [name] = ? WHERE [person] = ? AND [until] IS NULL',
+        'name',
+        'id',
+      );
     const closed = command(
       flow,
       'Close',
@@ -382,6 +385,19 @@ describe('changes to a table', () => {
     ]);
     return flow;
   }
+
+  it('keep a text flag, and a column with no change type', async () => {
+    const edit = (xml: string) =>
+      xml
+        .replace('[since] IS NOT NULL AND [until] IS NULL', "[state] = 'Current'")
+        .replace('"ColumnType">2', '"ColumnType">0')
+        .replace(/\b(since|until)\b/g, 'state')
+        .replaceAll('dataType="dbTimeStamp"', 'dataType="wstr" length="9"')
+        .replace(/(FriendlyExpression">)\(DT_DB[^<]*/, '$1(DT_WSTR,9)("Expired")');
+    const job = await imported([wizard(undefined, false)], edit);
+    expect(job.holes).toEqual([]);
+    expect(job.yaml).toMatch(/insertOnly: name.*current: state.*flags: \[ Current, Expired \]/s);
+  });
 
   it("are made by a dimension in place of the wizard's components", async () => {
     const job = await imported([wizard()]);
@@ -452,6 +468,102 @@ describe('a balanced data distributor', () => {
   });
 });
 
+it('gives the rows of any graph of copies, splits and unions, and loses only those of outputs with no path', async () => {
+  const move = fc.record({ kind: fc.nat(4), first: fc.nat(9), second: fc.nat(9) });
+  const property = fc.asyncProperty(fc.array(move, { minLength: 6, maxLength: 12 }), async (moves) => {
+    const [flow, rows] = people();
+    const open = [{ port: rows, ids: [1, 2, 3, 4] }];
+    for (const [place, { kind, first, second }] of moves.entries()) {
+      const name = `Step ${place}`;
+      const [{ port, ids }] = open.splice(first % open.length, 1);
+      const inputs = [{ from: port, columns: [{ column: 'id' }] }];
+      if (kind === 0)
+        open.push({ port: flow.derive(name, port, { 'id i4': '{id} + 1' })[0], ids: ids.map((id) => id + 1) });
+      else if (kind === 1) {
+        const outputs = [0, 1, 2].map((rest) => ({
+          name: `Case ${rest}`,
+          set:
+            rest === 2 ? { IsDefaultOut: true } : { EvaluationOrder: rest, ...expression(port, `{id} % 3 == ${rest}`) },
+        }));
+        for (const [rest, each] of flow.add('ConditionalSplit', name, { inputs, outputs }).entries())
+          if (rest !== second % 4) open.push({ port: each, ids: ids.filter((id) => id % 3 === rest) });
+      } else if (kind === 2 || open.length === 0) {
+        const outputs = [{ name: 'Output 1' }, { name: 'Output 2' }];
+        open.push(...flow.add('Multicast', name, { inputs, outputs }).map((each) => ({ port: each, ids })));
+      } else {
+        const [other] = open.splice(second % open.length, 1);
+        open.push({
+          port: flow.union(
+            name,
+            ['id i4'],
+            [
+              [port, 'id'],
+              [other.port, 'id'],
+            ],
+          ),
+          ids: [...ids, ...other.ids],
+        });
+      }
+    }
+    for (const [place, { port }] of open.entries()) flow.target(`t${place % 2}`, port, ['id']);
+    const job = await imported([flow]);
+    await job.run(`${PEOPLE} CREATE TABLE t0 (id int); CREATE TABLE t1 (id int)`);
+    expect((await job.rows('t0', 't1')).map((ids) => ids.map(Number).sort())).toEqual(
+      [0, 1].map((table) => open.flatMap(({ ids }, place) => (place % 2 === table ? ids : [])).sort()),
+    );
+  });
+  await fc.assert(property, { seed: 9, numRuns: 2 });
+});
+
+describe('a loop over files', () => {
+  const inLoop = (xml: string) =>
+    xml
+      .replace(
+        '<DTS:Variables>',
+        `$&<DTS:Variable DTS:Namespace="User" DTS:ObjectName="File"><DTS:VariableValue DTS:DataType="8"/></DTS:Variable>`,
+      )
+      .replace(
+        '<DTS:ConnectionManagers>',
+        `$&<DTS:ConnectionManager DTS:ObjectName="Day" DTS:CreationName="FLATFILE">
+          <DTS:PropertyExpression DTS:Name="ConnectionString">@[User::File]</DTS:PropertyExpression>
+          <DTS:ObjectData><DTS:ConnectionManager DTS:Format="Delimited" DTS:CodePage="65001"><DTS:FlatFileColumns>
+            <DTS:FlatFileColumn DTS:ColumnType="Delimited" DTS:ColumnDelimiter="_x000A_" DTS:DataType="3" DTS:ObjectName="n"/>
+          </DTS:FlatFileColumns></DTS:ConnectionManager></DTS:ObjectData></DTS:ConnectionManager>`,
+      )
+      .replace(
+        /<DTS:Executables>.*<\/DTS:Executables>/s,
+        `<DTS:Executables><DTS:Executable DTS:refId="Package\\Days" DTS:ObjectName="Days" DTS:ExecutableType="STOCK:FOREACHLOOP">
+          <DTS:ForEachEnumerator DTS:CreationName="Microsoft.ForEachFileEnumerator"><DTS:ObjectData><ForEachFileEnumeratorProperties>
+            <FEFEProperty Folder="C:\\in"/><FEFEProperty FileSpec="*.txt"/><FEFEProperty FileNameRetrievalType="0"/>
+          </ForEachFileEnumeratorProperties></DTS:ObjectData></DTS:ForEachEnumerator>$&
+          <DTS:ForEachVariableMappings><DTS:ForEachVariableMapping DTS:ValueIndex="0" DTS:VariableName="User::File"/></DTS:ForEachVariableMappings>
+        </DTS:Executable></DTS:Executables>`,
+      );
+
+  function days(distinct: boolean): DataFlow {
+    const flow = new DataFlow();
+    const [rows] = flow.add('FlatFileSource', 'Read', {
+      connection: 'Day',
+      outputs: [{ name: 'Output', columns: [{ column: 'n i4' }] }],
+    });
+    const sorted = sort(flow, 'Sort', rows, ['n i4'], { n: 1 }, distinct);
+    flow.target('days', flow.derive('Name', sorted, { 'day wstr 5': 'RIGHT(@[User::File],5)' })[0], ['n', 'day']);
+    return flow;
+  }
+
+  it("gives each row its own file's name, through components that pass on only their own columns", async () => {
+    const job = await imported([days(false)], inLoop);
+    await job.run('SELECT 1', { Days_folder: tempFolder({ 'a.txt': '3\n1\n', 'b.txt': '2\n' }) });
+    expect(await job.rows('days')).toEqual([['1,a.txt', '2,b.txt', '3,a.txt']]);
+  });
+
+  it('has a hole for a step that would mix its files', async () => {
+    expect((await imported([days(true)], inLoop)).holes.map(({ kind }) => kind)).toEqual([
+      'Whole-input step in a loop',
+    ]);
+  });
+});
+
 describe('a hole', () => {
   it('keeps the rest of the graph, and the code of a script', async () => {
     const [flow, from] = people();
@@ -470,6 +582,12 @@ describe('a hole', () => {
     expect(job.components).toEqual({ total: 5, converted: 4 });
     expect(job.yaml).toContain('score * 2');
     expect(job.scripts.map((path) => readFileSync(path, 'utf8'))).toEqual(['class Main {}']);
+  });
+
+  it("stands for a table that took a destination's refused rows", async () => {
+    const [flow, rows] = people();
+    flow.target('refused', flow.target('copy', rows, ['id'], REDIRECT), ['id']);
+    expect((await imported([flow])).holes.map(({ kind }) => kind)).toEqual(['Error output']);
   });
 
   it('stands for a property expression, a custom lookup query and a damaged path', async () => {

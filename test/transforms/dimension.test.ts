@@ -37,6 +37,17 @@ async function openDimension(kind: Kind, dimension: object = VERSIONS) {
 }
 
 describeDatabases('a dimension', (kind) => {
+  it('marks versions with words, and writes some columns only in new versions', async () => {
+    const d = await openDimension(kind, { history: 'city', insertOnly: 'batch', current: 'live', flags: ['Y', 'N'] });
+    d.write('1.csv', ['id,batch,city', 'a,one,Oslo', 'b,one,Rome']);
+    await d.load();
+    d.write('2.csv', ['id,batch,city', 'a,two,Bonn', 'b,two,Rome']);
+    await d.load();
+    expect(await d.lines('id batch city live')).toEqual(['a|one|Oslo|N', 'a|two|Bonn|Y', 'b|one|Rome|Y']);
+    const target = { ...d.target, dimension: { current: 'live', flags: ["Y'", 'N'] } };
+    expect(await check({ source: 'a.csv', target })).toMatchObject([{ option: 'target.dimension.flags' }]);
+  });
+
   it('keeps versions from run to run, and no rerun or late file adds one', async () => {
     const d = await openDimension(kind);
     d.write('1.csv', ['id,name,city', 'a,Ann,Oslo', 'b,Bo,', 'c,Cy,Rome']);

@@ -1,5 +1,5 @@
 import type { Field } from '../../buffer/column.ts';
-import { type ColumnType, nameKey, sameType, typeName } from '../../buffer/types.ts';
+import { type ColumnType, nameKey, sameType, TEXT, typeName } from '../../buffer/types.ts';
 import type { Database, TableColumn } from '../../databases/database.ts';
 import { ConfigError, show } from '../../errors.ts';
 import type { Dimension } from '../../pipeline/model.ts';
@@ -13,13 +13,14 @@ export interface Roles {
   readonly surrogateKey?: TableColumn;
   readonly history: readonly TableColumn[];
   readonly fixed: readonly TableColumn[];
+  readonly insertOnly: readonly TableColumn[];
 }
 
 const MOMENT = [/^(date|timestamp)/, 'a date or a timestamp'] as const;
 const KINDS = {
   validFrom: MOMENT,
   validTo: MOMENT,
-  current: [/^(bool|int|decimal|number)/, 'a boolean or a number'],
+  current: [/^(bool|int|decimal|number)/, 'a boolean or a number, or have `flags`'],
   surrogateKey: [/^(int|decimal|number)/, 'a number, or have a default'],
 } as const;
 
@@ -50,7 +51,8 @@ export function rolesOf(
     if (option !== 'validFrom' && find(database, loaded, name))
       throw new ConfigError(`dimension.${option}: the rows have a column ${show(name)} too; drop it, or rename it`);
     const column = needed(option, name);
-    const [kinds, what] = KINDS[option];
+    const [kinds, what] =
+      option === 'current' && dimension.flags ? [/^text/, 'text, to go with `flags`'] : KINDS[option];
     if (kinds.test(column.field.type.kind) || (option === 'surrogateKey' && isNumbered(column))) return column;
     throw new ConfigError(`dimension.${option}: ${show(name)} must be ${what}, and is ${typeName(column.field.type)}`);
   };
@@ -64,6 +66,7 @@ export function rolesOf(
     surrogateKey: own('surrogateKey'),
     history: dimension.history.map((name) => needed('history', name)),
     fixed: dimension.fixed.map((name) => needed('fixed', name)),
+    insertOnly: (dimension.insertOnly ?? []).map((name) => needed('insertOnly', name)),
   };
 }
 
@@ -85,13 +88,18 @@ export function withOwnColumns(
     return [{ field, hasDefault: false, bulk: true, change: 'add' }];
   };
   const moment: ColumnType = { kind: 'timestamptz', precision: 6 };
+  // With no length, Oracle would make it a CLOB, which cannot be compared.
+  const word = dimension.flags && {
+    ...database.hold('', { type: TEXT }),
+    maxLength: Math.max(...dimension.flags.map(({ length }) => length)),
+  };
   const surrogate = made(dimension.surrogateKey, { kind: 'int64' });
   const columns = [
     ...surrogate,
     ...loaded,
     ...made(dimension.validFrom, moment),
     ...made(dimension.validTo, moment, find(database, loaded, dimension.validFrom)?.field),
-    ...made(dimension.current, { kind: 'bool' }),
+    ...made(dimension.current, { kind: 'bool' }, word),
   ];
   rolesOf(database, dimension, columns, loaded);
   return { columns, primaryKey: surrogate.map(({ field }) => field.name) };

@@ -151,7 +151,7 @@ export class Versions implements Merger {
   async write(written: Columns): Promise<number> {
     const [session, dialect, sql, key] = [this.#session, this.#dialect, this.#sql, this.#key];
     const { rows, spans } = this.#tables;
-    const { validFrom, validTo, current, history, fixed } = this.#roles;
+    const { validFrom, validTo, current, history, fixed, insertOnly } = this.#roles;
     const isCurrent = this.#isCurrent();
     const late = await this.#number();
 
@@ -177,7 +177,9 @@ export class Versions implements Merger {
 
     const plain = written.filter(
       (column) =>
-        ![...key, this.time].includes(column.field.name) && !among([...history, ...fixed], column) && !column.identity,
+        ![...key, this.time].includes(column.field.name) &&
+        !among([...history, ...fixed, ...insertOnly], column) &&
+        !column.identity,
     );
     const everywhere = this.#dimension.overwrite === 'all';
     if (!everywhere) await this.#overwrite(spans, 's.mr_span = 0', plain, isCurrent);
@@ -334,6 +336,7 @@ export class Versions implements Merger {
   }
 
   #flag(value: 0 | 1): string {
+    if (this.#dimension.flags) return `'${this.#dimension.flags[1 - value]}'`;
     return this.#roles.current?.field.type.kind === 'bool'
       ? `CAST(${value} AS ${this.#dialect.types.flag})`
       : `${value}`;

@@ -60,7 +60,7 @@ export function dimensionOf(component: Component, stream: Stream, graph: Graph):
     throw differs('it passes over a row that changes a fixed attribute, which is a bad row here');
   const where = history.length > 0 ? (component.property('CurrentRowWhere') ?? '').trim() : '';
   const [, validFrom, validTo] = new RegExp(`^${NAME} IS NOT NULL AND ${NAME} IS NULL$`, 'i').exec(where) ?? [];
-  const [, current] = new RegExp(`^${NAME} = '?(?:1|true)'?$`, 'i').exec(where) ?? [];
+  const [, current, yes = ''] = new RegExp(`^${NAME} = '?([\\w ]+)'?$`).exec(where) ?? [];
   if (history.length > 0 && !validTo && !current) throw differs(`it marks the current version by ${where}`);
   if (!sets(changing[0], overwritten) || !sets(closing[1], history.length > 0 ? [validTo ?? current] : []))
     throw differs('its UPDATE statements are not as the wizard wrote them');
@@ -69,26 +69,26 @@ export function dimensionOf(component: Component, stream: Stream, graph: Graph):
   const [columns, filled]: [Column[], Element[]] = [[], []];
   const among = (names: readonly (string | undefined)[], name: string): boolean =>
     names.some((each) => each !== undefined && nameKey(each) === nameKey(name));
-  const own = added.flatMap(({ outputs }) => outputColumns(outputs[0]));
+  const own = formulasOf(added.find(({ kind }) => kind === 'DerivedColumn'));
+  const united = inputColumns(graph.into(added[0]).find(({ from }) => from === component)?.input);
+  const insertOnly: string[] = [];
+  let flags: string[] | undefined;
   for (const each of inputColumns(destination.inputs[0])) {
     const name = externalName(destination.inputs[0], each) ?? '';
     const lineage = lineageOf(each);
-    if (among([validFrom, validTo, current], name)) {
-      const declared = own.find((column) => lineageOf(column) === lineage);
-      if (!declared || isText({ declared })) throw differs(`its column ${name} is text, or comes from the rows`);
+    const declared = own.find((column) => lineageOf(column) === lineage);
+    if (declared) {
       const formula = settingOf(declared, 'FriendlyExpression');
-      if (among([validFrom], name) && !/System::|GET(UTC)?DATE/i.test(formula))
-        throw differs(`its versions start at ${formula}, and not at the time of the run`);
+      if (among([current], name)) flags = flagsOf(declared, yes, closing[0]);
+      else if (!among([validFrom], name) || !/System::(Container)?StartTime|GET(UTC)?DATE/i.test(formula))
+        throw differs(`it sets ${name} to ${formula} in new rows`);
       filled.push(each);
-    } else if (among([...key, ...overwritten, ...history, ...fixed], name)) {
-      const united = inputColumns(
-        added[0].inputs.find((port) =>
-          graph.into(added[0]).some((path) => path.input === port && path.from === component),
-        ),
-      );
-      const before = united.find((column) => referenceOf(column, 'OutputColumnLineageID') === lineage);
-      columns.push({ ...columnOf(stream, lineageOf(before ?? each)), lineage });
-    } else throw differs(`its column ${name} is written only in new rows, where a dimension here would overwrite it`);
+      continue;
+    }
+    if (among([validFrom, validTo, current], name)) throw differs(`its column ${name} comes from the rows`);
+    if (!among([...key, ...overwritten, ...history, ...fixed], name)) insertOnly.push(name);
+    const before = united.find((column) => referenceOf(column, 'OutputColumnLineageID') === lineage);
+    columns.push({ ...columnOf(stream, lineageOf(before ?? each)), lineage });
   }
   const others = stream.columns.filter(({ name }) => !columns.some((column) => column.name === name));
   const optional = (names: readonly string[]): unknown => (names.length > 0 ? listOf(names) : undefined);
@@ -96,10 +96,12 @@ export function dimensionOf(component: Component, stream: Stream, graph: Graph):
   const dimension = {
     history: optional(history),
     fixed: optional(fixed),
+    insertOnly: optional(insertOnly),
     overwrite: everywhere ? undefined : 'current',
     validFrom: validFrom && literal(validFrom),
     validTo: validTo && literal(validTo),
     current: current && literal(current),
+    flags,
   };
   return {
     parts,
@@ -108,6 +110,21 @@ export function dimensionOf(component: Component, stream: Stream, graph: Graph):
     filled,
     keys: { mode: 'upsert', key: listOf(key), dimension },
   };
+}
+
+/** The columns that a Derived Column adds or replaces. */
+function formulasOf(derived: Component | undefined): Element[] {
+  const all = [...outputColumns(derived?.outputs[0]), ...inputColumns(derived?.inputs[0])];
+  return all.filter((each) => settingOf(each, 'FriendlyExpression') !== '');
+}
+
+/** The words for the current version and for the others, if its column is text. The wizard casts each constant. */
+function flagsOf(declared: Element, yes: string, closing: Component): string[] | undefined {
+  const formula = settingOf(formulasOf(closing)[0] ?? declared, 'FriendlyExpression');
+  const no = /^(?:\(DT_[^)]+\))?\s*\(?"?([\w ]+)"?\)?$/.exec(formula.trim())?.[1];
+  if (no !== undefined && no !== yes && isText({ declared })) return [yes, no];
+  if (/^(1|true)$/i.test(yes) && /^(0|false)$/i.test(no ?? '')) return undefined;
+  throw differs(`it marks versions with ${yes} and ${formula}`);
 }
 
 /** Whether a command is an UPDATE that sets just these columns from the row. */

@@ -1,18 +1,13 @@
 import { nameKey } from '../../buffer/types.ts';
-import type { Disposition } from '../../transforms/model.ts';
 import type { Component } from '../component.ts';
 import type { Element } from '../element.ts';
+import { dispositionOf } from '../ends/columns.ts';
 import type { Column, Keys } from '../model.ts';
 import { addColumn, extraColumn } from './columns.ts';
 import { lineageOf, outputColumns } from './graph.ts';
 import type { Lines, Outputs, Stream } from './lines.ts';
 
 const REASONS = ['ErrorColumn', 'ErrorReason'];
-
-export function dispositionOf(element: Element | undefined, of: 'error' | 'truncation'): Disposition {
-  const saved = element?.get(`${of}RowDisposition`);
-  return saved === 'IgnoreFailure' ? 'ignore' : saved === 'RedirectRow' ? 'redirect' : 'fail';
-}
 
 /** A component's error output, which its steps send rows to. */
 export class ErrorOutput {
@@ -74,6 +69,8 @@ export class ErrorOutput {
 /** Writes out the dispositions of a step that differ from its default, which `rejects` and `errors` change. */
 export function withoutDefaults(step: Keys, hasRejects: boolean): Keys {
   if (!['derive', 'convert', 'filter', 'split', 'lookup', 'sql'].some((kind) => kind in step)) return step;
+  const { lookup } = step as { lookup?: Keys };
+  if (lookup && ('unmatched' in lookup || 'noMatch' in lookup)) return step;
   const usual = hasRejects || step.errors !== undefined ? 'redirect' : 'fail';
   const short = (given: unknown = 'fail'): unknown => {
     if (given instanceof Map) return new Map([...given].filter(([, each]) => each !== usual));

@@ -66,7 +66,7 @@ export class Lines {
     const own = output?.get('name') ?? '';
     const next = this.graph.from(output)?.to;
     const what = /no match/i.test(own) ? 'unmatched' : output?.is('isErrorOut') ? 'errors' : 'rows';
-    const isGiven = own !== '' && !/Output( \d+)?$/.test(own);
+    const isGiven = own !== '' && !/Output( \d+)?$/.test(own) && !output?.is('isErrorOut');
     const name = isGiven ? own : next?.inputs.length === 1 ? next.name : `${component.name} ${what}`;
     return { line: this.add(name), columns };
   }
@@ -114,5 +114,6 @@ export function columnOf({ columns }: Pick<Stream, 'columns'>, lineage: string):
 }
 
 /** A column's type as the package names it, such as `wstr`. */
-export const dataTypeOf = ({ declared }: Pick<Column, 'declared'>): string => declared.get('dataType') ?? '';
+export const dataTypeOf = ({ declared }: Pick<Column, 'declared'>): string =>
+  declared.get('dataType') ?? declared.get('cachedDataType') ?? '';
 export const isText = (column: Pick<Column, 'declared'>): boolean => /^(w?str|n?text)$/i.test(dataTypeOf(column));

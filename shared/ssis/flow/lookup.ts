@@ -1,10 +1,11 @@
 import { literal } from '../../pipeline/write.ts';
 import type { Component } from '../component.ts';
+import { dispositionOf } from '../ends/columns.ts';
 import { databaseOf, managerOf, relationOf } from '../ends/connections.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Keys } from '../model.ts';
 import { addColumn } from './columns.ts';
-import { dispositionOf, ErrorOutput } from './errors.ts';
+import { ErrorOutput } from './errors.ts';
 import { damaged, inputColumns, lineageOf, outputColumns, settingOf } from './graph.ts';
 import { columnOf, isText, type Outputs, pairsOf, type Transform } from './lines.ts';
 

@@ -1,9 +1,10 @@
 import { literal } from '../../pipeline/write.ts';
 import { isTrue } from '../element.ts';
+import { dispositionOf } from '../ends/columns.ts';
 import { castOf } from '../ends/types.ts';
 import type { Column, Keys } from '../model.ts';
 import { declaredColumn, reshape } from './columns.ts';
-import { dispositionOf, ErrorOutput } from './errors.ts';
+import { ErrorOutput } from './errors.ts';
 import { expressionIn, mayBeNull } from './expressions.ts';
 import { damaged, inputColumns, lineageOf, outputColumns, referenceOf, settingOf } from './graph.ts';
 import { columnOf, listOf, type Outputs, type Transform } from './lines.ts';
