@@ -71,9 +71,10 @@ export async function shapeFor(
   targets: readonly Inspected[],
 ): Promise<Shape> {
   const { pipeline } = context;
+  const { named, profiles } = run.evidence;
+  const hasColumns = profiles.length > 0 || (named === false && pipeline.source.columns.length > 0);
   // With no columns there are no rows for steps to take.
-  if (pipeline.steps.length === 0 || run.evidence.profiles.length === 0)
-    return shapeOf(pipeline, run.evidence, targets);
+  if (pipeline.steps.length === 0 || !hasColumns) return shapeOf(pipeline, run.evidence, targets);
   return (await import('./steps.ts')).shapeWithSteps(context, run, targets);
 }
 

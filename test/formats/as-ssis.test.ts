@@ -47,6 +47,13 @@ it('pads to the declared columns though the first rows are all short', async () 
   expect(await copied(`${'1\n'.repeat(50)}1,2\n`, source)).toBe(`${'1,\n'.repeat(50)}1,2\n`);
 });
 
+it('takes a file of nothing but its skipped header for a table with no rows', async () => {
+  const source = { columns: { a: 'int32' }, skipLines: 1 };
+  const more = { steps: [{ rename: { a: 'b' } }] };
+  expect(await copied('x\n', source, more, { mode: 'replace', header: true })).toBe('b\n');
+  await expect(copied('', source, more, { mode: 'replace' })).rejects.toThrow(/not even a header/);
+});
+
 it('drops extra digits only when asked, and never those of what steps give', async () => {
   const text = '0.99960016123,-0.009,2031-01-02 23:59\n';
   const source = { columns: { f: 'float32', d: 'decimal(3,2)', day: 'date' } };

@@ -49,6 +49,7 @@ it.for([
   [{ OpenRowset: '[Shop].[dbo].[Order Lines]' }, { table: 'dbo."Order Lines"' }],
   [{ OpenRowset: '[Other]..[s]' }, { query: 'SELECT * FROM "Other".."s"' }],
   [{ AccessMode: 2, SqlCommand: 'SELECT 1 AS n', ParameterMapping: '"0",{gone};' }, { query: 'SELECT 1 AS n' }],
+  [{ AccessMode: 2, SqlCommand: 'SELECT a[1] [n]' }, { query: 'SELECT a[1] "n"' }],
   [{ AccessMode: 2, SqlCommand: 'select * from [dbo].[s];' }, { table: 'dbo.s' }],
   [{ AccessMode: 2, SqlCommand: "SELECT [n], '[a] \n' \r\nFROM s" }, { query: `SELECT "n", '[a] \n'\nFROM s` }],
 ] as const)('reads %j', async ([properties, keys]) => {

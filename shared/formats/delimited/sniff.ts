@@ -50,7 +50,9 @@ function layOut(head: Span, text: Span, options: OpenOptions, path: string, unco
   const common = { ...dialect, cuttable: true, footerRows, loadsEmptyRows, padsShortRows: options.shortRows === 'pad' };
   if (sample.rows.length === 0) {
     if (!head.final) throw new DataError({ line: top.lines + 1, reason: NO_ROW });
-    return { ...common, start: head.end - head.start, lines: top.lines, named: undefined, names: [], notices: [] };
+    // Where the header is among the skipped lines, a file with no more is a table with no rows.
+    const named = options.header === false && top.lines > 0 && top.lines === options.skipLines ? false : undefined;
+    return { ...common, start: head.end - head.start, lines: top.lines, named, names: [], notices: [] };
   }
   const row = sample.rows[first];
   const line = top.lines + row.line + 1;

@@ -92,7 +92,7 @@ function delimitedKeys({ setting }: Component, { separator = '', qualifier, colu
     setting.findings.note(
       setting.where,
       'Extra fields',
-      'a row with too many fields is a bad row. SSIS put the rest into its last column.',
+      'a row with too many fields is a bad row, unless they are empty. SSIS put them into its last column.',
     );
   return {
     format: 'csv',

@@ -7,10 +7,14 @@ const QUOTED = /'(?:[^']|'')*'|"(?:[^"]|"")*"|\[(?:[^\]]|\]\])*\]|\$\$\{|\$\{[^{
 const PART = /\s*("(?:[^"]|"")+"|\[(?:[^\]]|\]\])+\]|`[^`]+`|(?:\$\{[^{}]*\}|[^."[`])*)\s*(\.|$)/y;
 
 /** SQL with some of its tokens replaced. Strings, quoted names and placeholders are one token each, and comments none. */
-function mapTokens(sql: string, change: (token: string) => string | undefined, rest = (text: string) => text): string {
+function mapTokens(
+  sql: string,
+  change: (token: string, at: number) => string | undefined,
+  rest = (text: string) => text,
+): string {
   let [result, from] = ['', 0];
   for (const { text, at } of tokensOf(sql, QUOTED)) {
-    const changed = change(text);
+    const changed = change(text, at);
     if (changed === undefined) continue;
     result += rest(sql.slice(from, at)) + changed;
     from = at + text.length;
@@ -44,7 +48,10 @@ export function tidied(sql: string): string {
 
 /** T-SQL with its [names] in double quotes, which SQL Server shares with other databases. */
 export function withoutBrackets(sql: string): string {
-  return mapTokens(sql, (token) => (/^\[.+\]$/s.test(token) ? quote(unquoted(token)) : undefined));
+  // Right after a name they may be a subscript, as a DSN can lead to any database.
+  return mapTokens(sql, (token, at) =>
+    /^\[.+\]$/s.test(token) && !/[\w"\]]/.test(sql[at - 1] ?? '') ? quote(unquoted(token)) : undefined,
+  );
 }
 
 /** The table of a query that is no more than `SELECT * FROM table`. */
