@@ -31,6 +31,8 @@ export interface Scope {
   read(variable: string): string;
   /** The same for one that the task sets. */
   write(variable: string): string;
+  /** A variable's type in SQL, unless it is text. */
+  sqlTypeOf(variable: string): string | undefined;
   /** An expression, with its variables as the pipeline names them. Its columns are left as they are. */
   expression(text: string): string;
   /** The value of an expression that nothing can change from run to run. Otherwise undefined. */

@@ -68,7 +68,6 @@ it('types the parameters that meet no column', async () => {
   expect((await flowOf(given('SELECT TOP (?) n FROM s WHERE d > DATEADD(day, -?, e)'))).source.query).toBe(
     `SELECT TOP (${cast}) n FROM s WHERE d > DATEADD(day, -${cast}, e)`,
   );
-  expect((await imported(given('SELECT ? + ? AS n'))).holes).toMatchObject([{ kind: 'SQL parameters' }]);
 });
 
 it("keeps SSIS's fast-load options, and gives another database of the server a connection", async () => {
@@ -94,7 +93,7 @@ it('renames, casts, copies, rounds and drops columns, with a table and values fr
     idle: 'i4',
     rest: { type: 'i4', unused: true },
   } as const;
-  const SqlCommand = 'SELECT * FROM [s] WHERE idle - 1 > ? AND rest < ? AND n <> ?';
+  const SqlCommand = 'SELECT * FROM [s] WHERE idle > ? + ? AND n <> ?';
   const ParameterMapping = '"Parameter2:Input",{not};"Parameter0:Input",{one};"Parameter1:Input",{one};';
   const flow = await imported({
     variables: { one: 1, not: 'no', into: '[main].[t]' },

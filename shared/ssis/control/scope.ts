@@ -10,6 +10,20 @@ import { isWindowsPath, type Names, type Variable } from './variables.ts';
 const START_TIME = /^(System::)?(Container)?StartTime$/i;
 const GUID = /^\{([\da-f]{8})[\da-f-]{28}\}$/i;
 
+const SQL_TYPES = new Map(
+  Object.entries({
+    int16: 'smallint',
+    int32: 'int',
+    int64: 'bigint',
+    decimal: 'decimal(20,0)',
+    number: 'decimal(38,10)',
+    float32: 'real',
+    float64: 'double precision',
+    bool: 'bit',
+    timestamp: 'datetime2',
+  }),
+);
+
 /** What all the scopes of a pipeline share. */
 export interface Globals {
   readonly parameters: Parameters;
@@ -36,6 +50,10 @@ export class TaskScope implements Scope {
 
   read(variable: string): string {
     return this.parameterFor(this.resolve(`@[${variable}]`), variable.replace(/^.*::/, ''));
+  }
+
+  sqlTypeOf(variable: string): string | undefined {
+    return SQL_TYPES.get(this.parameters.evaluate(this.resolve(`@[${variable}]`))?.type.kind ?? '');
   }
 
   write(written: string): string {

@@ -2,7 +2,7 @@ import { literal } from '../../pipeline/write.ts';
 import type { Element } from '../element.ts';
 import { databaseOf, managerOf } from '../ends/connections.ts';
 import { detailsOf, findManager } from '../ends/managers.ts';
-import { bindMarkers, tidied, withoutBrackets } from '../ends/sql.ts';
+import { bindMarkers, tidied, typedMarkers, withoutBrackets } from '../ends/sql.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Keys, Setting } from '../model.ts';
 import { placeholderOf } from './parameters.ts';
@@ -20,19 +20,6 @@ interface Binding {
 }
 
 const KIND = 'Execute SQL Task';
-const SQL_TYPES = new Map(
-  Object.entries({
-    int16: 'smallint',
-    int32: 'int',
-    int64: 'bigint',
-    decimal: 'decimal(20,0)',
-    number: 'decimal(38,10)',
-    float32: 'real',
-    float64: 'double precision',
-    bool: 'bit',
-    timestamp: 'datetime2',
-  }),
-);
 /** Each provider's code for a date with no time. */
 const DATES: Record<string, readonly string[]> = { oledb: ['133'], odbc: ['9', '91'], adonet: ['5', 'Date'] };
 /** A string, a quoted name or a comment, or else a named parameter. */
@@ -121,7 +108,7 @@ function withBindings(statement: string, data: Element, provider: string, isTsql
       variable,
       direction: each.get('ParameterDirection') ?? 'Input',
       type: each.get('DataType') ?? '',
-      sqlType: SQL_TYPES.get(scope.parameters.evaluate(scope.resolve(`@[${variable}]`))?.type.kind ?? ''),
+      sqlType: scope.sqlTypeOf(variable),
     };
   });
   const isNumbered = bindings.every(({ name }) => /^\d+$/.test(name));
@@ -150,16 +137,7 @@ function withBindings(statement: string, data: Element, provider: string, isTsql
     });
   // The statement is guarded already, so the second guard is taken off.
   else if (bindings.length > 0) sql = bindMarkers(sql, markers).replaceAll('$${', () => '${');
-  // Values are bound as text, which is enough where the other side of a comparison or a column has a type.
-  sql = sql.replace(/\$\{param:[^}]+\}/g, (marker, at: number) => {
-    const type = types.get(marker);
-    const isBare =
-      /([+*/%-]|\bselect|\btop\s*\(|\bdateadd\s*\(\s*\w+\s*,)\s*$/i.test(sql.slice(0, at)) ||
-      /^\s*[+*/%-](?![-*])/.test(sql.slice(at + marker.length));
-    return type && isBare && type !== 'bit'
-      ? `CAST(${marker} AS ${type.replace('datetime2', isTsql ? 'datetime' : 'timestamp')})`
-      : marker;
-  });
+  sql = typedMarkers(sql, types, isTsql);
   const outputs = data.all('ParameterBinding').flatMap((each) => {
     const binding = bindings.find(({ name }) => name === each.get('ParameterName')?.replace(/^[@:]/, ''));
     return binding && binding.direction !== 'Input' ? binding : [];

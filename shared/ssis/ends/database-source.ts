@@ -7,7 +7,7 @@ import { dispositionOf, externalsOf, type Mapped, outputColumnsOf, refer, reject
 import { type Database, databaseOf, relationOf, tableToRead } from './connections.ts';
 import { connectionOf } from './managers.ts';
 import { fixedOf, nameOf, noteTuning, variableIn } from './properties.ts';
-import { bindMarkers, countMarkers } from './sql.ts';
+import { bindMarkers, countMarkers, typedMarkers } from './sql.ts';
 import { castOf, isNumber, lengthOf, typeOf } from './types.ts';
 
 /** The property that names the table, in each kind of source and destination. */
@@ -72,21 +72,27 @@ function relationIn(component: Component, database: Database): Keys {
   const sql = fixed ?? setting.scope.sql(expression ?? '');
   // The designer keeps the mappings of markers that were taken out.
   const parameters = countMarkers(sql) > 0 ? parametersOf(component, countMarkers(sql)) : [];
-  if (fixed !== undefined) return relationOf(setting, database, typed(bindMarkers(fixed, parameters)));
+  if (fixed !== undefined)
+    return relationOf(
+      setting,
+      database,
+      typedMarkers(
+        bindMarkers(
+          fixed,
+          parameters.map(([placeholder]) => placeholder),
+        ),
+        new Map(parameters),
+        database.kind === 'mssql',
+      ),
+    );
   if (parameters.length > 0)
     throw new Unconvertible('Dynamic SQL', 'its query is built at run time and has markers too. Write the query.');
   return relationOf(setting, database, sql);
 }
 
-/** A value is bound as text, and takes its type from the column or the constant that it meets. These meet none. */
-function typed(sql: string): string {
-  if (/\$\{param:[^}]+\}\s*[-+*/%]\s*\$\{param:/.test(sql))
-    throw new Unconvertible('SQL parameters', 'its query computes with two parameters. Write it with a CAST on each.');
-  return sql.replace(/(\btop\s*\(\s*|\bdateadd\s*\(\s*\w+\s*,[\s-]*)(\$\{param:[^}]+\})/gi, '$1CAST($2 AS int)');
-}
-
 /** `ParameterMapping` is a list such as `"Parameter0:Input",{GUID};`. */
-function parametersOf(component: Component, count: number): string[] {
+function parametersOf(component: Component, count: number): [placeholder: string, type: string | undefined][] {
+  const { scope } = component.setting;
   const entries = [...(component.property('ParameterMapping') ?? '').matchAll(/"([^"]*?)(?::(\w+))?",([^;]+)/g)];
   if (entries.some(([, , direction = 'Input']) => direction !== 'Input'))
     throw new Unconvertible('Output parameter', 'its query sets a variable. Get the value with a task that has sets.');
@@ -94,5 +100,5 @@ function parametersOf(component: Component, count: number): string[] {
   if (entries.every((entry) => numberOf(entry) >= 0)) entries.sort((a, b) => numberOf(a) - numberOf(b));
   return entries
     .slice(0, count)
-    .map(([, , , variable]) => `\${param:${component.setting.scope.read(variable.trim())}}`);
+    .map(([, , , variable]) => [`\${param:${scope.read(variable.trim())}}`, scope.sqlTypeOf(variable.trim())]);
 }

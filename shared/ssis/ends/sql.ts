@@ -33,6 +33,19 @@ export function bindMarkers(sql: string, placeholders: readonly string[]): strin
   );
 }
 
+/** Values are bound as text, which is enough where the other side of a comparison or a column has a type. The rest are cast. */
+export function typedMarkers(sql: string, types: ReadonlyMap<string, string | undefined>, isTsql: boolean): string {
+  return sql.replace(/\$\{param:[^}]+\}/g, (marker, at: number) => {
+    const type = types.get(marker);
+    const isBare =
+      /([+*/%-]|\bselect|\btop\s*\(|\bdateadd\s*\(\s*\w+\s*,)\s*$/i.test(sql.slice(0, at)) ||
+      /^\s*[+*/%-](?![-*])/.test(sql.slice(at + marker.length));
+    return type && isBare && type !== 'bit'
+      ? `CAST(${marker} AS ${type.replace('datetime2', isTsql ? 'datetime' : 'timestamp')})`
+      : marker;
+  });
+}
+
 export function countMarkers(sql: string): number {
   return [...tokensOf(sql, QUOTED)].filter(({ text }) => text === '?').length;
 }

@@ -89,6 +89,7 @@ export class Conversion {
     let rejects: string | undefined;
     return {
       read: (variable) => scope.read(variable),
+      sqlTypeOf: (variable) => scope.sqlTypeOf(variable),
       write: (variable) => scope.write(variable),
       expression: (text) => scope.expression(text),
       constant: (text) => scope.constant(text),

@@ -22,7 +22,10 @@ export function streamOf(end: SourceEnd, line: Line, fileColumn: string | undefi
 /** Undefined if the source's steps change its values. */
 function originOf({ source, steps, columns, rejects }: SourceEnd): Cache | undefined {
   const keepsValues = (step: Keys): boolean =>
-    'select' in step || 'rename' in step || ('convert' in step && !step.onError && step.onTruncation !== 'ignore');
+    'select' in step ||
+    'drop' in step ||
+    'rename' in step ||
+    ('convert' in step && !step.onError && step.onTruncation !== 'ignore');
   if (rejects || !steps.every(keepsValues)) return undefined;
   const renamed = steps.flatMap(({ rename }) => (rename instanceof Map ? [...rename] : []));
   const outer = (name: string): string => renamed.find(([, to]) => to === name)?.[0] ?? name;
