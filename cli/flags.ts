@@ -24,10 +24,11 @@ export interface Flag {
 const list = (text: string): string[] => text.split(',');
 
 const SOURCE: readonly Flag[] = [
+  { key: 'source.defaults', usage: '--defaults <name>', help: 'ssis: read a flat file as SSIS does' },
   { key: 'source.format', usage: '--format <name>', help: `${SOURCE_FORMATS.join(', ')} (default: by extension)` },
   { key: 'source.encoding', usage: '--encoding <name>', help: 'such as windows-1252 (default: utf-8)' },
   { key: 'source.members', usage: '--members <list>', help: 'the files to read in a zip: "*.csv"', parse: list },
-  { key: 'source.separator', usage: '--separator <text>', help: 'one or more characters, or the word tab' },
+  { key: 'source.separator', usage: '--separator <text>', help: 'one or more characters, tab, or none' },
   { key: 'source.lineEnd', usage: '--line-end <text>', help: 'all that ends a row: lf, crlf, cr, none, any text' },
   { key: 'source.quote', usage: '--quote <char>', help: 'one character, or "" where nothing is quoted' },
   { key: 'source.escape', usage: '--escape <style>', help: 'a quote inside quotes: double or backslash' },

@@ -156,6 +156,8 @@ export interface Source extends ReadOptions, Spelling {
   readonly script?: string;
   /** The folder in which relative `paths` start. Its name is never read as a glob. */
   readonly base: string;
+  /** Already applied to the options and to `paths`. */
+  readonly defaults?: 'ssis';
   /** Declared types, in the order written. They name the columns of a file that has no header. */
   readonly columns: readonly DeclaredColumn[];
   /** Adds a column of this name that holds each row's file. */

@@ -10,7 +10,7 @@ import { isTableName } from './table-name.ts';
 const RELATIONS = ['table', 'query', 'tables'];
 const OF_MANY = ['exclude', 'overrides', 'resume'];
 const OF_TABLES = ['cursor', 'overlap', 'keepWatermark', 'partitionBy', 'partitions', 'firstRows', 'types'];
-const OF_FILES = Object.keys(READ_OPTIONS);
+const OF_FILES = ['defaults', ...Object.keys(READ_OPTIONS)];
 
 /** Whether `source` means a database. If not, the options that only a database takes are refused. */
 export function readsDatabase(source: Field): boolean {

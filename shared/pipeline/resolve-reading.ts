@@ -39,13 +39,44 @@ export const READ_OPTIONS: Readonly<Record<keyof ReadOptions, readonly string[]>
 
 const LINE_ENDS = new Map(Object.entries({ lf: '\n', crlf: '\r\n', cr: '\r', none: '' }));
 const MOST_WIDTH = 1 << 20;
+/** A lone column is the whole line, so its separator is one that text does not hold. */
+export const NO_SEPARATOR = '\x1f';
+
+const SSIS_DEFAULTS: ReadOptions = {
+  separator: ',',
+  quote: '',
+  header: false,
+  skipLines: 0,
+  footerRows: 0,
+  totals: 'load',
+  emptyRows: 'load',
+  emptyCells: 'zero',
+  extraDigits: 'drop',
+  trim: false,
+};
+
+/** Fills in what `defaults: ssis` stands for, as far as it applies to the format. */
+function withSsisDefaults(options: ReadOptions, format: string): ReadOptions {
+  const { quote, header } = options;
+  const defaults: ReadOptions = {
+    ...SSIS_DEFAULTS,
+    ...(format === 'csv' && { shortRows: 'pad' }),
+    ...(quote && { escape: 'double' }),
+    ...(header && { skipAfterHeader: 0 }),
+  };
+  const unset = (Object.keys(defaults) as (keyof ReadOptions)[]).filter(
+    (key) => options[key] === undefined && READ_OPTIONS[key].includes(format),
+  );
+  return { ...options, ...Object.fromEntries(unset.map((key) => [key, defaults[key]])) };
+}
 
 /** Reads the options of `source` that say how bytes become cells. */
-export function resolveReading(field: Field): ReadOptions {
+export function resolveReading(field: Field, defaults?: 'ssis'): ReadOptions {
   const at = (key: keyof ReadOptions): Field => field.at(key);
-  const format = at('format').given ? at('format').choice(SOURCE_FORMATS) : at('widths').given ? 'fixed' : undefined;
+  const implied = at('widths').given ? 'fixed' : defaults && 'csv';
+  const format = at('format').given ? at('format').choice(SOURCE_FORMATS) : implied;
   const lineEnd = at('lineEnd').text();
-  const options: ReadOptions = {
+  const given: ReadOptions = {
     format,
     encoding: readEncoding(at('encoding')),
     members: readTexts(at('members')),
@@ -72,6 +103,7 @@ export function resolveReading(field: Field): ReadOptions {
     sheet: readTexts(at('sheet')),
     range: readRange(at('range')),
   };
+  const options = defaults && format ? withSsisDefaults(given, format) : given;
   const { separator, quote } = options;
   if (quote && separator?.includes(quote)) at('quote').wrong(`must differ from ${at('separator').name}.`);
   if (separator !== undefined && separator === options.lineEnd)
@@ -103,6 +135,7 @@ export function readTexts(field: Field, read = (each: Field): string | undefined
 function readSeparator(field: Field): string | undefined {
   const text = field.anyText();
   if (text?.toLowerCase() === 'tab' || text === '\\t') return '\t';
+  if (text?.toLowerCase() === 'none') return NO_SEPARATOR;
   return text === undefined || /^[^\0\r\n]{1,32}$/u.test(text)
     ? text
     : field.wrong('must be up to 32 characters in quotes, such as "|", or the word tab.');

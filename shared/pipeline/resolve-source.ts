@@ -1,5 +1,7 @@
 import { resolve } from 'node:path';
 import { nameKey } from '../buffer/types.ts';
+import { inAnyCase } from '../storage/any-case.ts';
+import { SOURCE_DEFAULTS } from './choices.ts';
 import type { Field } from './field.ts';
 import { classify, readS3 } from './location.ts';
 import type { Source } from './model.ts';
@@ -15,12 +17,15 @@ export function resolveSource(field: Field, target: Field, base: string): Source
   const script = field.at('script').text();
   if (field.at('script').given)
     for (const [key, other] of field.entries()) if (key !== 'script') other.wrong('does not go with a script.');
+  const paths = reads || field.at('script').given ? [] : readPaths(field);
+  const defaults = field.at('defaults').choice(SOURCE_DEFAULTS);
   const source: Source = {
-    paths: reads || field.at('script').given ? [] : readPaths(field),
+    paths: defaults ? paths.map(inAnyCase) : paths,
     script: script && resolve(base, script),
     database: reads ? resolveDatabase(field, target, base) : undefined,
     base,
-    ...resolveReading(field),
+    defaults,
+    ...resolveReading(field, defaults),
     columns: readColumns(field.at('columns')),
     fileColumn: field.at('fileColumn').text(),
     lineColumn: field.at('lineColumn').text(),

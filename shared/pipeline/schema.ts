@@ -77,13 +77,20 @@ export const sourceSchema = z.strictObject({
   path: option(texts, 'Files, folders or globs. Each must match something.'),
   todo: option(texts, 'Stands for a source that has yet to be written.'),
   script: option(text, 'A TypeScript module that gives the rows, in place of `path`.'),
+  defaults: option(
+    oneOf(choices.SOURCE_DEFAULTS),
+    "`ssis` reads a flat file as SSIS does, where an option is left out: no layout is guessed, nothing is trimmed, and a glob's file name ignores case.",
+  ),
   format: option(
     oneOf(choices.SOURCE_FORMATS),
     "Left out, each file's extension decides, and an unknown one is delimited text.",
   ),
   encoding: option(text, 'The character set, such as `windows-1252` or `utf-16le`. Default: `utf-8`.'),
   members: option(texts, 'The files to read in a zip archive, as names or globs. Left out, all that hold data.'),
-  separator: option(text, 'One or more characters, or the word `tab`. Left out, it is worked out from each file.'),
+  separator: option(
+    text,
+    'One or more characters, `tab`, or `none` for one column. Left out, it is worked out from each file.',
+  ),
   lineEnd: option(
     text,
     'The only thing that ends a row: `lf`, `crlf`, `cr`, any other text, or `none` for fixed-width records. Left out, any line end.',

@@ -7,6 +7,7 @@ import { FORMATS, formatNameOf, isRewritten, looksLikeData } from '../formats/in
 import type { Pipeline, Source } from '../pipeline/model.ts';
 import { READ_OPTIONS } from '../pipeline/resolve-reading.ts';
 import { spellingOf } from '../pipeline/resolve-spelling.ts';
+import { inOneCase } from '../storage/any-case.ts';
 import { decode, isGzip } from '../storage/decode.ts';
 import { BlockDigests } from '../storage/digest.ts';
 import { Reads, randomAccess, storageOf } from '../storage/index.ts';
@@ -47,8 +48,9 @@ export async function listFiles(
     const hint = others.length > taken.length ? '; a glob, or `format`, takes files of any extension' : '';
     if (data.length === 0 && pick.ifNew && pipeline.mode === 'replace') return { files: [], notices };
     if (data.length === 0 && !pick.ifNew) {
+      const shown = source.defaults ? inOneCase(pattern) : pattern;
       throw new RunError(
-        `${isS3(pattern) ? pattern : resolve(source.base, pattern)} matches no ${kind === 'folder' ? 'data ' : ''}file${hint}`,
+        `${isS3(shown) ? shown : resolve(source.base, shown)} matches no ${kind === 'folder' ? 'data ' : ''}file${hint}`,
       );
     }
     if (others.length > taken.length) {

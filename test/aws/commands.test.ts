@@ -34,6 +34,14 @@ describePostgres('emulate --drop', () => {
 });
 
 describe('emulate', () => {
+  it("is told of a dropped file whose name has another case, with SSIS's defaults", async () => {
+    const source = { path: `${IN}Clients_*.csv`, defaults: 'ssis', header: true };
+    const pipeline = JSON.stringify({ source, target: 's3://lake/out/' });
+    const cwd = tempFolder({ 'p.yaml': pipeline, 'drop/CLIENTS_1.CSV': csv(1), 'drop/other.csv': csv(2) });
+    const { stdout } = await runCli(['emulate', 'p.yaml', '--drop', 'drop', '--json'], { cwd });
+    expect(JSON.parse(stdout)).toMatchObject({ rows: { written: 1 }, files: { loaded: 1 }, executions: 1 });
+  });
+
   it('keeps what went to S3, shows the alert of a bad file, and exits 1', async () => {
     const cwd = tempFolder({ 'p.yaml': TO_S3, 'drop/a.csv': csv(1), 'drop/b.csv': `${csv(2)}1,2,3\n` });
     const { status, stdout, stderr } = await runCli(['emulate', 'p.yaml', '--drop', 'drop', '--out', 'out'], { cwd });

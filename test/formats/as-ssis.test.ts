@@ -71,3 +71,26 @@ it('quotes as needed, always or never', async () => {
   expect(await written('always')).toBe('"a","b,""","c","d","e"\n"x","y,""","","","1"\n');
   expect(await written('never')).toBe('a,b,",c,d,e\nx,y,",,,1\n');
 });
+
+it('reads as SSIS does with one option, which the others override', async () => {
+  const text = 'Title\n a ,1.239\n\n"b",\nTotal,1.23\n';
+  const source = {
+    defaults: 'ssis',
+    header: undefined,
+    separator: undefined,
+    columns: { t: 'text', n: 'decimal(5,2)' },
+  };
+  expect(await copied(text, source)).toBe('Title,0.00\n" a ",1.23\n"",0.00\n"""b""",0.00\nTotal,1.23\n');
+  const others = { skipLines: 1, trim: true, quote: '"', emptyRows: 'skip', emptyCells: 'nulls' };
+  expect(await copied(text, { ...source, ...others })).toBe('a,1.23\nb,\nTotal,1.23\n');
+});
+
+it('keeps a line whole with no separator', async () => {
+  expect(await copied('a;none\nb;c\n', { separator: 'none', columns: { t: 'text' } })).toBe('a;none\nb;c\n');
+});
+
+it("ignores a glob's case only with SSIS's defaults, and names the glob as it was written", async () => {
+  expect(await copied('x\n', { path: 'A*.CSV', defaults: 'ssis', columns: { t: 'text' } })).toBe('x\n');
+  await expect(copied('x\n', { path: 'A*.CSV' })).rejects.toThrow('matches no file');
+  await expect(copied('x\n', { path: 'Z*.csv', defaults: 'ssis' })).rejects.toThrow('Z*.csv matches no file');
+});

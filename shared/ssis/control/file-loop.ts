@@ -1,4 +1,5 @@
 import { literal } from '../../pipeline/write.ts';
+import { bothCases } from '../../storage/any-case.ts';
 import { type Element, isTrue } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import type { FileLoop } from '../model.ts';
@@ -129,10 +130,5 @@ export class Files {
 
 /** A Windows pattern as a glob, which heeds case. */
 function blind(pattern: string): string {
-  return literal(
-    pattern.replace(/[\p{L}[{]/gu, (sign) => {
-      const cases = [...new Set([sign.toLowerCase(), sign.toUpperCase()])].filter(({ length }) => length === 1);
-      return cases.length > 1 || !/\p{L}/u.test(sign) ? `[${cases.join('')}]` : sign;
-    }),
-  );
+  return literal(pattern.replace(/[[{]/g, '[$&]').replace(/\p{L}/gu, bothCases));
 }

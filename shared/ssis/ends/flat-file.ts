@@ -1,3 +1,4 @@
+import { NO_SEPARATOR } from '../../pipeline/resolve-reading.ts';
 import { literal } from '../../pipeline/write.ts';
 import type { Component } from '../component.ts';
 import { type Element, isTrue, unescaped } from '../element.ts';
@@ -56,8 +57,7 @@ export function flatFileOf(component: Component): FlatFile {
   return {
     place: placeOf(setting, manager),
     columns,
-    // A lone column is the whole line, so its separator is one that text does not hold.
-    separator: between === '' ? undefined : (between ?? '\x1f'),
+    separator: between === '' ? undefined : (between ?? NO_SEPARATOR),
     lineEnd: last.delimiter,
     headerLineEnd: unescaped(get('HeaderRowDelimiter') ?? '') || last.delimiter,
     qualifier: qualifier === '<none>' || !columns.some(({ qualified }) => qualified) ? '' : qualifier,

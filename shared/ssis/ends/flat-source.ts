@@ -1,4 +1,5 @@
 import { literal } from '../../pipeline/write.ts';
+import { inOneCase } from '../../storage/any-case.ts';
 import { type Component, propertyOf } from '../component.ts';
 import { type Element, isTrue } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
@@ -9,7 +10,7 @@ import { encodingOf, isMultiByte } from './locale.ts';
 import { pathToRead } from './paths.ts';
 import { fixedOf } from './properties.ts';
 import { dataTypeOf, isNumber, typeOf } from './types.ts';
-import { mayRound, typingOf } from './typing.ts';
+import { typingOf } from './typing.ts';
 
 export function flatFileSource(component: Component, output: Element): SourceEnd {
   const file = flatFileOf(component);
@@ -36,19 +37,15 @@ export function flatFileSource(component: Component, output: Element): SourceEnd
   );
   const unused = fields.filter((_, place) => !places.has(place));
   const isDated = ({ declared }: Mapped): boolean => /^(date|timestamp)/.test(typeOf(declared));
+  const path = pathToRead(component.setting, file.place);
   const source: Keys = {
-    path: pathToRead(component.setting, file.place),
+    path: typeof path === 'string' ? inOneCase(path) : path,
+    defaults: 'ssis',
     ...(file.separator === undefined ? fixedKeys(component, file, fields) : delimitedKeys(component, file)),
     encoding: encodingOf(file.codePage),
     lineEnd: lineEndFor(file.lineEnd),
-    header: false,
-    skipLines: skippedLines(file),
-    footerRows: 0,
-    totals: 'load',
-    emptyRows: 'load',
-    emptyCells: zeroes ? 'zero' : file.qualifier || file.separator === undefined ? 'nulls' : undefined,
-    trim: false,
-    extraDigits: mayRound(read) ? 'drop' : undefined,
+    skipLines: skippedLines(file) || undefined,
+    emptyCells: zeroes ? undefined : 'nulls',
     decimalMark: read.some(({ declared }) => isNumber(declared)) ? file.locale.decimalMark : undefined,
     dateOrder: read.some(isDated) ? file.locale.dateOrder : undefined,
     columns: types,
@@ -95,11 +92,9 @@ function delimitedKeys({ setting }: Component, { separator = '', qualifier, colu
       'a row with too many fields is a bad row, unless they are empty. SSIS put them into its last column.',
     );
   return {
-    format: 'csv',
-    separator: separatorFor(separator),
-    quote: qualifier === '"' ? undefined : qualifier,
-    escape: qualifier ? 'double' : undefined,
-    shortRows: padsShortRows && columns.length > 1 ? 'pad' : undefined,
+    separator: columns.length === 1 ? 'none' : separator === ',' ? undefined : separatorFor(separator),
+    quote: qualifier || undefined,
+    shortRows: padsShortRows || columns.length === 1 ? undefined : 'fail',
   };
 }
 
