@@ -75,6 +75,8 @@ export interface Cache {
   readonly from: Keys;
   /** For each column of the cache, that of the source. */
   readonly columns: ReadonlyMap<string, string>;
+  /** The first task since it was filled that may have changed what the source reads. */
+  changedBy?: string;
 }
 
 /** A data flow as the keys of a pipeline's flow. */

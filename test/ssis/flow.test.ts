@@ -220,6 +220,12 @@ describe('a lookup', () => {
     const job = await imported([fill, flow]);
     await job.run(`${PEOPLE} CREATE TABLE towns AS SELECT code AS town, land FROM cities`);
     expect(await job.rows('fresh')).toEqual([['2', '4']]);
+    const between = async (table: string) => {
+      const change = new DataFlow('Change');
+      change.target(table, change.source('towns', 'town wstr 10'), ['town']);
+      return (await imported([fill, change, flow])).holes.map(({ kind }) => kind);
+    };
+    expect([await between('towns'), await between('copy')]).toEqual([['Lookup in a cache'], []]);
   });
 });
 

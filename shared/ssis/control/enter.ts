@@ -3,7 +3,7 @@ import { Unconvertible } from '../findings.ts';
 import { quoted } from './parameters.ts';
 import { expressionFor, nameOf, type Place } from './plan.ts';
 import { TaskScope } from './scope.ts';
-import { Names, packageParameterOf, type Variable, variableOf } from './variables.ts';
+import { Names, packageParameterOf, spellsPassword, type Variable, variableOf } from './variables.ts';
 
 /** The system variables that only a running SSIS has. */
 const OF_A_RUN = { ExecutionInstanceGUID: 'text', ServerExecutionID: 'int64', UserName: 'text', MachineName: 'text' };
@@ -20,6 +20,8 @@ const VERSIONS = { VersionMajor: 1, VersionMinor: 0, VersionBuild: 0 };
 /** Properties whose expressions are converted, or have no effect on the rows. */
 const HARMLESS =
   /^(Disable|Description|DelayValidation|LoggingMode|MaxConcurrentExecutables|TimeOut|SqlStatementSource|PackageName)$/;
+/** Those of a data flow's components and buffers, which it answers for itself, and those that only tune SSIS's engine. */
+const OF_A_FLOW = /^\[|Buffer|^(BLOBTempStoragePath|EngineThreads|RunInOptimizedMode)$/;
 
 export function variablesOfRun(): Variable[] {
   return Object.entries(OF_A_RUN).map(([name, type]) => ({ namespace: 'System', name, type, was: `System::${name}` }));
@@ -57,7 +59,13 @@ export function enter(element: Element, outer: Place): Place {
     );
     const variable = variableOf(each, locale, isConfigured);
     const expression = each.is('EvaluateAsExpression') ? each.get('Expression') : expressionFor(each, 'Value');
-    if (expression?.trim()) variable.formula = formulaOf(variable, expression, new TaskScope(names, outer.plan));
+    if (spellsPassword(variable, expression ?? ''))
+      Object.assign(variable, {
+        initial: undefined,
+        known: undefined,
+        was: `${variable.name}, whose expression was not copied`,
+      });
+    else if (expression?.trim()) variable.formula = formulaOf(variable, expression, new TaskScope(names, outer.plan));
     names.own.push(variable);
   }
   const where = isPackage ? outer.where : [outer.where, nameOf(element)].filter(Boolean).join('\\');
@@ -141,11 +149,17 @@ export function reportSettings(element: Element, place: Place): void {
       );
     else findings.hole(where, 'Event handler', `${what} Write these as tasks, or leave them out if they only log.`);
   }
-  // A data flow answers for its own, and any other task is a hole as a whole.
+  if (element === place.packages.at(-1) && (element.is('Disabled') || expressionFor(element, 'Disable')))
+    findings.hole(
+      where,
+      'Disabled package',
+      'SSIS ran none of its tasks while it was disabled. Check that they are to run.',
+    );
+  // Any other task is a hole as a whole.
   const data = element.first('ObjectData/*')?.name;
-  if (data !== undefined && !['SqlTaskData', 'ExecutePackageTask', 'ExpressionTask'].includes(data)) return;
+  if (data !== undefined && !['pipeline', 'SqlTaskData', 'ExecutePackageTask', 'ExpressionTask'].includes(data)) return;
   for (const property of element.all('PropertyExpression').map((each) => each.get('Name') ?? ''))
-    if (!HARMLESS.test(property))
+    if (!HARMLESS.test(property) && !OF_A_FLOW.test(property))
       findings.hole(
         where,
         'Property expression',

@@ -2,6 +2,7 @@ import { literal } from '../../pipeline/write.ts';
 import type { Element } from '../element.ts';
 import type { Findings } from '../findings.ts';
 import type { Keys, Project } from '../model.ts';
+import { usesAsPassword } from '../passwords.ts';
 import { ALWAYS } from './condition.ts';
 import { addChildren } from './containers.ts';
 import { enter, reportSettings, variablesOfRun } from './enter.ts';
@@ -44,8 +45,14 @@ export function convertPackage(root: Element, project: Project, findings: Findin
   const isOneFlow = tasks.length === 1 && only.source && !only.when && !only.catch;
   const body = isOneFlow ? items[0].keys : { tasks };
   const texts = textsOf(body);
-  const isUsed = (each: string): boolean =>
-    texts.some((text) => text.includes(placeholderOf(each)) || text.includes(`@[User::${each}]`));
-  const declared = parameters.declarations(name, isUsed);
+  const inAny =
+    (test: (text: string, use: string) => boolean) =>
+    (each: string): boolean =>
+      texts.some((text) => test(text, placeholderOf(each)) || test(text, `@[User::${each}]`));
+  const declared = parameters.declarations(
+    name,
+    inAny((text, use) => text.includes(use)),
+    inAny(usesAsPassword),
+  );
   return { name: literal(name) || undefined, parameters: declared.size > 0 ? declared : undefined, ...body };
 }

@@ -138,8 +138,15 @@ export class Parameters {
   }
 
   /** The pipeline's `parameters`: those of which `isUsed` holds. */
-  declarations(where: string, isUsed: (name: string) => boolean): Map<string, unknown> {
+  declarations(
+    where: string,
+    isUsed: (name: string) => boolean,
+    isPassword: (name: string) => boolean,
+  ): Map<string, unknown> {
     const used = [...this.#names].filter(([, name]) => isUsed(name));
+    for (const [variable, name] of used)
+      if (variable.type === 'text' && variable.initial && isPassword(name))
+        Object.assign(variable, { initial: undefined, was: `${variable.name}, whose value was not copied` });
     return new Map(used.map(([variable, name]) => [name, this.#declaration(variable, name, where)]));
   }
 

@@ -1,8 +1,9 @@
 import { Remarked } from '../../pipeline/write.ts';
 import type { Findings } from '../findings.ts';
-import type { Keys } from '../model.ts';
+import type { Cache, Keys } from '../model.ts';
 import { mapTexts } from '../passwords.ts';
 import { isSame } from './condition.ts';
+import { placeholderOf } from './parameters.ts';
 import type { Item } from './plan.ts';
 
 const PART = String.raw`(?:\[[^\]]+\]|"[^"]+"|[\p{L}_][\p{L}\p{N}_$]*)`;
@@ -11,6 +12,11 @@ const TABLE = String.raw`${PART}(?:\.${PART})*`;
 const EMPTIES = new RegExp(
   String.raw`(?<=^|;|\n)\s*(?:truncate\s+(?:table\s+)?(${TABLE}(?:\s*,\s*${TABLE})*)|delete\s+(?:from\s+)?(${TABLE}))` +
     String.raw`(?:\s*;|\s*$|\s*\n\s*go\b|(?=\s+(?:truncate|delete)\s))(?:\s*\bgo\b)?`,
+  'giu',
+);
+/** The table that a statement writes to. An UPDATE or a DELETE may name it by an alias, so those after FROM count too. */
+const CHANGES = new RegExp(
+  String.raw`(?:\b(?:insert|into|update|delete|merge|table)|\b(?:from|join)(?<=\b(?:update|delete)\b[^;]{0,2000}))\s+(?!(?:into|from)\b)(${TABLE})`,
   'giu',
 );
 /** SQL of which the text does not show what it touches, or whether it runs. */
@@ -68,6 +74,32 @@ export function sqlIn(value: unknown, connection?: unknown): string[] {
   return [...own, ...[...entries.values()].flatMap((each) => sqlIn(each, connection))];
 }
 
+/** A lookup reads a cache's source anew, which gives the same rows only until a task changes them or a parameter of it. */
+export function markChangedCaches({ name, keys }: Item, caches: ReadonlyMap<string, Cache>): void {
+  const targets = targetsOf(keys);
+  const statements = sqlIn(keys);
+  const changed = [
+    ...statements.flatMap((sql) => [...sql.matchAll(CHANGES)].map(([, table]) => table)),
+    ...targets.flatMap(tablesOf),
+  ];
+  const set = keys.set ?? keys.sets;
+  const names = set instanceof Map ? [...set.keys()] : textsOf(set);
+  for (const cache of caches.values()) {
+    const { from } = cache;
+    const isChanged =
+      changed.some((table) => mentions(sqlIn(from), table) > 0) ||
+      callsProcedure(keys, from.connection) ||
+      targets.some(({ path }) => path !== undefined && path === from.path) ||
+      names.some((each) => textsOf(from).some((text) => text.includes(placeholderOf(each))));
+    if (isChanged) cache.changedBy ??= name;
+  }
+}
+
+/** Whether a task is SQL on this connection that does not show what it changes. */
+function callsProcedure({ sql, connection: own }: Keys, connection: unknown): boolean {
+  return typeof sql === 'string' && own === plain(connection) && /\b(exec|execute|call)\b/i.test(sql);
+}
+
 /** Makes `mode: replace` of each statement that empties a table for the flow that next loads it. */
 export function withReplaces(items: readonly Item[], findings: Findings): Item[] {
   return items.filter((item, index) => {
@@ -121,8 +153,11 @@ export function settleReloads(items: readonly Item[], findings: Findings): void 
     if (!item.flow || !endsOf(item.keys, 'source').some(({ path }) => path !== undefined)) continue;
     const targets = targetsOf(item.keys).filter((each) => tablesOf(each).length > 0 && each.mode === undefined);
     const removes = ({ keys }: Item): boolean =>
-      /\b(delete|truncate|drop\s+table)\b/i.test(String(keys.sql)) &&
-      targets.flatMap(tablesOf).some((table) => mentions(keys.sql, table) > 0);
+      sqlIn(keys).some(
+        (sql) =>
+          /\b(delete|truncate|drop\s+table)\b/i.test(sql) &&
+          targets.flatMap(tablesOf).some((table) => mentions(sql, table) > 0),
+      );
     const remover = items.find(removes);
     if (remover && item.movesFiles)
       findings.hole(
@@ -130,9 +165,20 @@ export function settleReloads(items: readonly Item[], findings: Findings): void 
         'File System Task',
         `the package took each loaded file away, and ${remover.name} removes its rows. Move the files away after each run, or they are loaded again.`,
       );
-    if (remover) item.keys = { ...item.keys, reload: true };
-    for (const target of remover ? [] : targets) target.changedFiles = 'load';
-    if (!remover && targets.length > 0)
+    // A procedure may delete the rows of the last run, which a skipped file would not bring back.
+    const caller = items
+      .slice(0, item.movesFiles ? 0 : items.indexOf(item))
+      .find(({ keys }) => targets.some(({ connection }) => callsProcedure(keys, connection)));
+    if (caller && !remover)
+      findings.note(
+        item.where,
+        'Reruns',
+        `each run adds its files again, as SSIS did, since ${caller.name} may delete their rows. If it does not, write \`changedFiles: load\` in the target in place of \`reload\`.`,
+      );
+    const reloads = remover ?? caller;
+    if (reloads) item.keys = { ...item.keys, reload: true };
+    for (const target of reloads ? [] : targets) target.changedFiles = 'load';
+    if (!reloads && targets.length > 0)
       findings.note(
         item.where,
         'Reruns',

@@ -4,9 +4,11 @@ import { convertFlow } from '../flow/flow.ts';
 import type { Keys, Setting } from '../model.ts';
 import { all, is, isAlways } from './condition.ts';
 import { type Item, nameOf, type Place } from './plan.ts';
+import { markChangedCaches } from './reloads.ts';
 import type { TaskScope } from './scope.ts';
 import { convertSql } from './sql-task.ts';
 import { kindOfTask } from './task-kinds.ts';
+import { spellsPassword } from './variables.ts';
 
 const ASSIGNMENT = /^\s*@(?:\[([^\]]+)\]|([\w:$]+?))\s*:?=(?!=)(.*)$/s;
 /** The files of a script's project that its author did not write. */
@@ -44,6 +46,7 @@ export function addTask(task: Element, place: Place, scope: TaskScope, more: Par
   const flow = task.first('ObjectData/pipeline') && task;
   const item = { name, where, keys, when, catch: watch?.flag?.parameter, writes: scope.writes, flow, ...more };
   plan.items.push(item);
+  markChangedCaches(item, plan.caches);
   // A hole, or a flow with one, may not show what it sets.
   if (isAlways(when) && !watch && (keys.set || keys.sets))
     for (const each of scope.writes) plan.parameters.settle(each);
@@ -58,6 +61,11 @@ function keysOf(task: Element, place: Place, scope: TaskScope): Keys | undefined
     const [written, expression] = assignmentOf(task);
     const variable = scope.find(written);
     try {
+      if (spellsPassword(variable, expression))
+        throw new Unconvertible(
+          'Password',
+          `it set ${variable.name}. Remove the task, and give the value with --param.`,
+        );
       const resolved = scope.resolve(expression);
       const [text, value] = [scope.written(resolved), scope.parameters.constant(resolved)];
       const set = new Map([[scope.write(written), text]]);

@@ -1,7 +1,7 @@
 import { respell } from '../../buffer/text/value.ts';
 import { nameKey, parseType, TEXT } from '../../buffer/types.ts';
 import { type Element, isTrue } from '../element.ts';
-import { withoutPasswords } from '../passwords.ts';
+import { isSecretName, withoutPasswords } from '../passwords.ts';
 
 /** A variable or a parameter, as the tasks that have been converted so far leave it. */
 export interface Variable {
@@ -60,6 +60,11 @@ export function isWindowsPath(text: string | undefined): boolean {
   return /^([a-z]:([\\/]|$)|\\\\\w)/i.test(text ?? '');
 }
 
+/** Whether an expression for a variable is a password, written out. */
+export function spellsPassword({ name }: Variable, expression: string): boolean {
+  return isSecretName(name) && /^[\s(]*("(?:[^"\\]|\\.)+"[\s+)]*)+$/.test(expression);
+}
+
 /** The variables that one container or task declares, before those that it inherits. */
 export class Names {
   readonly own: Variable[] = [];
@@ -116,7 +121,8 @@ function declared(
 ): Variable {
   const was = `${namespace}::${name}`;
   if (saved === undefined) return { namespace, name, type, was };
-  if (CONNECTION.test(saved) || withoutPasswords(saved) !== saved || (saved && /passw(or)?d|pwd/i.test(name)))
+  const isSecret = saved !== '' && type === 'text' && (isSecretName(name) || /(password|pwd)=[^\s?@]/i.test(saved));
+  if (isSecret || CONNECTION.test(saved) || withoutPasswords(saved) !== saved)
     return { namespace, name, type, was: `${was}, whose value was not copied` };
   return { namespace, name, type, was: `${was}, which was ${saved}`, initial: spelt(saved, type, locale) };
 }

@@ -120,6 +120,11 @@ function cached(component: Component): Reference {
       'Lookup in a cache',
       `no converted data flow before it fills the cache ${name}. Write a lookup whose from reads the same rows.`,
     );
+  if (cache.changedBy !== undefined)
+    throw new Unconvertible(
+      'Lookup in a cache',
+      `${name} kept rows that ${cache.changedBy} may then change. Load them into a table of their own before that, and look them up there.`,
+    );
   return { from: cache.from, nameOf: (column) => cache.columns.get(column) ?? column };
 }
 
