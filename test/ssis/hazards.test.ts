@@ -1,6 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { ALWAYS } from '../../shared/ssis/control/condition.ts';
+import { settleReloads } from '../../shared/ssis/control/reloads.ts';
+import { Element } from '../../shared/ssis/element.ts';
+import { Findings } from '../../shared/ssis/findings.ts';
 import { withoutPasswords } from '../../shared/ssis/passwords.ts';
 import { param } from '../tasks/support.ts';
 import { assign, chain, computed, dtsx, formula, importedPackage, load, sql, variable } from './build-package.ts';
@@ -63,6 +67,29 @@ it('loads a file again after a procedure, which may have deleted its rows', asyn
   const [call, flow] = [sql('Clear', 'EXEC clear_today'), load('Load', 'items')];
   expect((await imported(chain(call, flow))).yaml).toContain('reload: true');
   expect((await imported(chain(flow, call))).yaml).not.toContain('reload: true');
+});
+
+it('loads a file again that is joined, since the other side may be new', () => {
+  const flow = (step: object) => {
+    const item = { name: 'Load', where: 'Load', when: ALWAYS, flow: new Element('Executable') };
+    const keys = { source: { path: 'a.csv' }, steps: [step], target: { connection: 'db', table: 'items' } };
+    const items = [{ ...item, keys }];
+    settleReloads(items, new Findings());
+    return items[0].keys;
+  };
+  expect(flow({ join: { with: 'B', on: 'id' } })).toHaveProperty('reload', true);
+  expect(flow({ union: 'B' })).not.toHaveProperty('reload');
+});
+
+it('tells of a connection that a task points at another database', async () => {
+  const kinds = async (...steps: string[]) => {
+    const main = dtsx([variable('db', 'north'), chain(...steps)]);
+    const moving = main.replace('<ObjectData>', `${computed('InitialCatalog', '@[User::db]')}$&`);
+    return (await importedPackage(moving)).kinds;
+  };
+  const [move, first, second] = [assign('Move', '@db = "south"'), sql('A', 'SELECT 1'), sql('B', 'SELECT 2')];
+  expect(await kinds(first, move, second)).toEqual(['Connection expression']);
+  expect(await kinds(move, first, second)).toEqual([]);
 });
 
 it('gives the same rows again when two flows fill a table that was emptied', async () => {

@@ -36,7 +36,7 @@ function plain(value: unknown): unknown {
 }
 
 /** The maps under a key of a flow and of its branches. */
-function endsOf(flow: Keys, key: 'source' | 'target'): Keys[] {
+function endsOf(flow: Keys, key: 'source' | 'steps' | 'target'): Keys[] {
   const branches = plain(flow.branches) instanceof Map ? [...(plain(flow.branches) as Map<string, Keys>).values()] : [];
   return [flow, ...branches]
     .map((line) => plain((plain(line) as Keys)[key]))
@@ -175,7 +175,19 @@ export function settleReloads(items: readonly Item[], findings: Findings): void 
         'Reruns',
         `each run adds its files again, as SSIS did, since ${caller.name} may delete their rows. If it does not, write \`changedFiles: load\` in the target in place of \`reload\`.`,
       );
-    const reloads = remover ?? caller;
+    // The ledger would skip an unchanged file, whatever is new on the other side.
+    const joins =
+      targets.length > 0 &&
+      endsOf(item.keys, 'steps')
+        .flat()
+        .some(({ join }) => join !== undefined);
+    if (joins && !remover)
+      findings.note(
+        item.where,
+        'Reruns',
+        'each run adds its files again, as SSIS did, since either side of its join may be new.',
+      );
+    const reloads = remover ?? caller ?? joins;
     if (reloads) item.keys = { ...item.keys, reload: true };
     for (const target of reloads ? [] : targets) target.changedFiles = 'load';
     if (!reloads && targets.length > 0)

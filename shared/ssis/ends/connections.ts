@@ -1,6 +1,6 @@
 import { quote } from '../../databases/sql.ts';
 import type { Element } from '../element.ts';
-import { Unconvertible } from '../findings.ts';
+import { type Findings, Unconvertible } from '../findings.ts';
 import type { Keys, Setting } from '../model.ts';
 import { detailsOf, expressionOn, findManager, nameIn, settingsOf, wordOf } from './managers.ts';
 import { namePartsOf, tableOf, tidied, wholeTableOf, withoutBrackets } from './sql.ts';
@@ -59,9 +59,8 @@ export function databaseOf(setting: Setting, idOrRefOrName: string, ref?: string
     known || provider === 'oracle' ? { mssql: 'SQL Server', oracle: 'Oracle', postgres: 'PostgreSQL' }[kind] : '';
   // Oracle's own form of an address may start with a login.
   const place = `${title || 'the data source'} ${server.replace(/^.*@/s, '').replace(/^\.(?=$|\\)/, 'localhost')}`;
-  const varies = ['ConnectionString', 'ServerName', 'InitialCatalog']
-    .map((property) => expressionOn(manager, property) ?? '')
-    .some((expression) => /@(?!\[?\$)/.test(expression));
+  const varies = addressOf(manager).some((expression) => /@(?!\[?\$)/.test(expression));
+  refuseMoving(setting, manager);
   if (varies)
     setting.findings.note(
       name,
@@ -69,6 +68,37 @@ export function databaseOf(setting: Setting, idOrRefOrName: string, ref?: string
       `variables chose its server or database. Here \${env:${variable}} does, for the whole run.`,
     );
   return { connection: need(catalog ? `${place}, database ${catalog}` : place), kind, provider, catalog };
+}
+
+/** The expressions that say where a manager leads. */
+function addressOf(manager: Element): string[] {
+  return ['ConnectionString', 'ServerName', 'InitialCatalog'].flatMap(
+    (property) => expressionOn(manager, property) ?? [],
+  );
+}
+
+/** Where each manager led when a package first used it. */
+const FIRST_ADDRESS = new WeakMap<Findings, Map<Element, string>>();
+
+/** One placeholder cannot stand for a manager that leads to one database and then to another. */
+function refuseMoving({ findings, scope }: Setting, manager: Element): void {
+  const now = addressOf(manager).map((expression) => {
+    try {
+      return scope.constant(expression) ?? scope.expression(expression);
+    } catch (error) {
+      if (!(error instanceof Unconvertible) || error.kind === 'Foreach Loop') throw error;
+      return expression;
+    }
+  });
+  const firsts = FIRST_ADDRESS.get(findings) ?? new Map<Element, string>();
+  FIRST_ADDRESS.set(findings, firsts);
+  const first = firsts.get(manager) ?? now.join();
+  firsts.set(manager, first);
+  if (first !== now.join())
+    throw new Unconvertible(
+      'Connection expression',
+      `${manager.get('ObjectName')} leads elsewhere than in an earlier task. Give each database a connection manager of its own, and import again.`,
+    );
 }
 
 /** Oracle's managers save their properties as elements. */
