@@ -243,3 +243,9 @@ test('a row of more than 64 MB is refused by its line, before much more is read'
     expect(read).toBeLessThan(80);
   }
 });
+
+test('a row that equals the header loads where the option says that it is data', async () => {
+  const csv = 'a,b\nx,y\na,b\nz,w\n';
+  expect(await load(csv)).toMatchObject({ count: 2, notices: expect.stringContaining('`skipAfterHeader: 0`') });
+  expect(await load(csv, { source: { skipAfterHeader: 0 } })).toMatchObject({ count: 3, notices: '' });
+});

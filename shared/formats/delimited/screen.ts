@@ -5,7 +5,10 @@ import type { DelimitedLayout } from './scanner.ts';
 import { FIRST_BYTES, judgeTotals, judgeUnlabelled, LAST_BYTES, mayBeLabelled, type Verdict } from './totals.ts';
 
 const BOM_START = 0xef;
-const REPEATED: Verdict = { action: 'skip', text: 'skipped, as it repeats the header' };
+const REPEATED: Verdict = {
+  action: 'skip',
+  text: 'skipped, as it repeats the header; `skipAfterHeader: 0` says that it is data',
+};
 const REORDERED = 'has the names of the header in another order; if files were joined, load them as separate files';
 const NOTE = 'may be a note below the table; `footerRows: 1` leaves it out, and `footerRows: 0` says that it is data';
 

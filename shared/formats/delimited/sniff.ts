@@ -92,7 +92,10 @@ function layOut(head: Span, text: Span, options: OpenOptions, path: string, unco
   const quotedNulls = nulls && dialect.quote >= 0 && quotesAll(sample, firstData);
   if (quotedNulls) notices.push('every value is quoted, so `nulls` count in quotes too');
   const own = named && options.skipAfterHeader === undefined ? under : 0;
-  const headings = named ? Array.from({ length: 1 + own }, (_, index) => sample.text(first + index)) : undefined;
+  const headings =
+    named && options.skipAfterHeader !== 0
+      ? Array.from({ length: 1 + own }, (_, index) => sample.text(first + index))
+      : undefined;
   uncover();
   const closing = head.final ? findTail({ ...head, start: body.start }, common, names.length < 2).closing : -1;
   const survey = surveyTotals({ ...text, start: body.start }, dialect, names.length, closing);
