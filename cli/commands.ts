@@ -36,7 +36,7 @@ export const preview: Action = async (command, output) => {
   }
   const draft = isFile ? await readPipeline(command) : draftOfArguments(command.args, to ?? '-');
   const pipeline = await resolvePipeline(draft, readFlags(command));
-  const { previewPipeline } = await import('../shared/run/preview.ts');
+  const { previewPipeline } = await import('../shared/inspect/preview.ts');
   const { previewTable } = await import('./preview-table.ts');
   const result = await previewPipeline(pipeline, Number(rows), task);
   output.remarks(result);

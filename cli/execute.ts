@@ -1,8 +1,8 @@
 import { codeOf, RunError } from '../shared/errors.ts';
+import { runPipeline } from '../shared/job/run.ts';
 import { targetsIn } from '../shared/pipeline/flows.ts';
 import type { Pipeline } from '../shared/pipeline/model.ts';
-import { runPipeline } from '../shared/run/run.ts';
-import type { Summary } from '../shared/run/summary.ts';
+import type { Summary } from '../shared/summary/summary.ts';
 import type { Output } from './output.ts';
 import { ProgressBar } from './progress.ts';
 import { reporter } from './reporter.ts';

@@ -1,4 +1,4 @@
-import type { FileRecord, History, RunRecord } from '../shared/run/ledger/entry.ts';
+import type { FileRecord, History, RunRecord } from '../shared/ledger/entry.ts';
 import { count, plural, printable, redact } from './text.ts';
 
 /** How many files, and how many errors, are shown of each run in a list of runs. */

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import { ConfigError } from '../shared/errors.ts';
+import { historyOf, ledgerScript } from '../shared/inspect/history.ts';
 import { DEFAULT_TARGET } from '../shared/pipeline/choices.ts';
 import { draftOfTarget } from '../shared/pipeline/ledger-draft.ts';
 import { isPipelineFile } from '../shared/pipeline/location.ts';
 import type { Pipeline } from '../shared/pipeline/model.ts';
 import { resolveTargetsOf } from '../shared/pipeline/resolve.ts';
-import { historyOf, ledgerScript } from '../shared/run/history.ts';
 import type { Action } from './commands.ts';
 import { readFlags } from './flags.ts';
 import { historyText } from './history-text.ts';

@@ -1,6 +1,6 @@
 import { ConfigError, MillraceError, messageOf } from '../shared/errors.ts';
 import { PipelineError } from '../shared/pipeline/mistake.ts';
-import type { Failure } from '../shared/run/summary.ts';
+import type { Failure } from '../shared/summary/summary.ts';
 import { count, printable, redact } from './text.ts';
 
 type Kind = 'notice' | 'alert' | 'error';

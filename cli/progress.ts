@@ -1,5 +1,5 @@
 import type { SingleBar } from 'cli-progress';
-import type { Progress } from '../shared/run/summary.ts';
+import type { Progress } from '../shared/summary/summary.ts';
 import { count, size } from './text.ts';
 
 /** A run that ends sooner shows no bar, and does not load the library that draws it. */

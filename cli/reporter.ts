@@ -1,6 +1,6 @@
 import { messageOf } from '../shared/errors.ts';
 import type { Pipeline } from '../shared/pipeline/model.ts';
-import type { Summary } from '../shared/run/summary.ts';
+import type { Summary } from '../shared/summary/summary.ts';
 import type { Output } from './output.ts';
 
 /** Writes the page, and returns an exit status. It never throws, so that the run's own result is still printed. */

@@ -1,10 +1,10 @@
+import { readCause } from '../shared/aws/ending.ts';
+import type { Start } from '../shared/aws/execution.ts';
 import { findStateMachine, follow, startExecution } from '../shared/aws/executions.ts';
 import { ConfigError, messageOf, RunError } from '../shared/errors.ts';
+import { uniqueId } from '../shared/ids.ts';
 import { checkReportPath, saveReport, saveReportOf } from '../shared/report/index.ts';
-import { uniqueId } from '../shared/run/ids.ts';
-import { readCause } from '../shared/run/remote/ending.ts';
-import type { Start } from '../shared/run/remote/execution.ts';
-import type { Summary } from '../shared/run/summary.ts';
+import type { Summary } from '../shared/summary/summary.ts';
 import type { Action } from './commands.ts';
 import { summaryTable } from './summary-table.ts';
 import { redact } from './text.ts';

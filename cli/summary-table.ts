@@ -1,4 +1,4 @@
-import type { Summary, TableSummary, TaskSummary } from '../shared/run/summary.ts';
+import type { Summary, TableSummary, TaskSummary } from '../shared/summary/summary.ts';
 import { count, plural, printable, size } from './text.ts';
 
 /**

@@ -1,9 +1,9 @@
 import type { SQSBatchResponse } from 'aws-lambda';
+import { droppedPaths, type Notification, saveDrop } from '../shared/aws/drop.ts';
 import { startExecution } from '../shared/aws/executions.ts';
 import { ConfigError } from '../shared/errors.ts';
 import { pathsWatched } from '../shared/pipeline/flows.ts';
 import { sketchOf } from '../shared/pipeline/resolve.ts';
-import { droppedPaths, type Notification, saveDrop } from '../shared/run/remote/drop.ts';
 import { isS3 } from '../shared/storage/s3-path.ts';
 import { s3Store } from '../shared/storage/s3-store.ts';
 import { s3Message, triggerEvent } from './events.ts';

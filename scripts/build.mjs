@@ -97,7 +97,7 @@ bundles.push(
     packages: 'external',
     plugins: [sdk],
   }),
-  await build({ ...commonJs, entryPoints: { 'aws-sdk': 'shared/aws/sdk.ts' }, mainFields: ['module', 'main'] }),
+  await build({ ...commonJs, entryPoints: { 'aws-sdk': 'shared/sdk/sdk.ts' }, mainFields: ['module', 'main'] }),
   await build({ ...commonJs, entryPoints: { tedious: 'node_modules/tedious/lib/tedious.js' } }),
   // The functions' folder needs nothing beside it. DuckDB and esbuild have no place on Lambda, and are found only under
   // `emulate`.

@@ -5,8 +5,8 @@ import { entryOf } from './apart.mjs';
 /** Each layer has what its roots import, but for what a layer above it has. The last has all that is left. */
 const ROOTS = {
   cli: /^cli\/main|\/(targets\/(stdout|file|file-format)|(delimited|json)\/encoder|engine\/converter|at-once)\.ts$/,
-  'part-to-table': /^shared\/(run\/targets\/table(-access)?|formats\/parquet-pages)\.ts$/,
-  'part-flows': /^shared\/run\/(steps|load-in-steps|(tables|graph)\/.*|targets\/folder)\.ts$/,
+  'part-to-table': /^shared\/(targets\/table\/(index|access)|formats\/parquet-pages)\.ts$/,
+  'part-flows': /^shared\/(flow\/step-shapes|run\/(load-in-steps|graph\/.*)|sources\/table\/.*|targets\/folder)\.ts$/,
   'part-rest': /./,
 };
 

@@ -1,5 +1,9 @@
 import { resolve } from 'node:path';
 import { ConfigError, MillraceError, RunError } from './errors.ts';
+import { historyOf, ledgerScript } from './inspect/history.ts';
+import { previewPipeline } from './inspect/preview.ts';
+import { runPipeline } from './job/run.ts';
+import type { History } from './ledger/entry.ts';
 import { DEFAULT_HISTORY_RUNS, DEFAULT_TARGET } from './pipeline/choices.ts';
 import { readPipelineFile } from './pipeline/file.ts';
 import { draftOfTarget } from './pipeline/ledger-draft.ts';
@@ -10,20 +14,17 @@ import { type Draft, findMistakes, resolvePipeline, resolveTargetsOf } from './p
 import type { PipelineInput, SourceInput, TargetInput } from './pipeline/schema.ts';
 import { validate } from './pipeline/validate.ts';
 import type { ReportOptions } from './report/report.ts';
-import { historyOf, ledgerScript } from './run/history.ts';
-import type { History } from './run/ledger/entry.ts';
-import { previewPipeline } from './run/preview.ts';
-import { runPipeline } from './run/run.ts';
-import type { Preview, RunOptions, Summary } from './run/summary.ts';
-import type { SweepOptions, Tuning } from './run/tune-model.ts';
 import type { ImportSummary } from './ssis/import.ts';
+import type { Preview, RunOptions, Summary } from './summary/summary.ts';
+import type { SweepOptions, Tuning } from './tune/model.ts';
 
 export type { Statistics } from './engine/statistics.ts';
 export { ConfigError, type Fault, MillraceError, RunError } from './errors.ts';
+export type { FileRecord, History, RunRecord } from './ledger/entry.ts';
 export { type Mistake, PipelineError } from './pipeline/mistake.ts';
 export type { PipelineInput, SourceInput, TargetInput } from './pipeline/schema.ts';
 export type { ReportOptions } from './report/report.ts';
-export type { FileRecord, History, RunRecord } from './run/ledger/entry.ts';
+export type { ImportedPackage, ImportSummary } from './ssis/import.ts';
 export type {
   ColumnSummary,
   Failure,
@@ -34,9 +35,7 @@ export type {
   Summary,
   TableSummary,
   TaskSummary,
-} from './run/summary.ts';
-export type { Trial, Tuning } from './run/tune-model.ts';
-export type { ImportedPackage, ImportSummary } from './ssis/import.ts';
+} from './summary/summary.ts';
 export {
   defineSource,
   defineStep,
@@ -49,6 +48,7 @@ export {
   type SourceDefinition,
   type StepDefinition,
 } from './transforms/script-api.ts';
+export type { Trial, Tuning } from './tune/model.ts';
 
 export interface PipelineOptions {
   /** The values of `${param:NAME}`. */
@@ -136,7 +136,7 @@ export async function report(summary: Summary, options: ReportOptions = {}): Pro
 /** Times a pipeline with several buffer settings, on scratch twins of its targets. Its own targets stay as they are. */
 export async function tune(pipeline: string | PipelineInput, options: TuneOptions = {}): Promise<Tuning> {
   const { params, env, base, ...sweep } = options;
-  const { tunePipeline } = await import('./run/tune.ts');
+  const { tunePipeline } = await import('./tune/index.ts');
   try {
     return await tunePipeline(await resolvePipeline(await draftOf(pipeline, base), { params, env }), sweep);
   } catch (error) {

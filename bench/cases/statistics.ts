@@ -14,7 +14,7 @@ const SAMPLE_MICROSECONDS = 200;
 /** A profile of the bundle would not tell which file a function is from. */
 const MAIN = fileURLToPath(new URL('../../cli/main.ts', import.meta.url));
 /** The meter, the merging of what it gathered, and every reading of the clock, whatever that is for. */
-const COUNTED = /\/shared\/(engine\/(meter|waiting)|run\/statistics)\.ts$|^node:internal\/perf\//;
+const COUNTED = /\/shared\/(engine\/(meter|waiting)|summary\/statistics)\.ts$|^node:internal\/perf\//;
 /** These close a buffer when the source pauses, which is no part of the statistics. */
 const EARLY_CLOSE = ['settlesWithin', 'settled'];
 
@@ -69,7 +69,7 @@ export const STATISTICS: readonly Case[] = [
         ratio: `${((100 * cost) / whole).toFixed(2)}%`,
         goal: `under ${100 * MOST_SHARE}%`,
         verdict: verdict(cost / whole < MOST_SHARE),
-        note: 'The time in shared/engine/meter.ts and waiting.ts, shared/run/statistics.ts, the search for large values and readings of the clock, with all that they call, summed over the CPU profiles of all threads, against the wall time of a load with no profiler. Collecting their garbage is not counted.',
+        note: 'The time in shared/engine/meter.ts and waiting.ts, shared/summary/statistics.ts, the search for large values and readings of the clock, with all that they call, summed over the CPU profiles of all threads, against the wall time of a load with no profiler. Collecting their garbage is not counted.',
       };
     },
   },

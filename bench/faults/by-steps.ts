@@ -1,6 +1,6 @@
 import type { Committed } from '../../shared/run/commit.ts';
 import type { ItemResult, Plan } from '../../shared/run/model.ts';
-import type { Summary } from '../../shared/run/summary.ts';
+import type { Summary } from '../../shared/summary/summary.ts';
 import type { Ended } from './processes.ts';
 import type { Step } from './step.ts';
 import { answerOf, type Trial } from './trial.ts';

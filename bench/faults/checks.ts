@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
-import type { Summary } from '../../shared/run/summary.ts';
+import type { Summary } from '../../shared/summary/summary.ts';
 import type { Ended } from './processes.ts';
 import { expectedRows, type InputFile, type Row } from './scenario.ts';
 import { below } from './sinks.ts';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout } from 'node:timers/promises';
 import type { ItemResult, Plan } from '../../shared/run/model.ts';
-import type { Summary } from '../../shared/run/summary.ts';
+import type { Summary } from '../../shared/summary/summary.ts';
 import { plainly, runBySteps } from './by-steps.ts';
 import { checkCounts, checkFailed, checkRows } from './checks.ts';
 import type { Fault } from './fault.ts';

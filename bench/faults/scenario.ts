@@ -1,6 +1,6 @@
 import { mkdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Mode } from '../../shared/pipeline/model.ts';
+import type { Mode } from '../../shared/pipeline/settings.ts';
 import type { Random } from '../workloads/random.ts';
 
 export const TARGETS = ['postgres', 'duckdb', 'folder'] as const;

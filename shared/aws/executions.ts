@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { ConfigError, TransientError } from '../errors.ts';
-import { awsError, clientOf, onAws } from './clients.ts';
-import { DescribeExecutionCommand, ListStateMachinesCommand, SFNClient, StartExecutionCommand } from './sdk.ts';
+import { awsError, clientOf, onAws } from '../sdk/clients.ts';
+import { DescribeExecutionCommand, ListStateMachinesCommand, SFNClient, StartExecutionCommand } from '../sdk/sdk.ts';
 
 const FIRST_WAIT_MS = 200;
 const LONGEST_WAIT_MS = 5000;

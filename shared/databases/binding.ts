@@ -1,5 +1,5 @@
 import { type ColumnType, type Kind, TEXT } from '../buffer/types.ts';
-import type { DatabaseKind } from '../pipeline/model.ts';
+import type { DatabaseKind } from '../pipeline/settings.ts';
 import { typeSql as duckdbType } from './duckdb/types.ts';
 import { typeSql as mssqlType } from './mssql/types.ts';
 

@@ -1,6 +1,6 @@
 import { sizeOfRows } from '../buffer/column.ts';
 import type { EncoderSpec } from '../buffer/encoder.ts';
-import type { Policy } from '../pipeline/model.ts';
+import type { Policy } from '../pipeline/settings.ts';
 import type { Batch, Resources } from './pass.ts';
 
 /** Where encoded rows go. */

@@ -1,6 +1,6 @@
 import { BufferBuilder } from '../buffer/builder.ts';
 import { type Field, type RowBuffer, sizeOfRows } from '../buffer/column.ts';
-import type { BufferLimits } from '../pipeline/model.ts';
+import type { BufferLimits } from '../pipeline/settings.ts';
 import type { Meter } from './meter.ts';
 import { FIRST_BYTES } from './sizer.ts';
 import type { CloseReason } from './statistics.ts';

@@ -2,7 +2,7 @@ import type { Field } from '../buffer/column.ts';
 import type { EncoderModule } from '../buffer/encoder.ts';
 import type { Reading } from '../buffer/text/reading.ts';
 import { TEXT, WIDTH } from '../buffer/types.ts';
-import type { FileTarget } from '../pipeline/model.ts';
+import type { FileTarget } from '../pipeline/settings.ts';
 import type { NewFile } from '../storage/storage.ts';
 import type { Sink } from './sink.ts';
 

@@ -1,4 +1,4 @@
-import type { ReadOptions } from '../pipeline/model.ts';
+import type { ReadOptions } from '../pipeline/settings.ts';
 import { csv } from './delimited/index.ts';
 import { fixed } from './fixed/index.ts';
 import type { FormatEntry } from './format.ts';

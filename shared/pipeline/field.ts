@@ -1,7 +1,7 @@
 import { show } from '../errors.ts';
 import { type Finding, isPlain, type Path, pathName, suggest } from './mistake.ts';
-import type { Query } from './model.ts';
 import { bind, type Filled, fill, type PlaceholderValues } from './placeholders.ts';
+import type { Query } from './settings.ts';
 
 /** What all the fields of one pipeline share. */
 export interface Reading {

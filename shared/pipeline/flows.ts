@@ -1,5 +1,6 @@
 import type { Step } from '../transforms/model.ts';
-import type { Branch, DatabaseKind, Pipeline, Source, Target } from './model.ts';
+import type { Branch, Pipeline } from './model.ts';
+import type { DatabaseKind, Source, Target } from './settings.ts';
 
 /** The name of the line that the top-level `source`, `steps` and `target` make. */
 export const MAIN = 'main';

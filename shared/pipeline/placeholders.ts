@@ -1,7 +1,7 @@
 import { POSTGRES_QUOTED, withoutEnd } from '../databases/result-shape.ts';
 import { show } from '../errors.ts';
 import { nearest } from './mistake.ts';
-import type { Query } from './model.ts';
+import type { Query } from './settings.ts';
 
 export interface PlaceholderValues {
   readonly env: Readonly<Record<string, string | undefined>>;

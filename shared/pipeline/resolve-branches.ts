@@ -2,10 +2,11 @@ import { nameKey } from '../buffer/types.ts';
 import type { Field } from './field.ts';
 import { MAIN, sentBy, takenBy } from './flows.ts';
 import { suggest } from './mistake.ts';
-import type { Branch, Pipeline, Source } from './model.ts';
+import type { Branch, Pipeline } from './model.ts';
 import { resolveLoading } from './resolve-loading.ts';
 import { resolveSteps, type StepReading } from './resolve-steps.ts';
 import { identity, resolveTargets } from './resolve-target.ts';
+import type { Source } from './settings.ts';
 
 /** Reads `branches`, and checks that they and the main line make a flow. Undefined if there is only a straight line. */
 export function resolveBranches(root: Field, main: Pipeline, reading: StepReading): Branch[] | undefined {

@@ -1,7 +1,7 @@
 import { MAX_DECIMAL_DIGITS, nameKey, parseType, TYPE_NAMES } from '../buffer/types.ts';
 import type { Field } from './field.ts';
 import { suggest } from './mistake.ts';
-import type { DeclaredColumn } from './model.ts';
+import type { DeclaredColumn } from './settings.ts';
 
 /** Reads a map from names to types. */
 export function readColumns(field: Field): DeclaredColumn[] {

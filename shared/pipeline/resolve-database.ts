@@ -1,10 +1,10 @@
 import { MAX_OVERLAP, MAX_PARTITIONS, MODES } from './choices.ts';
 import type { Field } from './field.ts';
 import { classify, DATABASES, isDatabase, readConnection } from './location.ts';
-import type { DatabaseSource, TableOptions, TableOverride, TableSet } from './model.ts';
 import { readColumns } from './resolve-columns.ts';
 import { READ_OPTIONS } from './resolve-reading.ts';
 import { readSchema, readTable } from './resolve-target.ts';
+import type { DatabaseSource, TableOptions, TableOverride, TableSet } from './settings.ts';
 import { isTableName } from './table-name.ts';
 
 const RELATIONS = ['table', 'query', 'tables'];

@@ -2,8 +2,9 @@ import { nameKey } from '../buffer/types.ts';
 import { CHANGED_FILES, DEFAULT_LEASE_SECONDS, DEFAULT_MAX_ERRORS, MODES, NEW_COLUMNS, OVERWRITES } from './choices.ts';
 import type { Field } from './field.ts';
 import { classify } from './location.ts';
-import type { DatabaseSource, Dimension, Pipeline, Rejects, Source, Target } from './model.ts';
+import type { Pipeline } from './model.ts';
 import { absolute, readTable } from './resolve-target.ts';
+import type { DatabaseSource, Dimension, Rejects, Source, Target } from './settings.ts';
 
 type Loading = Pick<
   Pipeline,

@@ -4,11 +4,11 @@ import { inAnyCase } from '../storage/any-case.ts';
 import { SOURCE_DEFAULTS } from './choices.ts';
 import type { Field } from './field.ts';
 import { classify, readS3 } from './location.ts';
-import type { Source } from './model.ts';
 import { readColumns } from './resolve-columns.ts';
 import { readsDatabase, resolveDatabase } from './resolve-database.ts';
 import { resolveReading } from './resolve-reading.ts';
 import { resolveSpelling } from './resolve-spelling.ts';
+import type { Source } from './settings.ts';
 
 /** Reads `source`. `paths` is empty unless every path is known and right. */
 export function resolveSource(field: Field, target: Field, base: string): Source {

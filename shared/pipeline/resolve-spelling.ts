@@ -3,8 +3,8 @@ import { messageOf } from '../errors.ts';
 import { DATE_ORDERS, DECIMAL_MARKS, THOUSANDS_MARKS } from './choices.ts';
 import type { Field } from './field.ts';
 import { nearest } from './mistake.ts';
-import type { Spelling } from './model.ts';
 import { readTexts } from './resolve-reading.ts';
+import type { Spelling } from './settings.ts';
 
 /** Reads the options of `source` that say how text becomes values. */
 export function resolveSpelling(field: Field): Spelling {

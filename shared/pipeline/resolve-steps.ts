@@ -17,8 +17,8 @@ import { DISPOSITIONS, JOIN_TYPES, NO_MATCH } from './choices.ts';
 import type { Field } from './field.ts';
 import { classify, DATABASES, isDatabase, readConnection } from './location.ts';
 import { pathName, suggest } from './mistake.ts';
-import type { Source } from './model.ts';
 import type { Language } from './resolve-tasks.ts';
+import type { Source } from './settings.ts';
 
 export interface StepReading {
   readonly base: string;

@@ -3,8 +3,8 @@ import type { FastLoad } from '../databases/database.ts';
 import { MAX_CONNECTIONS } from './choices.ts';
 import type { Field } from './field.ts';
 import { classify, DATABASES, readConnection, readS3 } from './location.ts';
-import type { DatabaseTarget, FileTarget, Source, Target } from './model.ts';
 import { checkFileOptions, FILE_OPTIONS, type FileOptions, readFileOptions } from './resolve-writing.ts';
+import type { DatabaseTarget, FileTarget, Source, Target } from './settings.ts';
 import { isTableName, ownName, tableNameFor } from './table-name.ts';
 
 const DATABASE_OPTIONS = ['table', 'connections', 'ledgerSchema'];

@@ -1,8 +1,8 @@
 import { isUnicode, Repertoire } from '../buffer/repertoire.ts';
 import { QUOTINGS, TARGET_FORMATS, TARGET_LINE_ENDS } from './choices.ts';
 import type { Field } from './field.ts';
-import type { FileTarget } from './model.ts';
 import { readEncoding } from './resolve-reading.ts';
+import type { FileTarget } from './settings.ts';
 
 export type FileOptions = Partial<Omit<FileTarget, 'kind' | 'path'>>;
 type Format = FileTarget['format'];

@@ -51,7 +51,7 @@ export async function resolvePipeline(draft: Draft, options: ResolveOptions = {}
   // A pipeline that is wrong anyway is told so before anything is fetched for it.
   const early = names.length > 0 ? (await read(draft, options, true)).mistakes : [];
   if (early.length > 0) throw new PipelineError(early);
-  const secrets = names.length > 0 ? await (await import('../aws/secrets.ts')).fetchSecrets(names) : options.secrets;
+  const secrets = names.length > 0 ? await (await import('../sdk/secrets.ts')).fetchSecrets(names) : options.secrets;
   const { pipeline, mistakes } = await read(draft, { ...options, secrets }, false);
   if (mistakes.length > 0) throw new PipelineError(mistakes);
   return pipeline;
@@ -67,7 +67,7 @@ export async function resolveTargetsOf(draft: Draft, options: ResolveOptions = {
   const wanted = names.filter((name) =>
     early.mistakes.some((each) => isNeeded(each) && each.reason.startsWith(`the secret ${name} `)),
   );
-  const secrets = wanted.length > 0 ? await (await import('../aws/secrets.ts')).fetchSecrets(wanted) : undefined;
+  const secrets = wanted.length > 0 ? await (await import('../sdk/secrets.ts')).fetchSecrets(wanted) : undefined;
   const { pipeline, mistakes } = secrets ? await read(draft, { ...options, secrets }, false) : early;
   // A table with no name of its own takes the source's.
   const own = flowsOf(pipeline).loadings.length === 0 ? mistakes : mistakes.filter(isNeeded);

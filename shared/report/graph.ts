@@ -1,5 +1,5 @@
-import { type FlowEdge, type FlowGraph, type FlowNode, lastPart } from '../run/flow-graph.ts';
-import type { Summary } from '../run/summary.ts';
+import { type FlowEdge, type FlowGraph, type FlowNode, lastPart } from '../summary/diagram.ts';
+import type { Summary } from '../summary/summary.ts';
 import { count, printable } from '../text.ts';
 import { type Html, html } from './html.ts';
 

@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { ConfigError, codeOf, MillraceError } from '../errors.ts';
-import { mergeSummaries } from '../run/add-up.ts';
-import type { Outcome } from '../run/programme.ts';
-import type { Summary } from '../run/summary.ts';
+import type { Outcome } from '../job/schedule.ts';
 import { storeOf } from '../storage/index.ts';
 import { isS3 } from '../storage/s3-path.ts';
+import { mergeSummaries } from '../summary/merge.ts';
+import type { Summary } from '../summary/summary.ts';
 import { savePage } from './place.ts';
 import { type ReportOptions, reportPage } from './report.ts';
 

@@ -1,6 +1,6 @@
 import { CLOSE_REASONS, type CloseReason, STAGES, type Statistics } from '../engine/statistics.ts';
-import { lastPart } from '../run/flow-graph.ts';
-import type { Summary } from '../run/summary.ts';
+import { lastPart } from '../summary/diagram.ts';
+import type { Summary } from '../summary/summary.ts';
 import { count, plural, printable, redact, size } from '../text.ts';
 import { drawFlow, flowOf } from './graph.ts';
 import { type Content, figures, type Html, html, section, table } from './html.ts';

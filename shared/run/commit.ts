@@ -1,13 +1,13 @@
 import { messageOf } from '../errors.ts';
+import { remarksOf } from '../ledger/entry.ts';
+import type { Summary } from '../summary/summary.ts';
+import { appendRejects, assertSomeRowsLeft } from '../targets/rejects.ts';
+import { afterVerdict, type Pending, Stale } from '../targets/target.ts';
 import type { Context } from './context.ts';
-import { remarksOf } from './ledger/entry.ts';
 import type { ItemResult, Plan } from './model.ts';
 import { prepare } from './plan.ts';
-import { appendRejects, assertSomeRowsLeft } from './rejects.ts';
 import { again, isPublished, nextRound, type Round, readOf, review } from './rounds.ts';
 import { describeFailures, summarise } from './summarise.ts';
-import type { Summary } from './summary.ts';
-import { afterVerdict, type Pending, Stale } from './targets/target.ts';
 
 export type Committed = { readonly summary: Summary } | { readonly more: Plan };
 
@@ -24,7 +24,7 @@ export function commit(context: Context, plan: Plan, results: readonly ItemResul
     const trouble = await context.retrying(() => finish(context, plan, summary)).catch(messageOf);
     const notices = trouble ? [`the run could not be closed (${trouble}); a later one will clear up after it`] : [];
     const counting = async (): Promise<Summary['counts']> =>
-      (await import('./tables/counts.ts')).countsOf(context, plan, summary);
+      (await import('../sources/table/counts.ts')).countsOf(context, plan, summary);
     const counts =
       context.pipeline.source.database?.counts && (await context.retrying(counting).catch(() => undefined));
     return {

@@ -8,16 +8,17 @@ import type { Resources } from '../engine/pass.ts';
 import { Pool } from '../engine/pool.ts';
 import { FIRST_BYTES, Sizer } from '../engine/sizer.ts';
 import { TransientError } from '../errors.ts';
-import type { Pipeline, Target as TargetOptions } from '../pipeline/model.ts';
+import type { Pipeline } from '../pipeline/model.ts';
+import type { Target as TargetOptions } from '../pipeline/settings.ts';
+import type { Narrowing } from '../sources/files/list.ts';
+import type { SourceAccess } from '../sources/table/access.ts';
 import { storeOf } from '../storage/index.ts';
 import { isS3 } from '../storage/s3-path.ts';
+import type { RunOptions, Summary } from '../summary/summary.ts';
+import type { Target } from '../targets/target.ts';
 import type { ItemReader } from './flow.ts';
 import { coresOf, type Limits } from './limits.ts';
 import type { Plan } from './model.ts';
-import type { Narrowing } from './sources.ts';
-import type { RunOptions, Summary } from './summary.ts';
-import type { SourceAccess } from './tables/access.ts';
-import type { Target } from './targets/target.ts';
 
 const HOLD_BYTES = 48 << 20;
 const MEMORY_BYTES = 64 << 20;
@@ -115,7 +116,9 @@ export class Context implements Resources {
     const { source, stallSeconds } = this.pipeline;
     const { database } = source;
     if (!database) throw new Error('the source is not a database');
-    this.#source ??= import('./tables/access.ts').then(({ SourceAccess }) => SourceAccess.open(database, stallSeconds));
+    this.#source ??= import('../sources/table/access.ts').then(({ SourceAccess }) =>
+      SourceAccess.open(database, stallSeconds),
+    );
     return this.#source;
   }
 
@@ -188,18 +191,18 @@ export class Context implements Resources {
   async #open(target: TargetOptions): Promise<Target> {
     const { pipeline } = this;
     const { lookOnly = false } = this.options;
-    if (target.kind === 'stdout') return new (await import('./targets/stdout.ts')).Stdout();
+    if (target.kind === 'stdout') return new (await import('../targets/stdout.ts')).Stdout();
     if (target.kind !== 'database') {
-      const format = new (await import('./targets/file-format.ts')).FileFormat(target, pipeline.targets);
+      const format = new (await import('../targets/file-format.ts')).FileFormat(target, pipeline.targets);
       if (target.kind === 'folder')
-        return new (await import('./targets/folder.ts')).Folder(format, pipeline, await storeOf(target.path));
+        return new (await import('../targets/folder.ts')).Folder(format, pipeline, await storeOf(target.path));
       if (isS3(target.path))
-        return new (await import('./targets/object.ts')).SingleObject(
+        return new (await import('../targets/object.ts')).SingleObject(
           format,
           lookOnly ? 'replace' : pipeline.mode,
           await storeOf(target.path),
         );
-      return new (await import('./targets/file.ts')).SingleFile(
+      return new (await import('../targets/file.ts')).SingleFile(
         format,
         lookOnly ? 'replace' : pipeline.mode,
         pipeline.leaseSeconds,
@@ -207,8 +210,8 @@ export class Context implements Resources {
     }
     const [{ database }, { TableAccess }, { DatabaseTable }] = await Promise.all([
       DATABASES[target.database].database(),
-      import('./targets/table-access.ts'),
-      import('./targets/table.ts'),
+      import('../targets/table/access.ts'),
+      import('../targets/table/index.ts'),
     ]);
     return new DatabaseTable(new TableAccess(database, target, pipeline, lookOnly));
   }

@@ -5,11 +5,11 @@ import { type Batch, type FileReport, Pass } from '../engine/pass.ts';
 import { limitsOf, recut } from '../engine/recut.ts';
 import { flowsOf } from '../pipeline/flows.ts';
 import type { Pipeline } from '../pipeline/model.ts';
+import { bytesOf, inputsOf, openOptions, type Selection } from '../sources/files/list.ts';
+import { reachedIn } from '../sources/files/scan.ts';
+import { ROWS_AN_ITEM } from '../targets/table/staging.ts';
 import type { Context } from './context.ts';
 import type { FileResult, Item, ItemResult, Plan } from './model.ts';
-import { reachedIn } from './scan.ts';
-import { bytesOf, inputsOf, openOptions, type Selection } from './sources.ts';
-import { ROWS_AN_ITEM } from './targets/stage.ts';
 
 /** Rows can be far larger than their text, as when few of many keys are set. */
 const PAUSE_BYTES = 4 << 20;
@@ -25,7 +25,9 @@ export async function flowOf(
     options: openOptions(pipeline.source, shape.knownNames),
     from: read?.columns.map(({ field }) => field),
     input: shape.input,
-    program: shape.input && (await (await import('./steps.ts')).programOf(context, pipeline.steps, plan.startedAt)),
+    program:
+      shape.input &&
+      (await (await import('../flow/step-shapes.ts')).programOf(context, pipeline.steps, plan.startedAt)),
     named: evidence.named,
     width: shape.width,
     schema: { ...shape.schema, columns: [...shape.schema.columns, ...tracking] },

@@ -3,6 +3,7 @@ import { formatOf, openLayout } from '../engine/layout.ts';
 import { DataError } from '../errors.ts';
 import { HEAD_BYTES, type Layout } from '../formats/format.ts';
 import { formatNameOf, isRewritten } from '../formats/index.ts';
+import { openOptions } from '../sources/files/list.ts';
 import { isPlain } from '../storage/decode.ts';
 import { BLOCK_BYTES } from '../storage/digest.ts';
 import { storageOf } from '../storage/index.ts';
@@ -11,7 +12,6 @@ import type { SourceFile } from '../storage/storage.ts';
 import type { Context } from './context.ts';
 import { costOf, ratioOf, sizesOf } from './limits.ts';
 import { followsInput, type Item, type Plan, type Range } from './model.ts';
-import { openOptions } from './sources.ts';
 
 /** What a state machine's Map is given at the most. Beyond it, items grow. */
 export const MOST_ITEMS = 10_000;

@@ -1,10 +1,10 @@
 import { RunError } from '../errors.ts';
 import { parquet } from '../formats/parquet/index.ts';
+import { textBytes } from '../sources/files/list.ts';
 import { isS3 } from '../storage/s3-path.ts';
 import type { SourceFile } from '../storage/storage.ts';
 import type { Context } from './context.ts';
 import type { FileFault, Item, Plan } from './model.ts';
-import { textBytes } from './sources.ts';
 
 /** What each step has to work with, where it runs in a function. */
 export interface Limits {

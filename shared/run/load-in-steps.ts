@@ -2,15 +2,15 @@ import { BufferBuilder } from '../buffer/builder.ts';
 import { type Column, type RowBuffer, viewOf } from '../buffer/column.ts';
 import type { Flow } from '../engine/flow.ts';
 import type { Fault } from '../errors.ts';
+import { RowsDigest } from '../flow/rows-digest.ts';
+import type { Entry } from '../ledger/entry.ts';
+import { mergeRejectKinds, type RejectKind, sampleRejects } from '../summary/reject-sample.ts';
+import { appendRejects } from '../targets/rejects.ts';
+import { trackingOf } from '../targets/table/staging.ts';
+import { afterVerdict, Overtaken, type Pending, type Read, Stale, type Target } from '../targets/target.ts';
 import type { Context } from './context.ts';
 import { flowOf, pour, Reader } from './flow.ts';
-import type { Entry } from './ledger/entry.ts';
 import type { FileReject, FileResult, Item, ItemResult, Plan, PlannedFile } from './model.ts';
-import { mergeRejectKinds, type RejectKind, sampleRejects } from './reject-sample.ts';
-import { appendRejects } from './rejects.ts';
-import { RowsDigest } from './rows-digest.ts';
-import { trackingOf } from './targets/stage.ts';
-import { afterVerdict, Overtaken, type Pending, type Read, Stale, type Target } from './targets/target.ts';
 
 /** A file on its way through the steps. */
 interface Progress {

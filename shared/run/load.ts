@@ -1,14 +1,14 @@
 import { Refused } from '../databases/database.ts';
 import { RunError } from '../errors.ts';
+import { scan } from '../sources/files/scan.ts';
+import { sampleRejects } from '../summary/reject-sample.ts';
+import { appendRejects, assertSomeRowsLeft } from '../targets/rejects.ts';
+import { trackingOf } from '../targets/table/staging.ts';
+import { afterVerdict, type Declined, type Pending, type Read, Stale, type Writer } from '../targets/target.ts';
 import type { Context } from './context.ts';
 import { flowOf, fuse, type ItemReader, pour, Reader } from './flow.ts';
 import { textOf } from './limits.ts';
 import { emptyResult, type FileFault, followsInput, type Item, type ItemResult, type Plan, without } from './model.ts';
-import { sampleRejects } from './reject-sample.ts';
-import { appendRejects, assertSomeRowsLeft } from './rejects.ts';
-import { scan } from './scan.ts';
-import { trackingOf } from './targets/stage.ts';
-import { afterVerdict, type Declined, type Pending, type Read, Stale, type Writer } from './targets/target.ts';
 
 /**
  * Runs one item through the engine. Bad data is part of its result, and not an error. Running it again, or twice at
@@ -127,7 +127,7 @@ class Attempts {
     const reader: ItemReader =
       context.options.feed?.(plan, this.#remaining(), flow) ??
       (plan.read
-        ? new (await import('./tables/reader.ts')).TableReader(context, plan.read, item, flow, this.#changed)
+        ? new (await import('../sources/table/reader.ts')).TableReader(context, plan.read, item, flow, this.#changed)
         : new Reader(context, plan, item, this.#remaining(), flow));
     const { meter } = context;
     meter.again();

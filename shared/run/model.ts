@@ -4,10 +4,10 @@ import type { Stepped } from '../engine/pass.ts';
 import type { Statistics } from '../engine/statistics.ts';
 import type { Fault } from '../errors.ts';
 import type { Layout, LineNotice } from '../formats/format.ts';
+import type { Partition, TableRead } from '../sources/table/model.ts';
 import type { SourceFile } from '../storage/storage.ts';
-import type { RejectKind } from './reject-sample.ts';
-import type { ColumnSummary } from './summary.ts';
-import type { Partition, TableRead } from './tables/model.ts';
+import type { RejectKind } from '../summary/reject-sample.ts';
+import type { ColumnSummary } from '../summary/summary.ts';
 
 /** The format of plans and item results, which other processes may be given. */
 export const RUN_FORMAT = 1;

@@ -1,21 +1,21 @@
 import { nameKey } from '../buffer/types.ts';
 import { ConfigError, RunError, show } from '../errors.ts';
+import { expectedNames, type Inspected, shapeOf } from '../flow/shape.ts';
 import { formatNameOf } from '../formats/index.ts';
+import { uniqueId } from '../ids.ts';
+import { listFiles, textBytes } from '../sources/files/list.ts';
+import { type Scanned, sample, scan } from '../sources/files/scan.ts';
+import { selectFiles } from '../sources/files/select.ts';
 import type { SourceFile } from '../storage/storage.ts';
 import type { Context } from './context.ts';
-import { uniqueId } from './ids.ts';
 import { cutItems } from './items.ts';
 import { withinLimits } from './limits.ts';
 import { type Plan, RUN_FORMAT, type Shape, without } from './model.ts';
-import { type Scanned, sample, scan } from './scan.ts';
-import { selectFiles } from './select.ts';
-import { expectedNames, type Inspected, shapeOf } from './shape.ts';
-import { listFiles, textBytes } from './sources.ts';
 
 /** Finds the files, fixes the schema and cuts the work into items. It writes no rows. */
 export async function plan(context: Context): Promise<Plan> {
   const { pipeline } = context;
-  if (pipeline.source.database) return (await import('./tables/plan.ts')).planTable(context);
+  if (pipeline.source.database) return (await import('../sources/table/plan.ts')).planTable(context);
   const run = emptyPlan();
   const listed = await listFiles(pipeline, context.options.narrowing);
   // Threads boot while the target is asked, unless its ledger may leave them nothing to do.
@@ -31,7 +31,7 @@ export async function plan(context: Context): Promise<Plan> {
   const sampled = await sample(context, files, wanted, expectedNames(pipeline.source, targets));
   const { failures: found, ...evidence } =
     pipeline.steps.length > 0
-      ? await (await import('./steps.ts')).enough(context, files, wanted, sampled, targets)
+      ? await (await import('../flow/step-shapes.ts')).enough(context, files, wanted, sampled, targets)
       : sampled;
   // With commits inside files, the rows before a fault are loaded.
   const failures = [...selected.failures, ...(pipeline.commitRows === undefined ? found : [])];
@@ -75,7 +75,7 @@ export async function shapeFor(
   const hasColumns = profiles.length > 0 || (named === false && pipeline.source.columns.length > 0);
   // With no columns there are no rows for steps to take.
   if (pipeline.steps.length === 0 || !hasColumns) return shapeOf(pipeline, run.evidence, targets);
-  return (await import('./steps.ts')).shapeWithSteps(context, run, targets);
+  return (await import('../flow/step-shapes.ts')).shapeWithSteps(context, run, targets);
 }
 
 export async function inspect(context: Context): Promise<Inspected[]> {

@@ -3,6 +3,8 @@ import { Profiles } from '../engine/profiles.ts';
 import { RunError } from '../errors.ts';
 import type { LineNotice } from '../formats/format.ts';
 import { addNotices, describeNotices } from '../formats/notices.ts';
+import { joinWatermarks } from '../sources/table/model.ts';
+import type { Read } from '../targets/target.ts';
 import type { Context } from './context.ts';
 import { isStaged } from './items.ts';
 import {
@@ -16,8 +18,6 @@ import {
   without,
 } from './model.ts';
 import { inspect, shapeFor } from './plan.ts';
-import { joinWatermarks } from './tables/model.ts';
-import type { Read } from './targets/target.ts';
 
 /** After this many rounds, what is left of a file whose ranges keep being misjudged becomes one range. */
 const ROUNDS_OF_GUESSES = 3;

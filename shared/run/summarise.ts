@@ -1,13 +1,13 @@
 import { addStepped, type Stepped } from '../engine/pass.ts';
 import { describeFault } from '../errors.ts';
+import { withFlow } from '../summary/diagram.ts';
+import { mergeRejectKinds, sampleRejects } from '../summary/reject-sample.ts';
+import { mergeStatistics } from '../summary/statistics.ts';
+import type { Failure, Summary } from '../summary/summary.ts';
 import type { Step } from '../transforms/model.ts';
 import type { Context } from './context.ts';
-import { withFlow } from './flow-graph.ts';
 import type { FileFault, FileReject, FileResult, Plan } from './model.ts';
-import { mergeRejectKinds, sampleRejects } from './reject-sample.ts';
 import type { Round } from './rounds.ts';
-import { mergeStatistics } from './statistics.ts';
-import type { Failure, Summary } from './summary.ts';
 
 /** Notices about single files beyond these are only counted. */
 const MOST_NOTICES = 20;

@@ -1,5 +1,5 @@
-import { clientOf, onAws } from '../aws/clients.ts';
-import { CopyObjectCommand, S3Client } from '../aws/sdk.ts';
+import { clientOf, onAws } from '../sdk/clients.ts';
+import { CopyObjectCommand, S3Client } from '../sdk/sdk.ts';
 import { splitS3 } from './s3-path.ts';
 import { type CopyTerms, Upload } from './s3-upload.ts';
 import type { SourceFile } from './storage.ts';

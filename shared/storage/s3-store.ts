@@ -1,8 +1,8 @@
 import { mapAtOnce } from '../at-once.ts';
-import { awsError, clientOf, onAws, statusOf } from '../aws/clients.ts';
-import { DeleteObjectCommand, GetObjectCommand, PutObjectCommand, S3Client } from '../aws/sdk.ts';
 import { bufferOf } from '../buffer/column.ts';
 import { TransientError } from '../errors.ts';
+import { awsError, clientOf, onAws, statusOf } from '../sdk/clients.ts';
+import { DeleteObjectCommand, GetObjectCommand, PutObjectCommand, S3Client } from '../sdk/sdk.ts';
 import { head, pagesOf } from './s3.ts';
 import { copyObject } from './s3-copy.ts';
 import { splitS3 } from './s3-path.ts';

@@ -1,5 +1,5 @@
 import { mapAtOnce } from '../at-once.ts';
-import { clientOf, onAws } from '../aws/clients.ts';
+import { clientOf, onAws } from '../sdk/clients.ts';
 import {
   AbortMultipartUploadCommand,
   CompleteMultipartUploadCommand,
@@ -9,7 +9,7 @@ import {
   S3Client,
   UploadPartCommand,
   UploadPartCopyCommand,
-} from '../aws/sdk.ts';
+} from '../sdk/sdk.ts';
 import { head } from './s3.ts';
 import { splitS3 } from './s3-path.ts';
 import type { NewFile } from './storage.ts';

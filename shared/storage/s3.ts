@@ -1,7 +1,7 @@
 import { mapAtOnce } from '../at-once.ts';
-import { awsError, clientOf, onAws, statusOf } from '../aws/clients.ts';
-import { GetObjectCommand, HeadObjectCommand, ListObjectsV2Command, S3Client } from '../aws/sdk.ts';
 import { DataError, messageOf, TransientError } from '../errors.ts';
+import { awsError, clientOf, onAws, statusOf } from '../sdk/clients.ts';
+import { GetObjectCommand, HeadObjectCommand, ListObjectsV2Command, S3Client } from '../sdk/sdk.ts';
 import { ReadAhead } from './read-ahead.ts';
 import { decodeKey, hasWildcard, literalPrefix, splitS3 } from './s3-path.ts';
 import { matcherOf } from './s3-pattern.ts';

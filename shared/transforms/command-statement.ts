@@ -4,7 +4,7 @@ import { typeSql } from '../databases/mssql/types.ts';
 import { POSTGRES_QUOTED, tokensOf } from '../databases/result-shape.ts';
 import type { Statement } from '../databases/source.ts';
 import { ConfigError } from '../errors.ts';
-import type { DatabaseKind } from '../pipeline/model.ts';
+import type { DatabaseKind } from '../pipeline/settings.ts';
 import type { CommandSpec } from './model.ts';
 
 const QUOTED: Readonly<Record<DatabaseKind, RegExp>> = {

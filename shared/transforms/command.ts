@@ -7,7 +7,7 @@ import { DATABASES } from '../databases/index.ts';
 import type { OracleConnection } from '../databases/oracle/connection.ts';
 import type { Statement } from '../databases/source.ts';
 import { RunError, TransientError } from '../errors.ts';
-import type { DatabaseKind } from '../pipeline/model.ts';
+import type { DatabaseKind } from '../pipeline/settings.ts';
 import { statementMaker } from './command-statement.ts';
 import type { CommandSpec } from './model.ts';
 import { type FlowField, placeIn, type RowStep, type StepFault, type Stepped } from './step.ts';

@@ -1,5 +1,5 @@
 import type { ColumnType } from '../buffer/types.ts';
-import type { DatabaseKind, Query, Source } from '../pipeline/model.ts';
+import type { DatabaseKind, Query, Source } from '../pipeline/settings.ts';
 
 /** What becomes of a row that a step cannot handle. */
 export type Disposition = 'fail' | 'ignore' | 'redirect';

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { serviceError } from '../../emulator/account.ts';
 import { WORK } from '../../emulator/emulator.ts';
-import { readCause } from '../../shared/run/remote/ending.ts';
+import { readCause } from '../../shared/aws/ending.ts';
 import { describePostgres } from '../support/postgres.ts';
 import { csv, deployed, emulated, IN, ONE_FILE_AN_ITEM, range, TABLE } from './support.ts';
 

@@ -2,8 +2,8 @@ import { gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
 import { WORK } from '../../emulator/emulator.ts';
 import { Machine, MOST_PAYLOAD_BYTES } from '../../emulator/machine.ts';
+import { toEnd } from '../../shared/aws/ending.ts';
 import { MOST_ITEMS } from '../../shared/run/items.ts';
-import { toEnd } from '../../shared/run/remote/ending.ts';
 import { describePostgres } from '../support/postgres.ts';
 import { csv, deployed, IN, range, TABLE } from './support.ts';
 

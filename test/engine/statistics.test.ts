@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { csv, range } from '../ledger/subject.ts';
+import { pair } from '../sources/table/subject.ts';
 import { describePostgres } from '../support/postgres.ts';
-import { pair } from '../tables/subject.ts';
 import { workshop } from '../transforms/flows.ts';
 
 const ROWS = csv('id,v', ...range(25_000).map((id) => `${id},some text`));

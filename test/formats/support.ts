@@ -2,8 +2,8 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import type { Sizes } from '../../shared/engine/cutter.ts';
+import { runPipeline } from '../../shared/job/run.ts';
 import { resolvePipeline } from '../../shared/pipeline/resolve.ts';
-import { runPipeline } from '../../shared/run/run.ts';
 import { tempFolder } from '../support/files.ts';
 
 export interface Options {

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { runPipeline } from '../../shared/job/run.ts';
 import { resolvePipeline } from '../../shared/pipeline/resolve.ts';
-import { runPipeline } from '../../shared/run/run.ts';
 import { tempFolder } from '../support/files.ts';
 
 /** Runs a pipeline in a folder. Left out, its source is `in.csv`. */

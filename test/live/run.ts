@@ -17,7 +17,7 @@ function start(command: string, words: string[], env = {}): number {
 const compose = (...words: string[]) =>
   given ? 0 : start('docker', ['compose', '--file', join(import.meta.dirname, 'compose.yaml'), ...words]);
 const vitest = join(import.meta.dirname, '../../node_modules/vitest/vitest.mjs');
-const suites = ['test/targets', 'test/ledger', 'test/sources', 'test/mssql', 'test/oracle'];
+const suites = ['test/targets', 'test/ledger', 'test/sources', 'test/databases'];
 const named = ['--testNamePattern', 'mssql|oracle|SQL Server|Oracle', '--hookTimeout', '600000'];
 
 process.exitCode =

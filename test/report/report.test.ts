@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { report, run } from '../../shared/index.ts';
 import { slicesOf } from '../../shared/report/over-time.ts';
-import { mergeSummaries } from '../../shared/run/add-up.ts';
+import { mergeSummaries } from '../../shared/summary/merge.ts';
 import { csv, emulated } from '../aws/support.ts';
 import { runCli } from '../support/cli.ts';
 import { tempFile, tempFolder } from '../support/files.ts';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { ALWAYS, all, any, type Condition, is } from '../../shared/ssis/control/condition.ts';
-import { param } from '../tasks/support.ts';
+import { param } from '../job/support.ts';
 import {
   archive,
   assign,

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { bindMarkers } from '../../shared/ssis/ends/sql.ts';
-import { ownServer } from '../mssql/support.ts';
+import { ownServer } from '../databases/mssql/support.ts';
 import { fakeOracle } from '../support/oracle.ts';
 import { describePostgres, freshDatabase } from '../support/postgres.ts';
 import { destination, imported, intoTable, manager, type Parts, source, sqlServer } from './build-ends.ts';

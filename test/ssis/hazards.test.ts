@@ -6,7 +6,7 @@ import { settleReloads } from '../../shared/ssis/control/reloads.ts';
 import { Element } from '../../shared/ssis/element.ts';
 import { Findings } from '../../shared/ssis/findings.ts';
 import { withoutPasswords } from '../../shared/ssis/passwords.ts';
-import { param } from '../tasks/support.ts';
+import { param } from '../job/support.ts';
 import { assign, chain, computed, dtsx, formula, importedPackage, load, sql, variable } from './build-package.ts';
 
 const imported = (...body: string[]) => importedPackage(dtsx(body));

@@ -3,9 +3,9 @@ import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { check, preview } from '../../shared/index.ts';
 import { csv, DATABASES, describeEach, openSubject, range } from '../ledger/subject.ts';
+import { pair } from '../sources/table/subject.ts';
 import { queryDuckdb } from '../support/duckdb.ts';
 import { describePostgres } from '../support/postgres.ts';
-import { pair } from '../tables/subject.ts';
 import { ORDERS, workshop } from './flows.ts';
 
 describe('a straight line of steps', () => {

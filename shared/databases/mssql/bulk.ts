@@ -167,7 +167,7 @@ class Load implements BulkLoad {
   }
 }
 
-/** One bulk load message. It goes through `makeRequest`, which tedious does not promise: see test/mssql/driver.test.ts. */
+/** One bulk load message. It goes through `makeRequest`, which tedious does not promise: see test/databases/mssql/driver.test.ts. */
 class Batch {
   rows = 0;
   readonly #session: Session;

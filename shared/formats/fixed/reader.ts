@@ -1,5 +1,5 @@
 import type { Cells } from '../../buffer/text/cells.ts';
-import type { ReadOptions } from '../../pipeline/model.ts';
+import type { ReadOptions } from '../../pipeline/settings.ts';
 import { delimited } from '../delimited/index.ts';
 import type { DelimitedLayout } from '../delimited/scanner.ts';
 import type { BadRecord, Format, Scanner } from '../format.ts';

@@ -1,5 +1,5 @@
 import { DataError } from '../../errors.ts';
-import type { ReadOptions } from '../../pipeline/model.ts';
+import type { ReadOptions } from '../../pipeline/settings.ts';
 import { checkExpansion } from '../../storage/expansion.ts';
 import { MAX_COLUMNS, type Stored } from '../format.ts';
 import { type Area, areaOf, lettersOf } from './area.ts';

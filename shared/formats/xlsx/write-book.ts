@@ -4,7 +4,7 @@ import type { Field } from '../../buffer/column.ts';
 import { LONGEST_CELL } from '../../buffer/fit-file.ts';
 import type { Kind } from '../../buffer/types.ts';
 import { RunError, show } from '../../errors.ts';
-import type { FileTarget } from '../../pipeline/model.ts';
+import type { FileTarget } from '../../pipeline/settings.ts';
 import type { NewFile } from '../../storage/storage.ts';
 import { compressed, type Sink } from '../sink.ts';
 import { MOST_DIGITS, NEXT_ROW, SAME_ROW, TEXT_END, textStart } from './write-cells.ts';

@@ -3,6 +3,7 @@ import { Converter } from '../../engine/converter.ts';
 import type { Flow, TypedTask } from '../../engine/flow.ts';
 import type { FileReport } from '../../engine/pass.ts';
 import { TypedPass } from '../../engine/typed-pass.ts';
+import { noticesOf, programOf } from '../../flow/step-shapes.ts';
 import { needsAllRows } from '../../pipeline/flows.ts';
 import type { Branch } from '../../pipeline/model.ts';
 import { Chain, labelled } from '../../transforms/chain.ts';
@@ -12,7 +13,6 @@ import { Spool } from '../../transforms/spool.ts';
 import type { FlowField, Room, RowStep, Stream } from '../../transforms/step.ts';
 import { united } from '../../transforms/union.ts';
 import type { Context } from '../context.ts';
-import { noticesOf, programOf } from '../steps.ts';
 import { trackedOf } from './input.ts';
 import type { Topology } from './topology.ts';
 

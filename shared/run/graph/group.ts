@@ -1,11 +1,11 @@
 import type { Reject } from '../../engine/flow.ts';
 import { type Stepped, tooManyRejects } from '../../engine/pass.ts';
 import { describeFault, type Fault, RunError } from '../../errors.ts';
+import { evidenceAfter, withHint } from '../../flow/step-shapes.ts';
 import type { Branch } from '../../pipeline/model.ts';
 import type { Stream } from '../../transforms/step.ts';
 import type { Context } from '../context.ts';
 import { type Evidence, type PlannedFile, without } from '../model.ts';
-import { evidenceAfter, withHint } from '../steps.ts';
 import { Evaluation, isHeld } from './evaluation.ts';
 import type { Computed } from './feed.ts';
 import type { Input, Reading, Wanted } from './input.ts';

@@ -1,7 +1,7 @@
 import type { Reject } from '../../engine/flow.ts';
 import { flowsOf } from '../../pipeline/flows.ts';
 import type { Pipeline } from '../../pipeline/model.ts';
-import { placesOf } from '../rejects.ts';
+import { placesOf } from '../../targets/rejects.ts';
 
 /** The rejects that targets have saved so far. Targets that lack different files each find some of the same. */
 export class SavedRejects {

@@ -1,14 +1,14 @@
+import type { Inspected } from '../../flow/shape.ts';
+import { shapeAfterSteps } from '../../flow/step-shapes.ts';
 import { mixesFiles } from '../../pipeline/flows.ts';
 import type { Branch, Pipeline } from '../../pipeline/model.ts';
+import type { Summary } from '../../summary/summary.ts';
 import type { Stream } from '../../transforms/step.ts';
 import type { Context } from '../context.ts';
 import { isStaged } from '../items.ts';
 import type { Plan, PlannedFile, Shape } from '../model.ts';
-import { runOne } from '../one.ts';
 import { emptyPlan, inspect } from '../plan.ts';
-import type { Inspected } from '../shape.ts';
-import { shapeAfterSteps } from '../steps.ts';
-import type { Summary } from '../summary.ts';
+import { runOne } from '../run-flow.ts';
 import { type Computed, FeedReader } from './feed.ts';
 import type { Input, Wanted } from './input.ts';
 import type { Upstream } from './topology.ts';

@@ -1,0 +1,199 @@
+import { mapAtOnce } from '../at-once.ts';
+import { MillraceError, messageOf, RunError, TransientError } from '../errors.ts';
+import {
+  type Agenda,
+  agendaOf,
+  hasParts,
+  type Outcome,
+  type Part,
+  type Programme,
+  programmeOf,
+} from '../job/schedule.ts';
+import { isGraph } from '../pipeline/flows.ts';
+import { Context } from '../run/context.ts';
+import { MOST_ITEMS } from '../run/items.ts';
+import { clip, fittingLines, toEnd } from './ending.ts';
+import { Execution, type Loaded, type Next, type Start, type Surroundings } from './execution.ts';
+import { OneItem } from './one-item.ts';
+import { RunFiles } from './run-files.ts';
+
+/** Planning and committing a wave's parts must fit in one function's time. */
+const PARTS_A_WAVE = 16;
+const AT_ONCE = 4;
+
+type Cause = NonNullable<Outcome['error']>;
+
+/** A part that is under way, and the items that its round must run. */
+interface Running {
+  readonly id: string;
+  readonly round: number;
+  readonly items: readonly number[];
+}
+
+/** One round of the state machine. Its items are those of the running parts, numbered through. */
+interface Wave {
+  readonly start: Start;
+  readonly agenda: Agenda;
+  readonly running: readonly Running[];
+  /** They are planned, but their items would have made the Map too large. */
+  readonly waiting: readonly Running[];
+  readonly ended: readonly (readonly [string, Outcome])[];
+}
+
+/**
+ * The steps of an execution, whatever its pipeline. One that has parts runs them in waves: each part is an `Execution`
+ * in a folder of its own, and each commit goes on to the parts that were waiting for those that have ended.
+ */
+export class Conductor {
+  readonly #name: string;
+  readonly #start: Start;
+  readonly #around: Surroundings;
+  readonly #files: RunFiles;
+  readonly #whole: Execution;
+
+  constructor(name: string, start: Start, around: Surroundings) {
+    let pipeline: ReturnType<Surroundings['pipeline']> | undefined;
+    this.#name = name;
+    this.#start = start;
+    this.#around = { ...around, pipeline: () => (pipeline ??= around.pipeline()) };
+    this.#files = new RunFiles(around.store, around.work, name);
+    this.#whole = new Execution(name, start, this.#around);
+  }
+
+  async plan(): Promise<Next> {
+    const pipeline = await this.#around.pipeline();
+    if (!hasParts(pipeline)) return (await this.#only()).plan();
+    const ended = await this.#files.outcome();
+    if (ended) return toEnd(ended);
+    // The first wave is empty. It fixes the agenda, from which every retry then goes on.
+    const { limits, signal } = this.#around;
+    const agenda = (await this.#wave(0))?.agenda ?? (await new Context(pipeline, { limits, signal }).use(agendaOf));
+    // A task may empty a table, or write what the next reads, so the dropped files are not all that is to be loaded.
+    const { drop, ...rest } = this.#start;
+    const start = pipeline.tasks && drop !== undefined ? { ...rest, sweep: true } : this.#start;
+    await this.#files.settle<Wave>('wave-0', { start, agenda, running: [], waiting: [], ended: [] });
+    return this.commit(0);
+  }
+
+  /** Undefined if the item failed for good, which its part's commit will report. */
+  async load(round: number, number: number): Promise<Loaded | undefined> {
+    if (!hasParts(await this.#around.pipeline())) return (await this.#only()).load(round, number);
+    const { wave, programme } = await this.#open(round);
+    const {
+      id,
+      round: own,
+      item,
+    } = wave.running.flatMap((part) => part.items.map((each) => ({ ...part, item: each })))[number];
+    const execution = this.#execution(wave, partOf(programme, wave, id));
+    try {
+      return await execution.load(own, item);
+    } catch (error) {
+      await execution.giveUp(item, lasting(error));
+      return undefined;
+    }
+  }
+
+  giveUp(item: number, cause: Cause): Promise<void> {
+    return this.#whole.giveUp(item, cause);
+  }
+
+  async commit(round: number): Promise<Next> {
+    if (!hasParts(await this.#around.pipeline())) return (await this.#only()).commit(round);
+    const [over, following] = await Promise.all([this.#files.outcome(), this.#wave(round + 1)]);
+    if (over) return toEnd(over);
+    if (following) return this.#toLoad(round + 1, following);
+    const { wave, programme } = await this.#open(round);
+    const ended = new Map(wave.ended);
+    const going = [...wave.waiting];
+    const advance = async (part: Part, step: (execution: Execution) => Promise<Next>): Promise<void> => {
+      const execution = this.#execution(wave, part);
+      const next = await step(execution).catch((error) => execution.fail(lasting(error)));
+      if (next.next === 'load') going.push({ id: part.id, round: next.round, items: next.items });
+      else ended.set(part.id, await execution.outcome());
+    };
+    await mapAtOnce(wave.running, AT_ONCE, ({ id, round: own }) =>
+      advance(partOf(programme, wave, id), async (execution) => {
+        const cause = await execution.cause();
+        return cause ? execution.fail(cause) : execution.commit(own);
+      }),
+    );
+    const ready = programme.ready(ended);
+    if (ready.length === 0) return this.#end(programme, ended);
+    const fresh = ready.filter(({ id }) => !going.some((part) => part.id === id));
+    await mapAtOnce(fresh.slice(0, Math.max(0, PARTS_A_WAVE - going.length)), AT_ONCE, (part) =>
+      advance(part, (execution) => execution.plan()),
+    );
+    let items = 0;
+    const running = going.filter((part, index) => {
+      items += part.items.length;
+      return index === 0 || items <= MOST_ITEMS;
+    });
+    const next = { ...wave, running, waiting: going.slice(running.length), ended: [...ended] };
+    return this.#toLoad(round + 1, await this.#files.settle<Wave>(`wave-${round + 1}`, next));
+  }
+
+  /** A step has failed for the last time. The parts that are under way are cleared up, and then the whole. */
+  async fail(caught: Cause): Promise<Next> {
+    const clearUp = async (): Promise<Outcome['summary']> => {
+      const last = await this.#files.last('wave');
+      if (last === undefined) return undefined;
+      const { wave, programme } = await this.#open(last);
+      const ended = new Map(wave.ended);
+      const cause = (await this.#files.cause()) ?? caught;
+      for (const { id } of [...wave.running, ...wave.waiting]) {
+        const execution = this.#execution(wave, partOf(programme, wave, id));
+        await execution.fail(cause);
+        ended.set(id, await execution.outcome());
+      }
+      return programme.summary(ended);
+    };
+    return this.#whole.fail(caught, await clearUp().catch(() => undefined));
+  }
+
+  async #end(programme: Programme, ended: ReadonlyMap<string, Outcome>): Promise<Next> {
+    const summary = programme.summary(ended);
+    if (summary.failures.length === 0) return this.#whole.end({ summary });
+    const lines = fittingLines(summary.failures.map(({ message }) => message));
+    await this.#around.alert('a part of a run failed', lines);
+    return this.#whole.end({ summary, error: { name: 'FilesFailed', cause: lines.join('\n') } });
+  }
+
+  #toLoad(round: number, { running }: Wave): Next {
+    const items = [...running.flatMap((part) => part.items).keys()];
+    return { next: 'load', round, items, concurrency: this.#around.limits.concurrency };
+  }
+
+  /** The steps of a pipeline that has no parts. */
+  async #only(): Promise<Execution> {
+    return isGraph(await this.#around.pipeline()) ? new OneItem(this.#name, this.#start, this.#around) : this.#whole;
+  }
+
+  #execution({ start }: Wave, { id, pipeline, errand }: Part): Execution {
+    const quiet = { alert: async (): Promise<void> => {}, measure: (): void => {} };
+    const around = { ...this.#around, ...quiet, flow: pipeline.name, pipeline: async () => pipeline };
+    const name = `${this.#name}/parts/${id}`;
+    return errand || isGraph(pipeline) ? new OneItem(name, start, around, errand) : new Execution(name, start, around);
+  }
+
+  #wave(round: number): Promise<Wave | undefined> {
+    return this.#files.get(`wave-${round}`);
+  }
+
+  async #open(round: number): Promise<{ wave: Wave; programme: Programme }> {
+    const wave = await this.#wave(round);
+    if (!wave) throw new RunError(`the plan of round ${round} is not in ${this.#around.work}`);
+    return { wave, programme: await programmeOf(await this.#around.pipeline(), wave.agenda) };
+  }
+}
+
+function partOf(programme: Programme, { ended }: Wave, id: string): Part {
+  const part = programme.ready(new Map(ended)).find((each) => each.id === id);
+  if (!part) throw new RunError('the pipeline has changed during the run; start it again');
+  return part;
+}
+
+/** An error that another try cannot mend. Any other is thrown on, for the state machine to retry. */
+function lasting(error: unknown): Cause {
+  if (!(error instanceof MillraceError) || error instanceof TransientError) throw error;
+  return { name: error.name, cause: clip(messageOf(error)) };
+}

@@ -1,0 +1,244 @@
+import { messageOf, RunError, TransientError } from '../errors.ts';
+import { forgetEmptied } from '../job/emptied.ts';
+import type { Outcome } from '../job/schedule.ts';
+import type { Pipeline } from '../pipeline/model.ts';
+import { commit } from '../run/commit.ts';
+import { Context, type ContextOptions } from '../run/context.ts';
+import type { Limits } from '../run/limits.ts';
+import { load } from '../run/load.ts';
+import type { Plan } from '../run/model.ts';
+import { plan, prepare } from '../run/plan.ts';
+import { isPublished, readOf } from '../run/rounds.ts';
+import { summarise } from '../run/summarise.ts';
+import type { Narrowing } from '../sources/files/list.ts';
+import type { SourceFile, Store } from '../storage/storage.ts';
+import type { Summary } from '../summary/summary.ts';
+import { clip, type End, fittingLines, toEnd } from './ending.ts';
+import { dropPath, outcomePath, RunFiles, readRunFile } from './run-files.ts';
+import { SetAside } from './set-aside.ts';
+
+/** What an execution is started with. */
+export interface Start {
+  /** The name of a list of dropped objects in the work bucket. */
+  readonly drop?: string;
+  /** Loads what the ledger lacks, and is content with nothing. */
+  readonly sweep?: boolean;
+  /** Tries the files that were set aside too. */
+  readonly replay?: boolean;
+  readonly reload?: boolean;
+}
+
+/** What plan and commit tell the state machine. */
+export type Next =
+  | { readonly next: 'load'; readonly round: number; readonly items: readonly number[]; readonly concurrency: number }
+  | End;
+
+/** What is logged of a work item. */
+export interface Loaded {
+  readonly rows: number;
+  readonly files: number;
+  readonly failed: number;
+  readonly seconds: number;
+  readonly workers: number;
+}
+
+export interface Surroundings {
+  /** The work bucket, or a prefix in it. */
+  readonly work: string;
+  readonly store: Store;
+  readonly limits: Limits;
+  /** Aborts when the function's time is nearly up. */
+  readonly signal: AbortSignal;
+  /** Given for one flow among several, whose bad files may suit another. */
+  readonly flow?: string;
+  pipeline(): Promise<Pipeline>;
+  alert(subject: string, lines: readonly string[]): Promise<void>;
+  /** Called once for each run that ends. */
+  measure(summary: Summary): void;
+}
+
+/** The steps of one run. Each may be called again, or twice at once, in any process. */
+export class Execution {
+  readonly #name: string;
+  protected readonly start: Start;
+  protected readonly around: Surroundings;
+  protected readonly files: RunFiles;
+  readonly #aside: SetAside;
+
+  constructor(name: string, start: Start, around: Surroundings) {
+    this.#name = name;
+    this.start = start;
+    this.around = around;
+    this.files = new RunFiles(around.store, around.work, name);
+    this.#aside = new SetAside(around.store, around.work, around.flow);
+  }
+
+  async plan(): Promise<Next> {
+    const [ended, earlier, narrowing] = await Promise.all([
+      this.files.outcome(),
+      this.files.plan(0),
+      this.narrowing(this.start),
+    ]);
+    if (ended) return toEnd(ended);
+    return this.using({ narrowing }, async (context) => {
+      if (!earlier && context.pipeline.refills) await forgetEmptied(context);
+      const planned = earlier ?? (await this.files.settlePlan(await context.retrying(() => plan(context))));
+      await context.retrying(() => prepare(context, planned));
+      return this.#toLoad(planned);
+    });
+  }
+
+  async load(round: number, id: number): Promise<Loaded> {
+    const [earlier, { plan: planned, item }] = await Promise.all([this.files.result(id), this.files.item(round, id)]);
+    const result = earlier ?? (await this.using({}, (context) => load(context, planned, item)));
+    if (!earlier) await this.files.putResult(result);
+    const { loaded, failures, seconds, workers } = result;
+    const rows = loaded.reduce((sum, file) => sum + file.rows, 0);
+    return { rows, files: loaded.length, failed: failures.length, seconds, workers };
+  }
+
+  /** Called in place of `load` once an item has failed for the last time. */
+  giveUp(id: number, { name, cause }: NonNullable<Outcome['error']>): Promise<void> {
+    return this.files.putCause({ name, cause: `work item ${id}: ${cause}` });
+  }
+
+  async commit(round: number): Promise<Next> {
+    const [ended, current, following] = await Promise.all([
+      this.files.outcome(),
+      this.files.plan(round),
+      this.files.plan(round + 1),
+    ]);
+    if (ended) return toEnd(ended);
+    if (following) return this.#toLoad(following);
+    if (!current) throw new RunError(`the plan of round ${round} is not in ${this.around.work}`);
+    const results = await this.files.results(current);
+    const committed = await this.using({}, (context) => commit(context, current, results));
+    if ('more' in committed) return this.#toLoad(await this.files.settlePlan(committed.more));
+    return this.endWith(committed.summary, current.read ? [] : current.files);
+  }
+
+  /** Sets the bad files aside, raises the alerts, and ends. */
+  protected async endWith(summary: Summary, read: readonly SourceFile[]): Promise<End> {
+    await this.#noteFailures(read, summary);
+    const { failures, files } = summary;
+    const cause = [`${files.failed} of the files failed:`, ...fittingLines(failures.map(({ message }) => message))];
+    return this.end({
+      summary,
+      error: failures.length > 0 ? { name: 'FilesFailed', cause: cause.join('\n') } : undefined,
+    });
+  }
+
+  /**
+   * Called when any step has failed for the last time. It clears up what it can, and raises the alert even if it can
+   * reach neither the work bucket nor the target, since that may be the cause.
+   */
+  async fail(caught: NonNullable<Outcome['error']>, known?: Summary): Promise<Next> {
+    const [ended, noted] = await Promise.all([this.files.outcome(), this.files.cause()]).catch(() => []);
+    if (ended) return toEnd(ended);
+    const error = { name: (noted ?? caught).name, cause: clip((noted ?? caught).cause) };
+    const troubles: string[] = [];
+    const clearing = known ? Promise.resolve(known) : this.#clearUp(new RunError(error.cause));
+    const summary = await clearing.catch((trouble) => {
+      troubles.push(`A later run will clear up after it, as this one could not: ${clip(messageOf(trouble))}`);
+      return undefined;
+    });
+    await this.around.alert('a run failed', [`Cause: ${error.cause}`, ...troubles]);
+    return this.end({ summary, error }).catch(() => toEnd({ summary, error }));
+  }
+
+  /** Why an item has failed for good, if one has. */
+  cause(): Promise<Outcome['error']> {
+    return this.files.cause();
+  }
+
+  /** How it ended. Where that could not be stored, the step is tried again. */
+  async outcome(): Promise<Outcome> {
+    const outcome = await this.files.outcome();
+    if (!outcome) throw new TransientError(`the outcome of ${this.#name} is not in ${this.around.work}`);
+    return outcome;
+  }
+
+  /** Ends the run in its targets, and returns the summary of what its items have published. */
+  async #clearUp(error: Error): Promise<Summary | undefined> {
+    const last = await this.files.lastPlan();
+    if (!last) return undefined;
+    return this.using({}, async (context) => {
+      const targets = await context.targets();
+      const ends = await Promise.allSettled(targets.map((target) => target.finish(last, error)));
+      for (const end of ends) if (end.status === 'rejected') throw end.reason;
+      const items = new Map(last.items.map((item) => [item.id, item]));
+      const reports = (await this.files.results(last))
+        .flatMap((result) => {
+          const item = items.get(result.item);
+          return item ? [{ item, result, linesAbove: 0 }] : [];
+        })
+        .filter(isPublished);
+      const published = {
+        files: readOf(reports).files,
+        commits: 0,
+        names: targets.map(({ name }) => name),
+        notices: [],
+      };
+      return summarise(context, last, { reports, failures: [], lost: [], redo: new Map() }, published);
+    });
+  }
+
+  /** Of two calls, the first decides how the execution ended. */
+  async end({ summary, ...rest }: Outcome): Promise<End> {
+    const outcome = { ...rest, summary: summary && { ...summary, outcome: outcomePath(this.around.work, this.#name) } };
+    if (!(await this.files.putOutcome(outcome))) return toEnd((await this.files.outcome()) ?? outcome);
+    if (outcome.summary) this.around.measure(outcome.summary);
+    return toEnd(outcome);
+  }
+
+  protected async narrowing({ drop, sweep, replay }: Start): Promise<Narrowing> {
+    const { store, work } = this.around;
+    const [dropped, isSetAside] = await Promise.all([
+      drop === undefined ? undefined : readRunFile<{ paths: string[] }>(store, dropPath(work, drop)),
+      replay ? undefined : this.#aside.test(),
+    ]);
+    // A list that has expired leaves a sweep, which finds the same files.
+    return { only: dropped?.paths, ifNew: sweep || drop !== undefined, isSetAside };
+  }
+
+  async #noteFailures(files: readonly SourceFile[], { failures, files: counts }: Summary): Promise<void> {
+    const byPath = new Map(files.map((file) => [file.path, file]));
+    // Nothing tells when a table has changed, so each run tries it again.
+    const ofTables = failures.filter(({ file }) => !byPath.has(file));
+    if (ofTables.length > 0)
+      await this.around.alert('a table failed', fittingLines(ofTables.map(({ message }) => message)));
+    if (files.length === 0) return;
+    const failed = new Set(failures.map(({ file }) => file));
+    const bad = failures.flatMap((failure) => {
+      const file = byPath.get(failure.file);
+      return file && !failure.passing ? [{ file, failure }] : [];
+    });
+    await this.#aside.add(bad, this.#name, (fresh) =>
+      this.around.alert(fresh.length === 1 ? 'a file failed' : `${fresh.length} files failed`, [
+        ...fittingLines(fresh.map(({ message }) => message)),
+        'Each is set aside until it changes, or until `millrace start --replay`.',
+      ]),
+    );
+    if (counts.loaded > 0) await this.#aside.clear(files.filter(({ path }) => !failed.has(path)));
+  }
+
+  async #toLoad(planned: Plan): Promise<Next> {
+    await this.files.putItems(planned);
+    return { next: 'load', round: planned.round, items: planned.todo, concurrency: this.around.limits.concurrency };
+  }
+
+  protected async using<T>(
+    options: ContextOptions,
+    work: (context: Context) => Promise<T>,
+    { reload } = this.start,
+  ): Promise<T> {
+    const { limits, signal } = this.around;
+    const pipeline = await this.around.pipeline();
+    return new Context(reload ? reloading(pipeline) : pipeline, { ...options, limits, signal }).use(work);
+  }
+}
+
+function reloading(pipeline: Pipeline): Pipeline {
+  const branches = pipeline.branches?.map((each) => ({ ...each, loading: each.loading && reloading(each.loading) }));
+  return { ...pipeline, branches, reload: true };
+}

@@ -1,0 +1,142 @@
+import { mapAtOnce } from '../at-once.ts';
+import { RunError } from '../errors.ts';
+import type { Outcome } from '../job/schedule.ts';
+import { type Item, type ItemResult, type Plan, type PlannedFile, RUN_FORMAT } from '../run/model.ts';
+import type { Store } from '../storage/storage.ts';
+
+const AT_ONCE = 48;
+
+/** What one execution keeps in the work bucket, so that no payload of the state machine grows with the input. */
+export class RunFiles {
+  readonly #store: Store;
+  readonly #folder: string;
+
+  constructor(store: Store, work: string, execution: string) {
+    this.#store = store;
+    this.#folder = `${work}/runs/${execution}`;
+  }
+
+  plan(round: number): Promise<Plan | undefined> {
+    return this.get(`plan-${round}`);
+  }
+
+  /** The plan of the last round so far. */
+  async lastPlan(): Promise<Plan | undefined> {
+    const round = await this.last('plan');
+    return round === undefined ? undefined : this.plan(round);
+  }
+
+  /** The highest number of the files of a kind. */
+  async last(kind: 'plan' | 'wave'): Promise<number | undefined> {
+    const rounds = (await this.#store.names(this.#folder)).flatMap(
+      (name) => new RegExp(`^${kind}-(\\d+)\\.json$`).exec(name)?.[1] ?? [],
+    );
+    return rounds.length > 0 ? Math.max(...rounds.map(Number)) : undefined;
+  }
+
+  settlePlan(plan: Plan): Promise<Plan> {
+    return this.settle(`plan-${plan.round}`, plan);
+  }
+
+  /** Of two values of one name, the first to be stored is the one that counts. That one is returned. */
+  async settle<T extends object>(name: string, value: T): Promise<T> {
+    return (await this.#putNew(name, value)) ? value : ((await this.get<T>(name)) ?? value);
+  }
+
+  /** Each item gets a file with its own part of the plan, as the whole may be many megabytes. */
+  async putItems(plan: Plan): Promise<void> {
+    const todo = new Set(plan.todo);
+    if (todo.size === 0) return;
+    // An item must know whether it is the only one, as that one writes a file target whole.
+    const items = plan.items.length === 1 ? plan.items : [];
+    const common = { ...plan, files: [], failures: [], lost: [], restamped: [], todo: [], items };
+    await this.#put(`common-${plan.round}`, common);
+    await mapAtOnce(
+      plan.items.filter(({ id }) => todo.has(id)),
+      AT_ONCE,
+      (item) => this.#put(`items/${item.id}`, { item, files: item.files.map((file) => plan.files[file]) }),
+    );
+  }
+
+  /** An item, with a plan that has that item's files alone. */
+  async item(round: number, id: number): Promise<{ plan: Plan; item: Item }> {
+    const [common, own] = await Promise.all([
+      this.get<Plan>(`common-${round}`),
+      this.get<{ item: Item; files: PlannedFile[] }>(`items/${id}`),
+    ]);
+    if (!common || !own) throw new RunError(`the plan of work item ${id} is not in ${this.#folder}`);
+    const files: PlannedFile[] = [];
+    for (const [index, file] of own.item.files.entries()) files[file] = own.files[index];
+    return { plan: { ...common, files }, item: own.item };
+  }
+
+  result(id: number): Promise<ItemResult | undefined> {
+    return this.get(`results/${id}`);
+  }
+
+  /** Of two attempts of an item, the first to end is the one that counts. */
+  async putResult(result: ItemResult): Promise<void> {
+    await this.#putNew(`results/${result.item}`, result);
+  }
+
+  /** The results that there are. Commit notices any that is missing. */
+  async results({ items }: Plan): Promise<ItemResult[]> {
+    return (await mapAtOnce(items, AT_ONCE, ({ id }) => this.result(id))).filter((result) => result !== undefined);
+  }
+
+  /** A Distributed Map tells only that an item failed, so the first to fail leaves its cause here. */
+  async putCause(error: NonNullable<Outcome['error']>): Promise<void> {
+    await this.#putNew('cause', error);
+  }
+
+  cause(): Promise<Outcome['error']> {
+    return this.get('cause');
+  }
+
+  outcome(): Promise<Outcome | undefined> {
+    return this.get('outcome');
+  }
+
+  /** False if the execution had ended already. */
+  putOutcome(outcome: Outcome): Promise<boolean> {
+    return this.#putNew('outcome', outcome);
+  }
+
+  #putNew(name: string, value: object): Promise<boolean> {
+    return this.#store.putNew(this.#path(name), encode(value));
+  }
+
+  #put(name: string, value: object): Promise<void> {
+    return this.#store.put(this.#path(name), encode(value));
+  }
+
+  get<T>(name: string): Promise<T | undefined> {
+    return readRunFile(this.#store, this.#path(name));
+  }
+
+  #path(name: string): string {
+    return `${this.#folder}/${name}.json`;
+  }
+}
+
+export function outcomePath(work: string, execution: string): string {
+  return `${work}/runs/${execution}/outcome.json`;
+}
+
+export function dropPath(work: string, name: string): string {
+  return `${work}/runs/drops/${name}.json`;
+}
+
+export function encode(value: object): Uint8Array {
+  return Buffer.from(JSON.stringify({ version: RUN_FORMAT, ...value }));
+}
+
+export async function readRunFile<T>(store: Pick<Store, 'get'>, path: string): Promise<T | undefined> {
+  const bytes = await store.get(path);
+  const value = bytes && JSON.parse(bytes.toString());
+  if (value && value.version !== RUN_FORMAT)
+    throw new RunError(
+      `${path} has format ${value.version}, and this release reads format ${RUN_FORMAT}; upgrade Millrace`,
+    );
+  return value;
+}

@@ -1,0 +1,99 @@
+import type { Field } from '../buffer/column.ts';
+import type { Reading } from '../buffer/text/reading.ts';
+import { nameKey, sameType, TEXT } from '../buffer/types.ts';
+import type { TableColumn } from '../databases/database.ts';
+import { ConfigError, RunError, show } from '../errors.ts';
+import type { Shape } from '../run/model.ts';
+import type { Target } from '../targets/target.ts';
+import type { Inspected } from './shape.ts';
+
+interface Existing {
+  readonly target: Target;
+  readonly byName: Map<string, TableColumn>;
+  readonly byKey: Map<string, TableColumn>;
+}
+
+/** Finds for each column the one field that suits all targets. */
+export class Fields {
+  readonly changes: Shape['changes'][number][] = [];
+  readonly #targets: readonly Inspected[];
+  readonly #tables: Existing[];
+  readonly #adds: boolean;
+  readonly #taken = new Map<string, string>();
+
+  /** With `adds`, a table is given the columns that it lacks. */
+  constructor(targets: readonly Inspected[], adds: boolean) {
+    this.#targets = targets;
+    this.#adds = adds;
+    this.#tables = targets.flatMap(({ target, columns }) => {
+      const by = (name: (text: string) => string): Map<string, TableColumn> =>
+        new Map(columns?.map((column) => [name(column.field.name), column]));
+      return columns ? [{ target, byName: by(String), byKey: by(nameKey) }] : [];
+    });
+  }
+
+  /** The field that the existing tables have for a name, or why they take no such column. */
+  existing(name: string): Field | string | undefined {
+    let field: Field | undefined;
+    for (const table of this.#tables) {
+      const column = columnOf(table, name);
+      if (!column && this.#adds) continue;
+      if (!column)
+        return `is not a column of ${table.target.name}; set \`newColumns\` (--new-columns) to add or ignore`;
+      if (column.unwritable)
+        return `cannot be loaded into ${table.target.name}, where it ${column.unwritable}; \`newColumns: ignore\` leaves it out`;
+      if (field && (field.name !== column.field.name || !sameType(field.type, column.field.type))) {
+        throw new ConfigError(
+          `the tables that buffers are dealt to differ in the name or type of the column ${show(name)}`,
+        );
+      }
+      const maxLength = Math.min(field?.maxLength ?? Infinity, column.field.maxLength ?? Infinity);
+      field = {
+        ...field,
+        ...column.field,
+        required: field?.required || column.field.required,
+        maxLength: Number.isFinite(maxLength) ? maxLength : undefined,
+      };
+    }
+    return field;
+  }
+
+  hasDefault({ name }: Field): boolean {
+    return this.#tables.some((table) => table.byName.get(name)?.hasDefault);
+  }
+
+  /** Whether Millrace chose the type of an existing column, and so may widen it. */
+  wasInferred({ name }: Field): boolean {
+    return this.#targets.length === 1 && this.#tables[0]?.byName.get(name)?.inferred === true;
+  }
+
+  add(name: string, reading: Reading, existing: Field | undefined, isKey: boolean): Field {
+    let field: Field = existing ?? { name, type: reading.type };
+    const lacking = this.#tables.filter((table) => !columnOf(table, name));
+    for (const { target } of [...this.#targets.filter(({ columns }) => !columns), ...lacking]) {
+      field = { ...field, ...target.hold(field.name, { ...reading, type: field.type }) };
+    }
+    if (
+      isKey &&
+      ['text', 'bytes'].includes(field.type.kind) &&
+      !this.#tables.some((table) => columnOf(table, name)?.field.type.kind === field.type.kind)
+    ) {
+      const longest = Math.min(...this.#targets.map(({ target }) => target.longestKey ?? Infinity));
+      if (longest < (field.maxLength ?? Infinity)) field = { ...field, maxLength: longest };
+      if (this.#targets.some(({ target }) => target.emptyKeyIsNull)) field = { ...field, nonEmpty: true };
+    }
+    if (lacking.length > 0) this.changes.push({ name: field.name });
+    const other = this.#taken.get(nameKey(field.name));
+    if (other !== undefined)
+      throw new RunError(
+        `the columns ${show(other)} and ${show(name)} would both be named ${show(field.name)}; rename one`,
+      );
+    this.#taken.set(nameKey(field.name), name);
+    return isKey ? { ...field, required: true } : field;
+  }
+}
+
+function columnOf({ target, byName, byKey }: Existing, name: string): TableColumn | undefined {
+  const stored = target.hold(name, { type: TEXT }).name;
+  return byName.get(stored) ?? byKey.get(nameKey(stored));
+}

@@ -1,0 +1,251 @@
+import { emptyProfile, type Profile } from '../buffer/text/profile.ts';
+import { type ReadingRules, settle } from '../buffer/text/reading.ts';
+import { DATE, MARKER, NUMBER, WORD } from '../buffer/text/traits.ts';
+import { type ColumnType, nameKey, TEXT, typeName } from '../buffer/types.ts';
+import type { TableColumn } from '../databases/database.ts';
+import type { SchemaColumn } from '../engine/flow.ts';
+import type { ToldColumn } from '../engine/typed-cells.ts';
+import { ConfigError, show } from '../errors.ts';
+import type { Pipeline } from '../pipeline/model.ts';
+import { spellingOf } from '../pipeline/resolve-spelling.ts';
+import type { Source } from '../pipeline/settings.ts';
+import type { Evidence, Shape } from '../run/model.ts';
+import type { ColumnSummary } from '../summary/summary.ts';
+import type { Target } from '../targets/target.ts';
+import { Fields } from './fields.ts';
+import { widen, widenTo, widenTold } from './widen.ts';
+
+/** A target as plan found it. */
+export interface Inspected {
+  readonly target: Target;
+  /** Undefined where the target takes its columns from the source. */
+  readonly columns?: readonly TableColumn[];
+  readonly primaryKey?: readonly string[];
+  readonly leastBatch?: number;
+}
+
+/** A column of the input, under the name that it is loaded as. */
+interface Found {
+  readonly key: string;
+  readonly name: string;
+  readonly profile: Profile;
+  readonly declared?: ColumnType;
+  /** The type that a source's catalogue gives it. */
+  readonly known?: ColumnType;
+  /** The type that its files tell. Other files may tell another, so it counts as inferred. */
+  readonly told?: ColumnType;
+  /** See `ColumnProfile`. */
+  readonly mixed?: boolean;
+  readonly inferred?: boolean;
+  readonly passes?: string;
+}
+
+const UNSETTLED = {
+  decimalMark: 'its numbers could have a decimal dot or a decimal comma; set `decimalMark`',
+  dateOrder: 'its dates could have the day or the month first; set `dateOrder` to dmy or mdy',
+  timeZone: 'only some of its times have an offset; set `timeZone` for the others',
+};
+
+/** The names that mark a first row as a header before any file is read. */
+export function expectedNames(source: Source, targets: readonly Inspected[]): string[] {
+  const names = [
+    ...source.columns.map(({ name }) => name),
+    ...targets.flatMap(({ columns }) => columns?.map(({ field }) => field.name) ?? []),
+  ];
+  return [...new Set(names.map(nameKey))];
+}
+
+/** Decides the run's columns. Declared types win, then an existing table's, then what the values show. */
+export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonly Inspected[]): Shape {
+  const { source, newColumns } = pipeline;
+  const rules: ReadingRules = {
+    ...spellingOf(source),
+    ...(!evidence.stepped && { emptyCells: source.emptyCells, extraDigits: source.extraDigits }),
+    keepsJson: targets.every(({ target }) => target.keepsJson),
+  };
+  const { found, width } = evidence.stepped
+    ? byName({ ...source, columns: [] }, evidence, targets)
+    : evidence.named === false
+      ? byPlace(source, evidence, targets)
+      : byName(source, evidence, targets);
+  const fields = new Fields(targets, newColumns === 'add');
+  const columns: (SchemaColumn | ToldColumn)[] = [];
+  const summaries: ColumnSummary[] = [];
+  const unused: { key: string; reason?: string }[] = [];
+  const notices: string[] = [];
+  const keys = keysOf(pipeline, targets, evidence);
+  for (const { key, name, profile: seen, declared, known, told, mixed, inferred, passes } of found) {
+    const existing = fields.existing(name);
+    if (typeof existing === 'string') {
+      unused.push({ key, reason: newColumns === 'ignore' ? undefined : existing });
+      if (newColumns === 'ignore') notices.push(`column ${show(name)} was left out, as \`newColumns\` is ignore`);
+      continue;
+    }
+    const follows = !declared && !known && (!existing || fields.wasInferred(existing));
+    const typed =
+      follows && told ? widenTold(existing, told, seen, rules, targets[0].target, pipeline.mode) : undefined;
+    const soft =
+      typed ?? (follows && existing ? widen(existing, seen, rules, targets[0].target, pipeline.mode) : undefined);
+    const profile = soft?.profile ?? seen;
+    const wanted = soft ? soft.wanted : (declared ?? known ?? existing?.type);
+    // Steps hand on what the source's values showed.
+    const reading = {
+      ...((passes !== undefined || typed) && { far: settle(profile, rules).far }),
+      ...settle(profile, rules, wanted),
+    };
+    const wider =
+      known && inferred && existing && fields.wasInferred(existing)
+        ? widenTo(existing, known, targets[0].target, pipeline.mode)
+        : undefined;
+    const field = fields.add(name, reading, soft?.field ?? wider ?? existing, keys.has(nameKey(name)));
+    const leftToTable =
+      (!known || passes !== undefined) &&
+      !keys.has(nameKey(name)) &&
+      (pipeline.mode === 'upsert' || fields.hasDefault(field));
+    columns.push({
+      field,
+      key,
+      profile,
+      wanted,
+      strict: soft?.strict,
+      told: typed?.told,
+      optional: leftToTable || undefined,
+      empty: reading.open === 'empty' || undefined,
+      passes,
+    });
+    summaries.push({
+      name: field.name,
+      type: typeName(field.type),
+      from: declared ? 'declared' : existing && !soft && !wider ? 'target' : known && !inferred ? 'source' : 'inferred',
+    });
+    if (existing && typeName(existing.type) !== typeName(field.type)) {
+      fields.changes.push({ name: field.name, from: existing.type });
+      notices.push(`column ${show(field.name)} was widened from ${typeName(existing.type)} to ${typeName(field.type)}`);
+    }
+    if (reading.open && reading.open !== 'empty')
+      notices.push(`column ${show(name)} stays text, as ${UNSETTLED[reading.open]}`);
+    if (typed?.told.kind === 'text' && (mixed || told?.kind !== 'text'))
+      notices.push(`column ${show(name)} became text, as its files differ in its type; \`columns\` declares another`);
+    if (!wanted && profile.traits & (NUMBER | DATE) && (profile.traits & (MARKER | WORD)) === MARKER)
+      notices.push(
+        `column ${show(name)} stays text, as it has markers such as NA; list them in \`nulls\` if they mean NULL`,
+      );
+    if (!wanted && !rules.decimalMark && reading.mark === ',')
+      notices.push(`column ${show(name)} was read with decimal commas`);
+    if (!existing && nameKey(field.name) !== nameKey(name))
+      notices.push(`column ${show(name)} is named ${show(field.name)}, as the database keeps no longer names`);
+  }
+  for (const [origin, name, type] of [
+    ['file', source.fileColumn, TEXT],
+    ['line', source.lineColumn, { kind: 'int64' }],
+  ] as const) {
+    // After steps, such a column is one like the others.
+    if (name === undefined || evidence.stepped || (found.length === 0 && targets.every((target) => !target.columns)))
+      continue;
+    const existing = fields.existing(name);
+    const kinds = origin === 'file' ? ['text'] : ['int32', 'int64'];
+    if (typeof existing === 'string') throw new ConfigError(`the ${origin}Column ${show(name)} ${existing}`);
+    if (found.some((column) => nameKey(column.name) === nameKey(name)))
+      throw new ConfigError(`the ${origin}Column ${show(name)} is a column of the source too`);
+    if (existing && !kinds.includes(existing.type.kind))
+      throw new ConfigError(`the ${origin}Column ${show(name)} must be of type ${kinds.join(' or ')}`);
+    const field = fields.add(name, { type: existing?.type ?? type }, existing, keys.has(nameKey(name)));
+    columns.push({ field, origin });
+    summaries.push({ name: field.name, type: typeName(field.type), from: 'declared' });
+  }
+  for (const { name, from } of fields.changes) if (!from) notices.push(`column ${show(name)} was added to the table`);
+  const key = [...keys].flatMap(([wanted, name]) => {
+    const column = columns.find(({ field }) => nameKey(field.name) === wanted);
+    const needed = pipeline.key.length > 0 || pipeline.mode === 'upsert';
+    if (!column && needed && found.length > 0 && evidence.settled)
+      throw new ConfigError(`the key ${show(name)} is not a column of the source`);
+    return column ? [column.field.name] : [];
+  });
+  const whole = key.length === keys.size;
+  // What the sample lacks, or cannot settle, all of the input must.
+  const needsScan =
+    columns.some((column) => 'key' in column && column.strict) ||
+    (!whole && pipeline.mode === 'upsert') ||
+    (pipeline.commitRows !== undefined && summaries.some(({ from }) => from === 'inferred'));
+  const knownNames = [
+    ...new Set([...expectedNames(source, targets), ...(evidence.named ? found.map(({ key }) => key) : [])]),
+  ];
+  return {
+    schema: { settled: evidence.settled, rules, columns, unused },
+    columns: summaries,
+    changes: fields.changes,
+    key: whole ? key : [],
+    needsScan: needsScan && !evidence.settled,
+    gathers: targets.some(({ leastBatch }) => leastBatch !== undefined) || undefined,
+    knownNames,
+    width,
+    notices,
+  };
+}
+
+/** The key's columns by `nameKey`: those given, or else the primary key of the table or of the source. */
+function keysOf({ key, mode }: Pipeline, targets: readonly Inspected[], evidence: Evidence): Map<string, string> {
+  const own = targets[0].primaryKey ?? [];
+  const names =
+    mode === 'append' ? [] : key.length > 0 ? key : own.length > 0 || mode !== 'upsert' ? own : (evidence.key ?? []);
+  if (mode === 'upsert' && names.length === 0)
+    throw new ConfigError('upsert needs `key` (--key), as the table has no primary key');
+  return new Map(names.map((name) => [nameKey(name), name]));
+}
+
+function byName(
+  source: Source,
+  { profiles, stepped }: Evidence,
+  targets: readonly Inspected[],
+): { found: Found[]; width?: number } {
+  const declared = new Map(source.columns.map((column) => [nameKey(column.name), column]));
+  const found = profiles.map(({ name, profile, type, mixed, inferred, passes }): Found => {
+    const key = nameKey(name);
+    const column = declared.get(key);
+    declared.delete(key);
+    const given = inferred && !stepped ? { told: type, mixed } : { known: type, inferred };
+    return { key, name: column?.name ?? name, profile, declared: column?.type, ...given, passes };
+  });
+  // In an existing table, a column that no file has is left to its default.
+  if (targets.some(({ columns }) => columns)) return { found };
+  return {
+    found: [
+      ...found,
+      ...[...declared].map(([key, { name, type }]) => ({ key, name, profile: emptyProfile(), declared: type })),
+    ],
+  };
+}
+
+/** Files with no header take their names from the declared columns, or else from the table's, in order. */
+function byPlace(
+  source: Source,
+  { profiles }: Evidence,
+  targets: readonly Inspected[],
+): { found: Found[]; width?: number } {
+  const added = [source.fileColumn, source.lineColumn].map((name) => name && nameKey(name));
+  const table = targets
+    .find(({ columns }) => columns)
+    ?.columns?.filter(({ field, unwritable }) => !unwritable && !added.includes(nameKey(field.name)));
+  const numbered = (name: string): boolean => /^column\d+$/i.test(name);
+  const names =
+    source.columns.length > 0 ? source.columns : table?.map(({ field }) => ({ name: field.name, type: undefined }));
+  if (!names || names.some(({ name }) => numbered(name))) return byName(source, { profiles, settled: true }, targets);
+  const found = names.map(({ name, type }, index): Found => {
+    const key = `column${index + 1}`;
+    return {
+      key,
+      name,
+      profile: profiles.find((column) => column.name === key)?.profile ?? emptyProfile(),
+      declared: type,
+    };
+  });
+  return { found, width: names.length };
+}
+
+/** The column that has each row's file, by which its earlier rows are found. */
+export function fileColumnOf({ schema }: Shape, { source }: Pipeline): SchemaColumn | undefined {
+  const key = source.fileColumn === undefined ? undefined : nameKey(source.fileColumn);
+  return schema.columns.find((column) =>
+    'origin' in column ? column.origin === 'file' : key !== undefined && column.passes === key,
+  );
+}

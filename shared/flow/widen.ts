@@ -1,0 +1,114 @@
+import type { Field } from '../buffer/column.ts';
+import { JSON_NESTED, JSON_STRING, QUOTED_EMPTY } from '../buffer/text/cells.ts';
+import { emptyProfile, mergeProfiles, type Profile } from '../buffer/text/profile.ts';
+import { type ReadingRules, settle } from '../buffer/text/reading.ts';
+import * as seen from '../buffer/text/traits.ts';
+import { type ColumnType, commonType, type Kind, MAX_DECIMAL_DIGITS, typeName } from '../buffer/types.ts';
+import { joinTypes } from '../engine/profiles.ts';
+import type { Mode } from '../pipeline/settings.ts';
+import type { Target } from '../targets/target.ts';
+
+/** How a column whose type was once inferred is read now. */
+export interface Widening {
+  /** Left out for a new column. */
+  readonly field?: Field;
+  readonly profile: Profile;
+  /** Set, with `strict`, where some values need a type that the rows already loaded cannot take. */
+  readonly wanted?: ColumnType;
+  readonly strict?: boolean;
+}
+
+const INT64_DIGITS = 19;
+
+/** What the values that are already in a column of this kind are known to show. */
+const TRAITS: Partial<Record<Kind, number>> = {
+  bool: seen.BOOL,
+  uuid: seen.UUID,
+  time: seen.TIME,
+  int16: seen.NUMBER,
+  int32: seen.NUMBER,
+  int64: seen.NUMBER,
+  decimal: seen.NUMBER | seen.BEYOND_INT64,
+  date: seen.DATE | seen.NO_OFFSET,
+  timestamp: seen.DATE | seen.WITH_TIME | seen.NO_OFFSET,
+  timestamptz: seen.DATE | seen.WITH_TIME | seen.OFFSET,
+};
+
+/** The changes of type that leave each value as it was. A decimal's text would gain zeros, and a date's be respelled. */
+const LOSSLESS: Partial<Record<Kind, readonly Kind[]>> = {
+  int16: ['int32', 'int64', 'decimal', 'number', 'text'],
+  int32: ['int64', 'decimal', 'number', 'text'],
+  float32: ['float64'],
+  int64: ['decimal', 'number', 'text'],
+  decimal: ['decimal', 'number'],
+  date: ['timestamp'],
+  uuid: ['text'],
+};
+
+/** Undefined for a type that holds any value of its kind, and so is read like that of any other table. */
+export function widen(
+  existing: Field,
+  found: Profile,
+  rules: ReadingRules,
+  target: Target,
+  mode: Mode,
+): Widening | undefined {
+  const { type } = existing;
+  const traits = TRAITS[type.kind];
+  if (traits === undefined) return undefined;
+  const scale = type.kind === 'decimal' ? type.scale : 0;
+  const whole =
+    type.kind === 'decimal'
+      ? Math.min(type.precision - scale, INT64_DIGITS)
+      : type.kind.startsWith('int')
+        ? INT64_DIGITS
+        : 0;
+  const floor = { ...emptyProfile(), traits, dotWhole: whole, commaWhole: whole, dotScale: scale, commaScale: scale };
+  const profile = mergeProfiles(floor, found);
+  const fieldFor = (values: Profile): Field | undefined => {
+    const reading = settle(values, rules);
+    if (reading.open) return undefined;
+    if (typeName(reading.type) === typeName(type)) return existing;
+    const field = { ...target.hold(existing.name, reading), required: existing.required };
+    const { kind } = field.type;
+    // The rows of a replace are all new, and are widened only on their way out.
+    return LOSSLESS[type.kind]?.includes(kind) || (mode === 'replace' && kind === 'text') ? field : undefined;
+  };
+  const field = fieldFor(profile);
+  if (field) return { field, profile };
+  // The values that cannot be taken fail their files, and do not keep the others from widening the column.
+  const alien = seen.TEXT | (seen.FAMILIES & ~traits) | JSON_NESTED | JSON_STRING | QUOTED_EMPTY;
+  const fallback = fieldFor({ ...profile, traits: profile.traits & ~alien }) ?? existing;
+  return { field: fallback, profile: found, wanted: fallback.type, strict: true };
+}
+
+/** The same for a column whose type some files tell, new or not. Its profile is of the files that do not. */
+export function widenTold(
+  existing: Field | undefined,
+  given: ColumnType,
+  profile: Profile,
+  rules: ReadingRules,
+  target: Target,
+  mode: Mode,
+): Widening & { told: ColumnType } {
+  const shown = settle(profile, rules);
+  const told = shown.open === 'empty' ? given : joinTypes(given, shown.type);
+  if (!existing) return { profile, told, wanted: told };
+  const field = widenTo(existing, told, target, mode) ?? existing;
+  return { field, profile, told, wanted: field.type, strict: told.kind === 'text' && field.type.kind in TRAITS };
+}
+
+/** The same for a column that steps give as another type than last time. Undefined if it stays as it is. */
+export function widenTo(existing: Field, given: ColumnType, target: Target, mode: Mode): Field | undefined {
+  const { type } = existing;
+  const scale = Math.max(...[type, given].map((each) => (each.kind === 'decimal' ? each.scale : 0)));
+  const common = given.kind === 'text' ? given : commonType(type, given);
+  if (!common || typeName(common) === typeName(type)) return undefined;
+  // Rows so far are far narrower than their type, and the database refuses the change if one is not.
+  const isDecimal = common.kind === 'decimal' || (common.kind === 'number' && given.kind !== 'number');
+  const wider: ColumnType = isDecimal ? { kind: 'decimal', precision: MAX_DECIMAL_DIGITS, scale } : common;
+  const field = { ...target.hold(existing.name, { type: wider }), required: existing.required };
+  const { kind } = field.type;
+  const isLossless = LOSSLESS[type.kind]?.includes(kind) || (mode === 'replace' && kind === 'text');
+  return isLossless && typeName(field.type) !== typeName(type) ? field : undefined;
+}

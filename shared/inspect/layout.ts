@@ -1,0 +1,12 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Pass } from '../engine/pass.ts';
+import type { ReadOptions } from '../pipeline/settings.ts';
+
+/** What was worked out alike for all the files of a pass, and the options for which it was not. */
+export function workedOut({ files }: Pass): { agreed: ReadOptions; varying: string[] } {
+  const found = [...files.values()].flatMap(({ layout }) => layout?.found ?? []);
+  const keys = [...new Set(found.flatMap(Object.keys))] as (keyof ReadOptions)[];
+  const varying = keys.filter((key) => found.some((each) => !isDeepStrictEqual(each[key], found[0][key])));
+  const agreed = keys.filter((key) => !varying.includes(key) && found[0][key] !== undefined);
+  return { agreed: Object.fromEntries(agreed.map((key) => [key, found[0][key]])), varying };
+}

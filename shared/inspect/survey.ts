@@ -1,0 +1,63 @@
+import { type Reading, settle } from '../buffer/text/reading.ts';
+import { COMMA_MARK, DOT_MARK } from '../buffer/text/traits.ts';
+import type { ReadColumn } from '../engine/flow.ts';
+import type { Pipeline } from '../pipeline/model.ts';
+import type { ReadOptions, Spelling } from '../pipeline/settings.ts';
+import { Context } from '../run/context.ts';
+import { without } from '../run/model.ts';
+import { inspect, plan, shapeFor } from '../run/plan.ts';
+import { describeFailures, fileNotices } from '../run/summarise.ts';
+import { textBytes } from '../sources/files/list.ts';
+import { scan } from '../sources/files/scan.ts';
+import type { Failure } from '../summary/summary.ts';
+import { workedOut } from './layout.ts';
+
+/** What all the rows of a source's files show. */
+export interface Survey {
+  /** What was worked out, where all files and columns agree on it. */
+  readonly options: ReadOptions & Spelling;
+  /** The options on which files differ. */
+  readonly varying: readonly string[];
+  readonly columns: readonly { readonly name: string; readonly reading: Reading }[];
+  readonly failures: readonly Failure[];
+  readonly notices: readonly string[];
+}
+
+/** Reads a source to its end, and writes nothing. */
+export async function survey(pipeline: Pipeline): Promise<Survey> {
+  const context = new Context({ ...pipeline, reload: true, itemBytes: undefined }, { lookOnly: true });
+  try {
+    const planned = await plan(context);
+    context.pool.grow(context.workersFor(textBytes(planned.files)));
+    const scanned = await scan(context, planned, { files: without(planned.files.keys(), planned.failures) });
+    const evidence = { ...planned.evidence, profiles: scanned.profiles, settled: true };
+    const { schema, notices } = await shapeFor(context, { ...planned, evidence }, await inspect(context));
+    const columns = schema.columns
+      .filter((column): column is ReadColumn => 'key' in column)
+      .map(({ field, profile, wanted }) => ({
+        name: field.name,
+        profile,
+        reading: settle(profile, schema.rules, wanted),
+      }));
+    const marked = columns.filter(({ profile }) => profile.traits & (DOT_MARK | COMMA_MARK));
+    const { agreed, varying } = workedOut(scanned.pass);
+    const noticed = [...scanned.pass.files.keys()].map((file) => ({ file, notices: scanned.pass.noticesOf(file) }));
+    return {
+      options: {
+        ...agreed,
+        decimalMark: only(marked.flatMap(({ reading }) => reading.mark ?? [])),
+        dateOrder: only(columns.flatMap(({ reading }) => reading.order ?? [])),
+      },
+      varying,
+      columns: columns.map(({ name, reading }) => ({ name, reading })),
+      failures: describeFailures(planned, [...planned.failures, ...scanned.failures]),
+      notices: [...planned.notices, ...notices, ...fileNotices(planned, noticed)],
+    };
+  } finally {
+    await context.close();
+  }
+}
+
+function only<T>(values: readonly T[]): T | undefined {
+  return new Set(values).size === 1 ? values[0] : undefined;
+}

@@ -1,0 +1,165 @@
+import { existsSync } from 'node:fs';
+import type { TableName } from '../databases/database.ts';
+import type { ListedTable } from '../databases/source.ts';
+import { parseTableName, quote, quoteTable } from '../databases/sql.ts';
+import { ConfigError, RunError, show } from '../errors.ts';
+import { uniqueId } from '../ids.ts';
+import type { Pipeline } from '../pipeline/model.ts';
+import type { DatabaseTarget, TableOverride } from '../pipeline/settings.ts';
+import type { Context } from '../run/context.ts';
+import { SourceAccess } from '../sources/table/access.ts';
+import { sha256 } from '../storage/digest.ts';
+
+/** The tables of a run. It is plain JSON. */
+export interface Agenda {
+  readonly runId: string;
+  readonly startedAt: number;
+  readonly tables: readonly AgendaTable[];
+}
+
+export interface AgendaTable {
+  readonly table: Required<TableName>;
+  /** The target table as a user would write it, or the folder in the target's. */
+  readonly into: string;
+  /** The overrides that match it, and the tables that it waits for, by their places. */
+  readonly overrides: readonly number[];
+  readonly parents: readonly number[];
+}
+
+export async function listTables(context: Context): Promise<Agenda> {
+  const { pipeline } = context;
+  const startedAt = Date.now();
+  const access = await context.source();
+  const runId = access.options.resume ?? withCheck(uniqueId());
+  // Under a mistyped id no table would seem to have loaded, and all would be loaded again.
+  if (runId !== withCheck(runId.slice(0, -CHECK_LENGTH)))
+    throw new ConfigError(`${show(runId)} is not the id of a run of many tables`);
+  const { patterns = [], exclude = [], overrides = [] } = access.options.tables ?? {};
+  const all = (await (await access.session()).tables()).sort((a, b) =>
+    quoteTable(a.table) < quoteTable(b.table) ? -1 : 1,
+  );
+  const empty = patterns.find((pattern) => !all.some(matcher(pattern, false)));
+  if (empty !== undefined) throw new RunError(`${empty} matches no table that this login can read in ${access.name}`);
+  const matchesAny = (among: readonly string[], anySchema: boolean, table: ListedTable): boolean =>
+    among.some((pattern) => matcher(pattern, anySchema)(table));
+  const chosen = all.filter((table) => matchesAny(patterns, false, table) && !matchesAny(exclude, true, table));
+  if (chosen.length === 0) throw new RunError('`exclude` leaves no table to load');
+  const idle = overrides.find(({ pattern }) => !chosen.some(matcher(pattern, true)));
+  if (idle) throw new ConfigError(`the override ${idle.pattern} matches none of the tables`);
+
+  const tables = chosen.map((listed) => {
+    const own = [...overrides.keys()].filter((index) => matcher(overrides[index].pattern, true)(listed));
+    return {
+      table: listed.table,
+      overrides: own,
+      into: intoOf(
+        pipeline,
+        listed,
+        own.map((index) => overrides[index]),
+      ),
+    };
+  });
+  const places = new Map<string, number>();
+  for (const [index, { table, into }] of tables.entries()) {
+    const other = places.get(loosely(parseTableName(into).written));
+    if (other !== undefined)
+      throw new ConfigError(
+        `${quoteTable(tables[other].table)} and ${quoteTable(table)} would both go to ${into}; give one another \`into\` in \`overrides\``,
+      );
+    places.set(loosely(parseTableName(into).written), index);
+  }
+  const sources = new Map(chosen.map(({ table }, index) => [quoteTable(table), index]));
+  const parents = chosen.map(
+    (listed) => new Set(listed.parents.flatMap((parent) => sources.get(quoteTable(parent)) ?? [])),
+  );
+  // The target's own foreign keys are the ones that would refuse a row.
+  const [target] = pipeline.targets;
+  const existing = target.kind === 'database' ? await tablesIn(target, pipeline) : [];
+  const placeOf = new Map(
+    existing.map(({ table, inDefaultSchema }) => [
+      quoteTable(table),
+      places.get(loosely(table)) ?? (inDefaultSchema ? places.get(loosely({ name: table.name })) : undefined),
+    ]),
+  );
+  const enforced = chosen.map(() => new Set<number>());
+  for (const { table, parents: referred } of existing)
+    for (const parent of referred.flatMap((each) => placeOf.get(quoteTable(each)) ?? []))
+      enforced[placeOf.get(quoteTable(table)) ?? -1]?.add(parent);
+  const waits = withoutCircles([enforced, parents]);
+  return {
+    runId: runId,
+    startedAt,
+    tables: tables.map((table, index) => ({ ...table, parents: waits[index] })),
+  };
+}
+
+const CHECK_LENGTH = 3;
+
+function withCheck(id: string): string {
+  return id + sha256().update(id).digest('hex').slice(0, CHECK_LENGTH);
+}
+
+/** Case does not count. A pattern with no schema means the login's own, or with `anySchema` all. */
+function matcher(pattern: string, anySchema: boolean): (listed: ListedTable) => boolean {
+  const { schema, name } = parseTableName(pattern).written;
+  const matches = (wild: string, text: string): boolean =>
+    new RegExp(
+      `^${wild
+        .replace(/[\\^$.+()[\]{}|/]/g, '\\$&')
+        .replace(/\*+/g, '.*')
+        .replaceAll('?', '.')}$`,
+      'isu',
+    ).test(text);
+  return ({ table, inDefaultSchema }) =>
+    matches(name, table.name) && (schema === undefined ? anySchema || inDefaultSchema : matches(schema, table.schema));
+}
+
+function intoOf(
+  { source, targets: [target] }: Pipeline,
+  { table, inDefaultSchema }: ListedTable,
+  overrides: readonly TableOverride[],
+): string {
+  const given = overrides.findLast(({ into }) => into !== undefined)?.into;
+  if (target.kind !== 'database') {
+    // A table's name must not lead out of the folder.
+    const plain = (name: string): string =>
+      name.replace(/[^\p{L}\p{N}_ -]/gu, (character) => `%${Buffer.from(character).toString('hex')}`);
+    return given ?? [...(inDefaultSchema ? [] : [table.schema]), table.name].map(plain).join('.');
+  }
+  // Between two kinds of database, a plain word takes the case that is usual in the target.
+  const word = (name: string): string => {
+    if (target.database === source.database?.kind || !/^\w+$/.test(name)) return quote(name);
+    return name;
+  };
+  const schema = source.database?.tables?.schema ?? (inDefaultSchema ? undefined : word(table.schema));
+  if (given !== undefined && parseTableName(given).written.schema !== undefined) return given;
+  return [...(schema === undefined ? [] : [schema]), given ?? word(table.name)].join('.');
+}
+
+function loosely(name: TableName): string {
+  return quoteTable(name).toLowerCase();
+}
+
+async function tablesIn({ database, connection }: DatabaseTarget, { stallSeconds }: Pipeline): Promise<ListedTable[]> {
+  if (database === 'duckdb' && !existsSync(connection)) return [];
+  const access = await SourceAccess.open({ kind: database, connection, types: [] }, stallSeconds);
+  try {
+    return await (await access.session()).tables();
+  } finally {
+    await access.close();
+  }
+}
+
+/** For each table, the parents that it waits for. A reference that would close a circle is left out, the earlier lists' last. */
+function withoutCircles(lists: readonly (readonly ReadonlySet<number>[])[]): number[][] {
+  const waits = lists[0].map(() => new Set<number>());
+  const reaches = (from: number, to: number): boolean => {
+    const found = new Set([from]);
+    for (const table of found) for (const parent of waits[table]) found.add(parent);
+    return found.has(to);
+  };
+  for (const parents of lists)
+    for (const [child, own] of parents.entries())
+      for (const parent of own) if (!reaches(parent, child)) waits[child].add(parent);
+  return waits.map((parents) => [...parents]);
+}

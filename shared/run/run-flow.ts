@@ -1,0 +1,57 @@
+import { mapAtOnce } from '../at-once.ts';
+import { RunError } from '../errors.ts';
+import type { Summary } from '../summary/summary.ts';
+import { abandon, commit } from './commit.ts';
+import type { Context } from './context.ts';
+import { load } from './load.ts';
+import type { Item, ItemResult, Plan } from './model.ts';
+import { plan, prepare } from './plan.ts';
+
+/** How many tables, or partitions of one, are read at once. Each has its own connections. */
+export const AT_ONCE = 4;
+
+/** Plans, loads and commits one straight flow. */
+export async function runOne(context: Context, planner: (context: Context) => Promise<Plan> = plan): Promise<Summary> {
+  let current: Plan | undefined;
+  try {
+    const first = await context.retrying(() => planner(context));
+    current = first;
+    await context.retrying(() => prepare(context, first));
+    const results: ItemResult[] = [];
+    for (;;) {
+      const todo = new Set(current.todo);
+      for (const result of await loadAll(
+        context,
+        current,
+        current.items.filter(({ id }) => todo.has(id)),
+      ))
+        results.push(result);
+      const outcome = await commit(context, current, results);
+      if ('summary' in outcome) return outcome.summary;
+      current = outcome.more;
+    }
+  } catch (error) {
+    if (current) await abandon(context, current, error instanceof Error ? error : new RunError(String(error)));
+    throw error;
+  }
+}
+
+/** Threads already share the work of a file. A database reads each partition on a core of its own. */
+async function loadAll(context: Context, planned: Plan, items: readonly Item[]): Promise<ItemResult[]> {
+  const results: ItemResult[] = [];
+  if (!items[0]?.partition || context.pipeline.targets[0].kind === 'stdout') {
+    for (const item of items) results.push(await load(context, planned, item));
+    return results;
+  }
+  const stop = new AbortController();
+  await mapAtOnce(items, AT_ONCE, async (item) => {
+    try {
+      if (!stop.signal.aborted)
+        results.push(await context.fork(context.pipeline, stop.signal).use((own) => load(own, planned, item)));
+    } catch (error) {
+      stop.abort(error);
+    }
+  });
+  stop.signal.throwIfAborted();
+  return results;
+}

@@ -1,0 +1,83 @@
+import { mapAtOnce } from '../../at-once.ts';
+import { DataError } from '../../errors.ts';
+import { formatNameOf, looksLikeData } from '../../formats/index.ts';
+import type { Source } from '../../pipeline/settings.ts';
+import { randomAccess } from '../../storage/index.ts';
+import { isS3 } from '../../storage/s3-path.ts';
+import { isZip, type Listing, packingOf, type SourceFile, someOf } from '../../storage/storage.ts';
+
+const REMOTE_AT_ONCE = 32;
+const MOST_NOTICES = 10;
+
+interface Opened {
+  readonly files: readonly SourceFile[];
+  readonly notice?: string;
+}
+
+/**
+ * Puts the members of archives and the sheets of workbooks in their place. One that cannot be opened stays, with its
+ * fault, so that it fails alone.
+ */
+export async function partsOf({ kind, files }: Listing, source: Source, notices: string[]): Promise<SourceFile[]> {
+  const isWorkbook = ({ path, fault }: SourceFile): boolean => !fault && formatNameOf(path, source) === 'xlsx';
+  const noted = new Map<string, { path: string; more: number }>();
+  const note = (path: string, text: string): void => {
+    const first = noted.get(text);
+    noted.set(text, first ? { ...first, more: first.more + 1 } : { path, more: 0 });
+  };
+
+  async function members(archive: SourceFile): Promise<Opened> {
+    const { openArchive } = await import('../../storage/archive.ts');
+    const isData = (name: string): boolean => source.format !== undefined || looksLikeData(name);
+    const { files, others } = await openArchive(archive, randomAccess(archive), { patterns: source.members, isData });
+    const hint = '`members`, or `format`, takes files of any extension';
+    if (files.length === 0 && kind !== 'folder')
+      throw new DataError({
+        reason: others.length > 0 ? `holds no data file, only ${someOf(others)}; ${hint}` : 'holds no file',
+      });
+    return { files, notice: others.length > 0 ? `${someOf(others)} left out for the extension; ${hint}` : undefined };
+  }
+
+  async function sheets(book: SourceFile): Promise<Opened> {
+    // Excel keeps such a file beside a workbook that is open.
+    if (kind !== 'file' && /[\\/]~\$[^\\/]*$/.test(book.path)) return { files: [] };
+    const { chooseSheets } = await import('../../formats/xlsx/sheets.ts');
+    const { chosen, notice } = await chooseSheets(randomAccess(book), source.sheet, packingOf(book));
+    const { size, modified, stamp } = book;
+    const files = chosen.map(({ name: sheet, place }) => ({
+      path: `${book.path}[${sheet}]`,
+      size,
+      modified,
+      // Another range is other content, though the workbook is the same.
+      stamp: source.range ? `${stamp} ${source.range}` : stamp,
+      within: book,
+      sheet,
+      place,
+    }));
+    return { files, notice };
+  }
+
+  async function opening(
+    all: readonly SourceFile[],
+    holds: (file: SourceFile) => boolean,
+    open: (file: SourceFile) => Promise<Opened>,
+  ): Promise<SourceFile[]> {
+    const holders = all.filter(holds);
+    // A workbook in an archive is held in memory while it is open.
+    const atOnce = holders.every(({ path, member }) => isS3(path) && !member) ? REMOTE_AT_ONCE : 1;
+    const opened = await mapAtOnce(holders, atOnce, (file) =>
+      open(file).catch((error): Opened => {
+        if (!(error instanceof DataError)) throw error;
+        return { files: [{ ...file, fault: error.fault }] };
+      }),
+    );
+    for (const [index, { notice }] of opened.entries()) if (notice) note(holders[index].path, notice);
+    return [...all.filter((file) => !holds(file)), ...opened.flatMap(({ files }) => files)];
+  }
+
+  const parts = await opening(await opening(files, ({ path }) => isZip(path), members), isWorkbook, sheets);
+  const lines = [...noted].map(([text, { path, more }]) => `${path}${more > 0 ? ` and ${more} more` : ''}: ${text}`);
+  notices.push(...lines.slice(0, MOST_NOTICES));
+  if (lines.length > MOST_NOTICES) notices.push('members or sheets of further files were left out too');
+  return parts;
+}

@@ -1,0 +1,178 @@
+import { setTimeout } from 'node:timers/promises';
+import { RunError, show } from '../../errors.ts';
+import { DEFAULT_OVERLAP, MAX_OVERLAP } from '../../pipeline/choices.ts';
+import type { Context } from '../../run/context.ts';
+import { sha256 } from '../../storage/digest.ts';
+import type { SourceAccess } from './access.ts';
+import { type Condition, type Floor, type Increment, type Rows, WATERMARK_FORMAT, type Watermark } from './model.ts';
+import { RelationSql, type Shown } from './sql.ts';
+
+/** Holding the floor back makes the next run read more. Up to this many rows, that is cheaper than any wait. */
+const CHEAP_ROWS = 100_000;
+const SHORT_WAIT_MS = 2000;
+const LONG_WAIT_MS = 300_000;
+const POLL_MS = 200;
+const AFRESH = 'To start afresh, run once with --mode replace';
+
+/** The rows from a floor on, and those with no cursor value. */
+export function fromFloor(cursor: number, nullable: boolean, floor: Floor | undefined, upTo: string | undefined): Rows {
+  const nulls: Rows = nullable ? [[{ column: cursor, is: '=' }]] : [];
+  if (upTo === undefined) return nulls;
+  return [[...above(cursor, floor), { column: cursor, is: '<=', value: upTo }], ...nulls];
+}
+
+function above(column: number, floor: Floor | undefined): Condition[] {
+  return [floor ? { column, is: floor.tied === undefined ? '>=' : '>', value: floor.value } : { column, is: '<>' }];
+}
+
+/**
+ * Decides what an incremental run reads. A row that commits late has a cursor value below some that were read, so each
+ * run reads again from a floor, and knows by their digests which of those rows it has seen. The floor stays some rows
+ * below the newest, and never rises past a transaction that was open when they were read.
+ */
+export class IncrementPlanner {
+  readonly notices: string[] = [];
+  readonly #context: Context;
+  readonly #access: SourceAccess;
+  readonly #read: Shown;
+  readonly #cursor: number;
+  readonly #name: string;
+
+  constructor(context: Context, access: SourceAccess, read: Shown, cursor: number) {
+    this.#context = context;
+    this.#access = access;
+    this.#read = read;
+    this.#cursor = cursor;
+    this.#name = read.columns[cursor].field.name;
+  }
+
+  async plan(stored: string | undefined, key: readonly string[]): Promise<Increment> {
+    const cursor = this.#cursor;
+    const { query } = this.#access.options;
+    const digest = query && sha256().update(JSON.stringify(query.pieces)).digest('hex').slice(0, 8);
+    const source = query ? `query ${digest} on ${this.#access.name}` : this.#access.name;
+    const last = stored === undefined ? undefined : await this.#check(JSON.parse(stored), source);
+    const newer: Condition =
+      last?.upTo === undefined ? { column: cursor, is: '<>' } : { column: cursor, is: '>', value: last.upTo };
+    const upTo = (await this.#newest([newer], 0)) ?? last?.upTo;
+    if (last?.floor && upTo === last.upTo) await this.#noticeRestart(last.floor.value);
+    const floors = await this.#floors(last, upTo);
+    const nulls = this.#read.columns[cursor].field.required ? 0 : await this.#count([{ column: cursor, is: '=' }]);
+    if (nulls > MAX_OVERLAP) {
+      throw new RunError(
+        `${nulls} rows have no value in the cursor ${show(this.#name)}, which is too many to remember; read a query that gives them one, as with COALESCE`,
+      );
+    }
+    // An upsert may as well write a row whose cursor has not moved, so there any change counts.
+    const keyed = key.length > 0;
+    const all = this.#read.columns.map(({ field }) => field.name);
+    const by = keyed && this.#context.pipeline.mode !== 'upsert' ? key : all;
+    return {
+      cursor,
+      last,
+      next: { version: WATERMARK_FORMAT, source, cursor: this.#name, upTo, ...floors, by, keyed },
+    };
+  }
+
+  async #check(last: Watermark, source: string): Promise<Watermark> {
+    if (last.version !== WATERMARK_FORMAT)
+      throw new RunError(
+        `the watermark has format ${last.version}, and this release reads format ${WATERMARK_FORMAT}; upgrade Millrace`,
+      );
+    if (last.cursor !== this.#name)
+      throw new RunError(
+        `the watermark is of the column ${show(last.cursor)}, and the cursor is now ${show(this.#name)}. ${AFRESH}`,
+      );
+    if (last.source !== source && !this.#access.options.keepWatermark) {
+      throw new RunError(
+        `the watermark was set by reading ${last.source}, and this is ${source}. If these are the same rows, run once with \`keepWatermark\` (--keep-watermark); if they are others, give this load its own \`name\` (--name)`,
+      );
+    }
+    const gone = last.by.find((name) => !this.#read.columns.some(({ field }) => field.name === name));
+    // An upsert only writes the same rows again.
+    if (gone !== undefined && this.#context.pipeline.mode === 'upsert') return { ...last, by: [], window: '' };
+    if (gone !== undefined)
+      throw new RunError(
+        `the last run knew its rows by the column ${show(gone)}, which the source no longer has. ${AFRESH}`,
+      );
+    const { value, tied } = last.floor ?? {};
+    if (tied === undefined || (await this.#count([{ column: this.#cursor, is: '=', value }])) <= tied) return last;
+    if (this.#context.pipeline.mode === 'upsert' && value !== undefined) return { ...last, floor: { value } };
+    throw new RunError(
+      `rows were added whose cursor is ${value}, like that of ${tied} others, which are too many to tell from them. Run once with --mode upsert or replace`,
+    );
+  }
+
+  /** The newest rows may as well have been deleted, so this is no error. */
+  async #noticeRestart(value: string): Promise<void> {
+    if ((await this.#newest([{ column: this.#cursor, is: '>=', value }], 0)) !== undefined) return;
+    const highest = await this.#newest([{ column: this.#cursor, is: '<', value }], 0);
+    if (highest !== undefined)
+      this.notices.push(
+        `the cursor ${show(this.#name)} now ends at ${highest}, and rows are read from ${value} on; if its values have started again, run once with --mode replace`,
+      );
+  }
+
+  async #floors(last: Watermark | undefined, upTo: string | undefined): Promise<Pick<Watermark, 'floor' | 'pending'>> {
+    const cursor = this.#cursor;
+    const { overlap } = this.#access.options;
+    const upToNewest = (floor: Floor | undefined): Condition[] => [
+      ...above(cursor, floor),
+      { column: cursor, is: '<=', value: upTo },
+    ];
+    const value =
+      upTo === undefined ? undefined : await this.#newest(upToNewest(last?.floor), (overlap ?? DEFAULT_OVERLAP) - 1);
+    if (value === undefined) return { floor: last?.floor, pending: last?.pending };
+    const tied = await this.#count([{ column: cursor, is: '=', value }]);
+    const floor = tied > MAX_OVERLAP ? { value, tied } : { value };
+    if (overlap !== undefined) return { floor };
+
+    // Only now that the floor is chosen: whatever starts later gets cursor values above it.
+    const session = await this.#access.session();
+    const found = await session.openTransactions();
+    if ('remedy' in found) {
+      this.notices.push(
+        `open transactions cannot be seen, so a row that commits late is found only if it is among the newest ${DEFAULT_OVERLAP}; ${found.remedy}, or set \`overlap\``,
+      );
+      return { floor };
+    }
+    const isHeld = last?.pending?.open.some((name) => found.includes(name)) === true;
+    const held = isHeld ? last?.floor : (last?.pending?.floor ?? last?.floor);
+    const rows = found.length === 0 ? 0 : await this.#count(upToNewest(held));
+    const open = await this.#outlasting(
+      found,
+      rows <= CHEAP_ROWS ? 0 : rows <= MAX_OVERLAP ? SHORT_WAIT_MS : LONG_WAIT_MS,
+    );
+    if (open.length === 0) return { floor };
+    if (rows <= MAX_OVERLAP) return { floor: held, pending: isHeld ? last?.pending : { floor, open } };
+    throw new RunError(
+      `a transaction in ${this.#access.name} has been open for over ${LONG_WAIT_MS / 60_000} minutes (${open[0]}), and rows that it commits could be missed; run again once it has ended, or set \`overlap\` if it writes none`,
+    );
+  }
+
+  /** Those of some transactions that are still open after a wait. */
+  async #outlasting(names: readonly string[], ms: number): Promise<readonly string[]> {
+    const { signal, options } = this.#context;
+    let open = names;
+    for (let waited = 0; open.length > 0 && waited < ms && !options.lookOnly; waited += POLL_MS) {
+      if (waited === SHORT_WAIT_MS)
+        options.onRetry?.(`a transaction that may commit rows late is open in ${this.#access.name}`);
+      await setTimeout(POLL_MS, undefined, { signal }).catch(() => signal?.throwIfAborted());
+      const now = await (await this.#access.session()).openTransactions();
+      open = open.filter((name) => 'remedy' in now || now.includes(name));
+    }
+    return open;
+  }
+
+  async #newest(conditions: readonly Condition[], skipped: number): Promise<string | undefined> {
+    const sql = new RelationSql(this.#access, this.#read);
+    const order = `ORDER BY ${sql.column(this.#cursor)} DESC ${this.#access.database.oneRowAfter(skipped)}`;
+    // An unnamed result would take the column's name, and be sorted in its place.
+    const found = await sql.select(`${sql.textOf(this.#cursor)} AS "millrace value"`, sql.where([conditions]), order);
+    return found[0]?.[0] ?? undefined;
+  }
+
+  #count(conditions: readonly Condition[]): Promise<number> {
+    return new RelationSql(this.#access, this.#read).count([conditions]);
+  }
+}

@@ -1,0 +1,80 @@
+import type { Outcome } from '../job/schedule.ts';
+import { mergeFlows } from './diagram.ts';
+import { mergeRejectKinds } from './reject-sample.ts';
+import { mergeStatistics } from './statistics.ts';
+import type { Failure, Summary } from './summary.ts';
+
+/** What several runs did together, in this many seconds. */
+export function mergeSummaries(all: readonly Summary[], seconds: number): Summary {
+  const sum = (value: (summary: Summary) => number): number => all.reduce((total, each) => total + value(each), 0);
+  const workers = all.reduce((most, each) => Math.max(most, each.workers), 0);
+  const names = new Set(all.flatMap(({ targets }) => targets.map(({ name }) => name)));
+  const counted = new Map<string, number>();
+  for (const [name, rows] of all.flatMap((each) => Object.entries(each.counted ?? {})))
+    counted.set(name, (counted.get(name) ?? 0) + rows);
+  return {
+    runId: all.map(({ runId }) => runId).join(','),
+    rows: {
+      read: sum(({ rows }) => rows.read),
+      written: sum(({ rows }) => rows.written),
+      rejected: sum(({ rows }) => rows.rejected),
+      filtered: sum(({ rows }) => rows.filtered),
+    },
+    files: {
+      loaded: sum(({ files }) => files.loaded),
+      skipped: sum(({ files }) => files.skipped),
+      failed: sum(({ files }) => files.failed),
+    },
+    bytes: sum(({ bytes }) => bytes),
+    buffers: sum(({ buffers }) => buffers),
+    commits: sum(({ commits }) => commits),
+    items: sum(({ items }) => items),
+    byItem: all.flatMap(({ byItem }) => byItem).map((each, item) => ({ ...each, item })),
+    workers,
+    statistics: mergeStatistics(
+      all.map(({ statistics }) => statistics),
+      { startedAt: Date.now() - 1000 * seconds, workers },
+    ),
+    seconds,
+    targets: [...names].map((name) => ({
+      name,
+      rows: sum(({ targets }) => targets.find((target) => target.name === name)?.rows ?? 0),
+    })),
+    columns: all.findLast(({ rows }) => rows.written > 0)?.columns ?? [],
+    counted: counted.size > 0 ? Object.fromEntries(counted) : undefined,
+    flow: mergeFlows(all),
+    rejected: mergeRejectKinds(all.flatMap(({ rejected }) => rejected ?? [])),
+    tables: all.findLast(({ tables }) => tables)?.tables,
+    tasks: all.findLast(({ tasks }) => tasks)?.tasks,
+    failures: all.flatMap(({ failures }) => failures),
+    notices: [...new Set(all.flatMap(({ notices }) => notices))],
+  };
+}
+
+/** The summary of a run's parts. One that ended with an error and no failed file counts as one. */
+export function addUp(
+  runId: string,
+  startedAt: number,
+  parts: readonly (Outcome & { readonly name: string })[],
+): Summary {
+  const total = mergeSummaries(
+    parts.flatMap(({ summary }) => summary ?? []),
+    (Date.now() - startedAt) / 1000,
+  );
+  const broken = parts.flatMap(({ name, summary, error }): Failure[] =>
+    error && !summary?.failures.length ? [{ file: name, reason: error.cause, message: `${name}: ${error.cause}` }] : [],
+  );
+  return {
+    ...total,
+    runId,
+    files: { ...total.files, failed: total.files.failed + broken.length },
+    columns: [],
+    flow: undefined,
+    tables: total.tables && parts.flatMap(({ summary }) => summary?.tables ?? []),
+    failures: [...total.failures, ...broken],
+    notices: parts.flatMap(
+      ({ name, summary }) =>
+        summary?.notices.map((notice) => (notice.includes(name) ? notice : `${name}: ${notice}`)) ?? [],
+    ),
+  };
+}

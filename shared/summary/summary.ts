@@ -1,0 +1,125 @@
+import type { Statistics } from '../engine/statistics.ts';
+import type { Fault } from '../errors.ts';
+import type { BufferPlan } from '../inspect/buffer-plan.ts';
+import type { ReadOptions } from '../pipeline/settings.ts';
+import type { FlowGraph } from './diagram.ts';
+import type { RejectKind } from './reject-sample.ts';
+
+/** What a run did. `--json` prints it as it is. */
+export interface Summary {
+  readonly runId: string;
+  /** `read` is `written + rejected + filtered`, unless steps copy or merge rows. Of a failed file, only rows that stay count. */
+  readonly rows: {
+    readonly read: number;
+    readonly written: number;
+    readonly rejected: number;
+    readonly filtered: number;
+  };
+  /** A table or a query counts as a file. */
+  readonly files: { readonly loaded: number; readonly skipped: number; readonly failed: number };
+  /** Bytes of the files that loaded. */
+  readonly bytes: number;
+  readonly buffers: number;
+  readonly commits: number;
+  readonly items: number;
+  readonly byItem: readonly ItemSummary[];
+  /** Worker threads that were started. */
+  readonly workers: number;
+  readonly seconds: number;
+  /** One entry a target. The name holds no password. */
+  readonly targets: readonly { readonly name: string; readonly rows: number }[];
+  readonly columns: readonly ColumnSummary[];
+  /** Left out if no item ran. */
+  readonly statistics?: Statistics;
+  /** Left out where the pipeline has tasks or `tables`. */
+  readonly flow?: FlowGraph;
+  /** The 20 most common kinds of rejects, each with up to three examples. */
+  readonly rejected?: readonly RejectKind[];
+  /** Of a run on AWS: the object that holds the whole summary. */
+  readonly outcome?: string;
+  /** What each `count` step counted, by its name. */
+  readonly counted?: Readonly<Record<string, number>>;
+  /** One entry a task, where the pipeline has tasks. */
+  readonly tasks?: readonly TaskSummary[];
+  /** One entry a table, where `tables` is set. */
+  readonly tables?: readonly TableSummary[];
+  /** For one of those: the rows that the source and the target have. */
+  readonly counts?: { readonly source: number; readonly target: number };
+  /** One entry a failed file or table. The run failed, wholly or in part, if there is any. */
+  readonly failures: readonly Failure[];
+  /** What was worked out, skipped or rounded, and that the user should know. */
+  readonly notices: readonly string[];
+}
+
+export interface TaskSummary {
+  readonly name: string;
+  readonly kind: 'flow' | 'sql' | 'set';
+  readonly state: 'done' | 'failed' | 'skipped' | 'not run';
+  /** Those of a flow. */
+  readonly rows?: Summary['rows'];
+}
+
+export interface TableSummary {
+  readonly source: string;
+  readonly target: string;
+  /** A table is skipped if the run that is resumed has loaded it. */
+  readonly state: 'loaded' | 'skipped' | 'failed';
+  readonly rows: Summary['rows'];
+  /** The rows that each has after the load. */
+  readonly sourceRows?: number;
+  readonly targetRows?: number;
+}
+
+/** What one work item read and wrote. */
+export interface ItemSummary {
+  readonly item: number;
+  /** The rows that it read. */
+  readonly rows: number;
+  readonly bytes: number;
+  readonly files: number;
+  readonly buffers: number;
+  readonly commits: number;
+  readonly seconds: number;
+}
+
+export interface ColumnSummary {
+  readonly name: string;
+  readonly type: string;
+  readonly from: 'declared' | 'target' | 'source' | 'inferred';
+}
+
+export interface Failure extends Fault {
+  readonly file: string;
+  /** The other fields as one line of text. */
+  readonly message: string;
+}
+
+/** How far a run is. The counts start again when input has to be read again. */
+export interface Progress {
+  readonly rows: number;
+  readonly bytes: number;
+  readonly totalBytes: number;
+}
+
+export interface RunOptions {
+  /** Aborting rolls the run back and rejects with a `RunError`. */
+  readonly signal?: AbortSignal;
+  /** Called with the cause before work is tried again. */
+  readonly onRetry?: (cause: string) => void;
+  /** Called for every buffer. */
+  readonly onProgress?: (progress: Progress) => void;
+}
+
+/** The first rows of a source, and how they would be loaded. */
+export interface Preview {
+  readonly files: number;
+  readonly bytes: number;
+  /** What was worked out of the files that the rows come from, as the options that would say the same. */
+  readonly layout?: ReadOptions;
+  readonly columns: readonly ColumnSummary[];
+  /** Each value as a text target would write it. */
+  readonly rows: readonly (readonly (string | null)[])[];
+  readonly buffer: BufferPlan;
+  readonly failures: readonly Failure[];
+  readonly notices: readonly string[];
+}

@@ -1,0 +1,118 @@
+import { loadIconv } from '../buffer/code-page.ts';
+import type { Field } from '../buffer/column.ts';
+import type { EncoderSpec } from '../buffer/encoder.ts';
+import { codecOf, isUnicode, Repertoire } from '../buffer/repertoire.ts';
+import type { Reading } from '../buffer/text/reading.ts';
+import { RunError, show } from '../errors.ts';
+import { CONTAINERS } from '../formats/containers.ts';
+import { headerLine } from '../formats/delimited/encoder.ts';
+import { compressed, type Sink } from '../formats/sink.ts';
+import type { FileTarget, Target } from '../pipeline/settings.ts';
+import type { Plan } from '../run/model.ts';
+import type { NewFile } from '../storage/storage.ts';
+import { ALL_TAKEN, type Writer } from './target.ts';
+
+const SLICE_BYTES = 1 << 16;
+
+/** How rows become the bytes of a target's files, wherever those are kept. */
+export class FileFormat {
+  readonly options: FileTarget;
+  readonly keepsJson: boolean;
+  /** What the names of a folder's parts end in. */
+  readonly extension: string;
+  readonly #lineEnd: string;
+  readonly #encodings: readonly string[];
+
+  /** A row may be dealt to any of `all`, and must suit the encodings of all. */
+  constructor(options: FileTarget, all: readonly Target[]) {
+    this.options = options;
+    this.keepsJson = options.format === 'jsonl';
+    this.extension = options.gzip ? `${options.format}.gz` : options.format;
+    this.#lineEnd = options.lineEnd === 'crlf' ? '\r\n' : '\n';
+    const encodings = all.flatMap((target) => ('path' in target && target.encoding) || []);
+    this.#encodings = [...new Set(encodings)].filter((encoding) => !isUnicode(encoding));
+  }
+
+  hold(name: string, reading: Reading): Field {
+    const { type } = reading;
+    const field = CONTAINERS[this.options.format]?.hold(name, reading) ?? { name, type };
+    const isText = type.kind === 'text' || type.kind === 'json';
+    return isText && this.#encodings.length > 0 ? { ...field, encodings: this.#encodings } : field;
+  }
+
+  encoder(plan: Plan): EncoderSpec {
+    const { format, separator, quoting } = this.options;
+    return { name: format, separator, lineEnd: this.#lineEnd, quoting, fields: fieldsOf(plan) };
+  }
+
+  /** Starts a whole file. If it cannot, the file is discarded. A folder's part is published only if it has rows. */
+  async open(file: NewFile, plan: Plan, isPart = false): Promise<Sink> {
+    const fields = fieldsOf(plan);
+    const header = fields.length > 0 && (this.options.header ?? plan.evidence.named ?? false);
+    const container = CONTAINERS[this.options.format];
+    try {
+      if (this.options.format === 'parquet' && fields.length === 0 && !isPart && plan.failures.length === 0)
+        throw new RunError(
+          'the source is empty and names no columns, which a Parquet file needs; declare them in `columns`',
+        );
+      if (container) return await (await container.writer()).open(file, fields, { ...this.options, header });
+      return await this.#openText(file, header && !this.keepsJson ? fields.map(({ name }) => name) : []);
+    } catch (error) {
+      await file.discard();
+      throw error;
+    }
+  }
+
+  async #openText(file: NewFile, names: readonly string[]): Promise<Sink> {
+    const { path, separator, encoding, gzip, bom = /^(utf.?(16|32)|ucs)/i.test(encoding ?? '') } = this.options;
+    for (const name of encoding && !isUnicode(encoding) ? names : []) {
+      const reason = encoding && Repertoire.of(encoding).lacking(name);
+      if (reason) throw new RunError(`cannot write the header of ${path}: the name ${show(name)} ${reason}`);
+    }
+    const packer = gzip && (await import('node:zlib')).createGzip({ chunkSize: 1 << 18 });
+    const packed = packer ? compressed(packer, packer, file) : file;
+    const text = encoding ? await encoded(packed, encoding) : packed;
+    if (bom) await text.write(Buffer.from('\ufeff'));
+    if (names.length > 0) await text.write(headerLine(names, separator, this.#lineEnd, this.options.quoting));
+    return text;
+  }
+}
+
+/** Takes UTF-8 in which every character is one that the encoding has. */
+async function encoded(file: NewFile, encoding: string): Promise<NewFile> {
+  const decoder = new (await import('node:string_decoder')).StringDecoder();
+  const encoder = loadIconv().getEncoder(codecOf(encoding), { addBOM: false });
+  return {
+    async write(bytes) {
+      for (let at = 0; at < bytes.length; at += SLICE_BYTES)
+        await file.write(encoder.write(decoder.write(bytes.subarray(at, at + SLICE_BYTES))));
+    },
+    async finish() {
+      await file.write(encoder.end() ?? new Uint8Array(0));
+      await file.finish();
+    },
+    discard: () => file.discard(),
+  };
+}
+
+export function fieldsOf({ shape }: Plan): Field[] {
+  return shape.schema.columns.map(({ field }) => field);
+}
+
+/** Writes an item's rows to a file, which commit finds again by the receipt. */
+export function fileWriter(sink: Sink, receipt: string, encoder: EncoderSpec): Writer {
+  let kept = false;
+  const close = async (): Promise<void> => (kept ? undefined : sink.discard());
+  const commit = async (): Promise<void> => {
+    kept = true;
+  };
+  return {
+    outputs: [{ encoder, write: (bytes, rows) => sink.write(bytes, rows) }],
+    tracked: false,
+    close,
+    seal: async () => {
+      await sink.finish();
+      return { verdict: ALL_TAKEN, publishes: false, receipt, commit, close };
+    },
+  };
+}

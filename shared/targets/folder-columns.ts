@@ -1,0 +1,57 @@
+import { type ColumnType, typeName } from '../buffer/types.ts';
+import type { TableColumn } from '../databases/database.ts';
+import { show } from '../errors.ts';
+import type { ManifestRecord } from '../ledger/manifest.ts';
+import type { Plan } from '../run/model.ts';
+import { type FileFormat, fieldsOf } from './file-format.ts';
+
+/** A column of a run's Parquet parts, as the manifest has it. */
+interface PartColumn {
+  readonly name: string;
+  readonly type: ColumnType;
+  readonly inferred: boolean;
+}
+
+type Recorded = ManifestRecord & { readonly columns?: readonly PartColumn[] };
+
+export function columnsOf(plan: Plan): PartColumn[] {
+  return fieldsOf(plan).map(({ name, type }, index) => ({
+    name,
+    // A part counts in one of two units.
+    type: type.kind !== 'decimal' && 'precision' in type ? { ...type, precision: type.precision > 6 ? 9 : 6 } : type,
+    inferred: plan.shape.columns[index].from === 'inferred',
+  }));
+}
+
+/** Each column of these runs, as the last that had it wrote it. */
+export function columnsIn(records: readonly Recorded[], format: FileFormat): TableColumn[] {
+  const latest = new Map(records.flatMap(({ columns = [] }) => columns.map((column) => [column.name, column])));
+  return [...latest.values()].map(({ name, type, inferred }) => ({
+    field: { ...format.hold(name, { type }), neverRounds: true },
+    hasDefault: false,
+    bulk: true,
+    inferred,
+  }));
+}
+
+/** Notices of what keeps a run's parts from being read together with those of earlier runs. */
+export function differences(records: readonly Recorded[], plan: Plan, { options, extension }: FileFormat): string[] {
+  const other = records.map(({ parts }) => parts[0].name.replace(/^[^.]*\./, '')).find((each) => each !== extension);
+  if (other) return [`${options.path} has .${other} parts of earlier runs beside the new .${extension} parts`];
+  const own = typesOf(columnsOf(plan));
+  for (const types of records.flatMap(({ columns }) => (columns ? [typesOf(columns)] : []))) {
+    const name = [...own.keys(), ...types.keys()].find((each) => own.get(each) !== types.get(each));
+    if (name === undefined) continue;
+    const [now, before] = [own, types].map((each) => each.get(name) ?? 'absent');
+    return [
+      `column ${show(name)} is ${now} in the new parts of ${options.path} and ${before} in earlier ones; ` +
+        "have readers merge the parts' schemas (DuckDB's union_by_name), or load all again with --mode replace",
+    ];
+  }
+  return [];
+}
+
+function typesOf(columns: readonly PartColumn[]): Map<string, string> {
+  const isFine = (type: ColumnType): boolean => type.kind !== 'decimal' && 'precision' in type && type.precision > 6;
+  return new Map(columns.map(({ name, type }) => [name, `${typeName(type)}${isFine(type) ? ' in nanoseconds' : ''}`]));
+}

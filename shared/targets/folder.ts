@@ -1,0 +1,327 @@
+import { mapAtOnce } from '../at-once.ts';
+import type { Field } from '../buffer/column.ts';
+import type { Reading } from '../buffer/text/reading.ts';
+import { RunError } from '../errors.ts';
+import { startOf, uniqueId } from '../ids.ts';
+import {
+  type Entry,
+  entryOf,
+  type History,
+  type HistoryQuery,
+  leaseRanOut,
+  olderReplace,
+  type Remarks,
+} from '../ledger/entry.ts';
+import { Manifest, type ManifestRecord } from '../ledger/manifest.ts';
+import type { Pipeline } from '../pipeline/model.ts';
+import type { Plan } from '../run/model.ts';
+import type { Store } from '../storage/storage.ts';
+import { type FileFormat, fileWriter } from './file-format.ts';
+import { columnsIn, columnsOf, differences } from './folder-columns.ts';
+import {
+  ALL_TAKEN,
+  type Attempt,
+  type Inspection,
+  type Part,
+  type Pending,
+  type Read,
+  Stale,
+  type Target,
+  type TargetLedger,
+  type Writer,
+} from './target.ts';
+
+const PARTS_AT_ONCE = 32;
+
+/** The file that keeps a run's staged parts from being cleared. */
+interface Lease extends Pick<ManifestRecord, 'flow' | 'mode' | 'started'> {
+  readonly until: number;
+}
+
+/**
+ * A folder of part files. Items write parts under `_millrace/staged`, a manifest record commits them, and they are
+ * then moved into the folder. Any later run finishes a move that a crash cut short.
+ */
+export class Folder implements Target, TargetLedger {
+  readonly name: string;
+  readonly keepsJson: boolean;
+  readonly ledger: TargetLedger = this;
+  readonly #format: FileFormat;
+  readonly #pipeline: Pipeline;
+  readonly #store: Store;
+  readonly #manifest: Manifest;
+  readonly #staged: string;
+  readonly #watermarks: string;
+
+  constructor(format: FileFormat, pipeline: Pipeline, store: Store) {
+    this.name = format.options.path;
+    this.keepsJson = format.keepsJson;
+    this.#format = format;
+    this.#pipeline = pipeline;
+    this.#store = store;
+    this.#manifest = new Manifest(store, `${this.name}/_millrace/manifest`);
+    this.#staged = `${this.name}/_millrace/staged`;
+    this.#watermarks = `${this.name}/_millrace/watermarks`;
+  }
+
+  /** Parquet parts are read together only if their types agree, so new ones follow the old as they would a table. */
+  async inspect(): Promise<Inspection | undefined> {
+    if (this.#format.options.format !== 'parquet' || this.#pipeline.mode === 'replace') return undefined;
+    await this.#manifest.refresh();
+    const columns = columnsIn(this.#earlier(''), this.#format);
+    return columns.length > 0 ? { columns, primaryKey: [] } : undefined;
+  }
+
+  hold(name: string, reading: Reading): Field {
+    return this.#format.hold(name, reading);
+  }
+
+  async lookUp(): Promise<Map<string, Entry[]>> {
+    return (await this.#manifest.refresh()).entries(this.#pipeline.name);
+  }
+
+  async watermark(path: string): Promise<string | undefined> {
+    for (let missing: string | undefined; ; ) {
+      const name = (await this.#manifest.refresh()).watermarks().get(this.#pipeline.name)?.get(path);
+      if (name === undefined) return undefined;
+      if (name === missing)
+        throw new RunError(`${this.#watermarks}/${name} is missing, so it is not known which rows are new; restore it`);
+      const bytes = await this.#store.get(`${this.#watermarks}/${name}`);
+      if (bytes) return bytes.toString();
+      // Another run may just have put a newer one in its place.
+      missing = name;
+    }
+  }
+
+  async count(): Promise<number> {
+    const { records, since } = await this.#manifest.refresh();
+    return records.slice(since).reduce((sum, { parts }) => parts.reduce((more, { rows }) => more + rows, sum), 0);
+  }
+
+  async isEmpty(): Promise<boolean> {
+    const runs = new Set(await this.#store.names(this.#staged));
+    if (this.#manifest.records.some(({ run, parts }) => parts.length > 0 && runs.has(run))) return false;
+    return !(await this.#store.names(this.name)).some((name) => name.startsWith('part-'));
+  }
+
+  async history({ runs, run }: HistoryQuery): Promise<History> {
+    const { records, since } = await this.#manifest.refresh();
+    const all = records.map(({ run: id, flow, mode, state, started, finished, skipped, errors, files }, index) => {
+      const loaded = files.map(({ path, size, rows, rejected, complete }) => ({
+        path,
+        size,
+        written: rows,
+        rejected,
+        complete,
+        counts: index >= since,
+      }));
+      return {
+        id,
+        target: this.name,
+        flow,
+        mode,
+        state: errors.length > 0 ? ('failed' as const) : state,
+        started,
+        finished,
+        skipped,
+        errors,
+        files: loaded,
+      };
+    });
+    return {
+      runs: all
+        .filter(({ id }) => run === undefined || id === run)
+        .reverse()
+        .slice(0, runs),
+    };
+  }
+
+  async prepare(plan: Plan): Promise<void> {
+    for (const run of await this.#store.names(this.#staged)) if (run !== plan.runId) await this.#clearUpAfter(run);
+    if (plan.items.length > 0 && plan.round === 0) await this.#lease(plan);
+  }
+
+  async renew(plan: Plan): Promise<void> {
+    if (await this.#holdsLease(plan.runId)) await this.#lease(plan);
+  }
+
+  async open({ plan, item }: Attempt): Promise<Writer> {
+    if (!(await this.#holdsLease(plan.runId))) throw leaseRanOut(plan.runId);
+    // Two attempts of an item never write the same file. Commit takes the one that the item's result names.
+    const name = `part-${plan.runId}-${String(item.position).padStart(5, '0')}-${uniqueId().slice(-6)}.${this.#format.extension}`;
+    const file = await this.#store.create(`${this.#staged}/${plan.runId}/${name}`);
+    return fileWriter(await this.#format.open(file, plan, true), name, this.#format.encoder(plan));
+  }
+
+  async publish(plan: Plan, parts: readonly Part[], read: Read, remarks: Remarks): Promise<Pending | undefined> {
+    if (parts.length === 0) return undefined;
+    const { name: flow, mode } = this.#pipeline;
+    const index = this.#pipeline.targets.indexOf(this.#format.options);
+    const kept = parts.flatMap(({ rows, receipt }) => (rows > 0 && receipt ? [{ name: receipt, rows }] : []));
+    const columns = this.#format.options.format === 'parquet' ? { columns: columnsOf(plan) } : {};
+    const watermarkOf = (file: number): string => `${plan.runId}-${file}.json`;
+    const next = (): Omit<ManifestRecord, 'version'> | undefined => {
+      const { records, since } = this.#manifest;
+      const mine = records.find(({ run }) => run === plan.runId);
+      if (mine?.state === 'abandoned') throw leaseRanOut(plan.runId);
+      if (mine) return undefined;
+      if (mode === 'replace' && records[since]?.mode === 'replace' && plan.startedAt <= records[since].started)
+        throw olderReplace(this.name);
+      const entries = this.#manifest.entries(flow);
+      const seqOf = (file: number): number => (entries.get(plan.files[file].path)?.at(-1)?.seq ?? 0) + 1;
+      const lost =
+        mode === 'replace'
+          ? []
+          : read.files.map(({ file }) => file).filter((file) => seqOf(file) !== plan.files[file].seqs[index]);
+      for (const { path, size, stamp, seqs } of lost.map((file) => plan.files[file])) {
+        const winner = entries.get(path)?.find(({ seq }) => seq === seqs[index]);
+        if (winner?.size !== size || winner.stamp !== stamp)
+          throw new RunError(
+            `another run loaded another version of ${path}, so nothing was published; run the load again`,
+          );
+      }
+      if (lost.length > 0) throw new Stale(`another run loaded some of the same files into ${this.name}`, lost);
+      const files = read.files.map((result) => {
+        const { run, counts, written, ...entry } = entryOf(
+          plan.files[result.file],
+          seqOf(result.file),
+          plan.runId,
+          result,
+        );
+        return { ...entry, watermark: result.watermark === undefined ? undefined : watermarkOf(result.file) };
+      });
+      return {
+        run: plan.runId,
+        state: 'done',
+        flow,
+        mode,
+        started: plan.startedAt,
+        finished: Date.now(),
+        ...remarks,
+        files,
+        parts: kept,
+        ...columns,
+      };
+    };
+    // The manifest is read last, as another call of commit may be moving these parts.
+    const staged = new Set(await this.#store.names(`${this.#staged}/${plan.runId}`));
+    const leased = await this.#holdsLease(plan.runId);
+    await this.#manifest.refresh();
+    if (next()) {
+      if (kept.some(({ name }) => !staged.has(name)))
+        throw new RunError(`part files were lost from ${this.#staged}, so nothing was published; run the load again`);
+      if (!leased) throw leaseRanOut(plan.runId);
+    }
+    const commit = async (): Promise<void> => {
+      for (const { file, watermark } of this.#isRecorded(plan.runId) ? [] : read.files)
+        if (watermark !== undefined)
+          await this.#store.put(`${this.#watermarks}/${watermarkOf(file)}`, Buffer.from(watermark));
+      await this.#manifest.add(next);
+      await this.#rollForward(plan.runId);
+    };
+    const notices =
+      mode === 'replace' || kept.length === 0 ? [] : differences(this.#earlier(plan.runId), plan, this.#format);
+    return { verdict: { ...ALL_TAKEN, notices }, publishes: true, commit, close: async () => {} };
+  }
+
+  async finish({ runId, startedAt }: Plan): Promise<void> {
+    const { name: flow, mode } = this.#pipeline;
+    await this.#manifest.refresh();
+    // Another call of commit may be about to record these parts, so they go only once the manifest forbids that.
+    if ((await this.#store.names(`${this.#staged}/${runId}`)).some((name) => name.startsWith('part-')))
+      await this.#recordAbandoned(runId, { flow, mode, started: startedAt });
+    await this.#rollForward(runId);
+  }
+
+  async close(): Promise<void> {}
+
+  async #clearUpAfter(run: string): Promise<void> {
+    await this.#manifest.refresh();
+    if (!this.#isRecorded(run)) {
+      const lease = await this.#leaseOf(run);
+      // A run that has only just made its folder has no lease in it yet. Its name tells when it started.
+      const until = lease?.until ?? startOf(run) + this.#pipeline.leaseSeconds * 1000;
+      if (!(until < Date.now())) return;
+      const { flow = '', mode = 'append', started = startOf(run) } = lease ?? {};
+      await this.#recordAbandoned(run, { flow, mode, started });
+    }
+    await this.#rollForward(run);
+  }
+
+  /** The records of the other runs whose parts are in the folder. */
+  #earlier(runId: string): ManifestRecord[] {
+    const { records, since } = this.#manifest;
+    return records.slice(since).filter(({ run, parts }) => run !== runId && parts.length > 0);
+  }
+
+  #isRecorded(run: string): boolean {
+    return this.#manifest.records.some((record) => record.run === run);
+  }
+
+  /** Does nothing if the run has a record. */
+  #recordAbandoned(run: string, about: Omit<Lease, 'until'>): Promise<void> {
+    return this.#manifest.add(() =>
+      this.#isRecorded(run)
+        ? undefined
+        : { run, state: 'abandoned', ...about, finished: Date.now(), skipped: 0, errors: [], files: [], parts: [] },
+    );
+  }
+
+  /** Puts a recorded run's parts in place, removes those that it replaced, and then all else that it staged. */
+  async #rollForward(run: string): Promise<void> {
+    const { records, since } = this.#manifest;
+    const index = records.findIndex((record) => record.run === run);
+    if (index >= since) {
+      const { parts } = records[index];
+      await mapAtOnce(parts, PARTS_AT_ONCE, ({ name }) =>
+        this.#store.move(`${this.#staged}/${run}/${name}`, `${this.name}/${name}`),
+      );
+      // In S3 a move is a copy, which may land after a replace has cleared the folder.
+      if ((await this.#manifest.refresh()).since > index) await this.#removeParts(parts);
+    }
+    if (index >= 0 && records[index].mode === 'replace' && records[index].state === 'done') {
+      const replaced = records.slice(0, index);
+      // The staged parts go first, so that a slow run cannot move one in after the folder was cleared of it.
+      const staging = new Set(await this.#store.names(this.#staged));
+      for (const old of replaced) if (staging.has(old.run)) await this.#store.remove(`${this.#staged}/${old.run}`);
+      await this.#removeParts(replaced.flatMap(({ parts }) => parts));
+    }
+    await this.#removeOldWatermarks();
+    await this.#manifest.removeDrafts();
+    await this.#store.remove(`${this.#staged}/${run}`);
+  }
+
+  /** Those of a run that has no record yet may still come to count. */
+  async #removeOldWatermarks(): Promise<void> {
+    if (!this.#manifest.records.some(({ files }) => files.some(({ watermark }) => watermark))) return;
+    const current = new Set([...this.#manifest.watermarks().values()].flatMap((byPath) => [...byPath.values()]));
+    const recorded = new Set(this.#manifest.records.map(({ run }) => run));
+    for (const name of await this.#store.names(this.#watermarks))
+      if (!current.has(name) && recorded.has(name.split('-')[0]))
+        await this.#store.remove(`${this.#watermarks}/${name}`);
+  }
+
+  async #removeParts(parts: ManifestRecord['parts']): Promise<void> {
+    const present = new Set(await this.#store.names(this.name));
+    await mapAtOnce(
+      parts.filter(({ name }) => present.has(name)),
+      PARTS_AT_ONCE,
+      ({ name }) => this.#store.remove(`${this.name}/${name}`),
+    );
+  }
+
+  #lease({ runId, startedAt }: Plan): Promise<void> {
+    const { name: flow, mode, leaseSeconds } = this.#pipeline;
+    const lease: Lease = { flow, mode, started: startedAt, until: Date.now() + leaseSeconds * 1000 };
+    return this.#store.put(`${this.#staged}/${runId}/lease.json`, Buffer.from(JSON.stringify(lease)));
+  }
+
+  async #leaseOf(run: string): Promise<Lease | undefined> {
+    const bytes = await this.#store.get(`${this.#staged}/${run}/lease.json`);
+    return bytes && JSON.parse(bytes.toString());
+  }
+
+  async #holdsLease(run: string): Promise<boolean> {
+    return ((await this.#leaseOf(run))?.until ?? 0) >= Date.now();
+  }
+}

@@ -1,0 +1,99 @@
+import type { Field } from '../../buffer/column.ts';
+import { type Connection, type Database, Refused, type Table } from '../../databases/database.ts';
+import { quote, quoteTable } from '../../databases/sql.ts';
+import { inTransaction, makeSchema } from '../../databases/transaction.ts';
+import { RunError, show } from '../../errors.ts';
+import type { Definition } from '../target.ts';
+import type { Destination, TableAccess } from './access.ts';
+import { widenedWith, withOwnColumns } from './dimension-columns.ts';
+
+/** Creates a table after one in a database, unless it exists. */
+export async function createLike(access: TableAccess, { columns, primaryKey, from }: Definition): Promise<void> {
+  const { database, options } = access;
+  const [session, known] = [await access.session(), await access.describe()];
+  if (known.columns) return;
+  const held = columns.map(({ field }) => holdExactly(database, field, primaryKey.includes(field.name)));
+  const loaded = held.map((field) => ({ field, hasDefault: false, bulk: true }));
+  const { dimension } = access.pipeline;
+  const whole = dimension
+    ? withOwnColumns(database, dimension, loaded)
+    : { columns: loaded, primaryKey: primaryKey.map(database.storedName) };
+  const fields = whole.columns.map(({ field }) => field);
+  const defined = fields.map((each) => {
+    const { field, native } = columns[held.indexOf(each)] ?? { field: each };
+    const isKey = primaryKey.includes(field.name);
+    const type = (from === options.database && native) || database.columnSql(each, isKey);
+    return `${quoteColumn(each)} ${type}${field.required || isKey ? ' NOT NULL' : ''}`;
+  });
+  await makeSchema(database, session, known);
+  await inTransaction(session, await access.lock(known, false), async () => {
+    const table = await access.describe();
+    if (table.columns) return;
+    await session.run(createSql(database, table, defined, whole.primaryKey));
+    await database.annotate?.(session, table, fields);
+  });
+  await access.describe();
+}
+
+/** Creates the table, or adds and widens its columns. */
+export async function reshape(
+  { database, pipeline: { dimension } }: TableAccess,
+  session: Connection,
+  table: Table,
+  loaded: readonly Destination[],
+  key: readonly string[],
+): Promise<void> {
+  let [columns, primaryKey] = [loaded, key];
+  if (dimension && table.columns) columns = [...loaded, ...widenedWith(database, dimension, table.columns, loaded)];
+  else if (dimension) ({ columns, primaryKey } = withOwnColumns(database, dimension, loaded));
+  const keys = table.columns && !dimension ? table.primaryKey : key;
+  const typeOf = ({ field }: Destination): string => database.columnSql(field, keys.includes(field.name));
+  const definition = (column: Destination): string => `${quoteColumn(column.field)} ${typeOf(column)}`;
+  if (!table.columns) {
+    const sql = createSql(database, table, columns.map(definition), primaryKey);
+    const schema = !table.schemaExists && database.dialect.createSchema(table.schema);
+    if (schema) await session.run(schema);
+    await session.run(sql);
+  }
+  const changed = columns.filter(({ change }) => change);
+  for (const column of table.columns ? changed : []) {
+    const { name } = column.field;
+    const change = `${column.change} the column ${quote(name)} as ${typeOf(column)}`;
+    const altering =
+      column.change === 'add'
+        ? session.run(database.dialect.addColumn(table, definition(column)))
+        : database.retype(session, table, name, typeOf(column));
+    await altering.catch((error) => {
+      if (!(error instanceof Refused) && error.name !== 'RunError') throw error;
+      throw new RunError(`cannot ${change} in ${quoteTable(table)}, which the input needs: ${error.message}`);
+    });
+  }
+  if (changed.length > 0)
+    await database.annotate?.(
+      session,
+      table,
+      changed.map(({ field }) => field),
+    );
+}
+
+function createSql({ dialect }: Database, table: Table, columns: readonly string[], key: readonly string[]): string {
+  const primary = key.length > 0 ? [`PRIMARY KEY (${key.map(quote).join(', ')})`] : [];
+  return dialect.createTable(table, [...columns, ...primary].join(', '));
+}
+
+function quoteColumn({ name }: Field): string {
+  if (name.includes('\0')) throw new RunError(`the column name ${show(name)} holds U+0000, which no database takes`);
+  return quote(name);
+}
+
+/** The field as the database holds it, with no more digits of a second or characters than it came with. */
+function holdExactly(database: Database, { name, type, maxLength }: Field, isKey: boolean): Field {
+  const held = database.hold(database.storedName(name), { type });
+  const coarser =
+    'precision' in type &&
+    'precision' in held.type &&
+    type.kind === held.type.kind &&
+    type.precision < held.type.precision;
+  const longest = isKey && ['text', 'bytes'].includes(held.type.kind) ? database.longestKey : undefined;
+  return { ...held, type: coarser ? type : held.type, maxLength: maxLength ?? longest ?? held.maxLength };
+}

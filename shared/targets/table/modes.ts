@@ -1,0 +1,138 @@
+import type { ForeignKey, Move, Refusal } from '../../databases/database.ts';
+import { oneOf, quote, quoteTable } from '../../databases/sql.ts';
+import { RunError } from '../../errors.ts';
+import { StillReferred } from '../target.ts';
+import type { TableAccess } from './access.ts';
+import { mergedKeys } from './keys.ts';
+import type { Publication } from './publication.ts';
+import type { Stage } from './staging.ts';
+import { type Columns, Statements } from './statements.ts';
+import type { FileGroup } from './unit-groups.ts';
+import { type UpsertTables, upsert } from './upsert.ts';
+
+/** How one mode writes staged rows. */
+export interface Writing extends Pick<Move, 'key' | 'apply' | 'checkParts' | 'supplied'> {
+  /** Rows that the mode itself cannot take. */
+  readonly refusals?: readonly Refusal[];
+  /** Called once all rows are applied, with the `mr_order` of those that were refused. Returns notices. */
+  after?(refused: readonly number[]): Promise<string[]>;
+}
+
+/** Does what the mode does before any row is written, and returns how it writes them. */
+export async function startWriting(
+  access: TableAccess,
+  publication: Publication,
+  stage: Stage,
+  columns: Columns,
+  groups: readonly FileGroup[],
+  upserting: UpsertTables | undefined,
+): Promise<Writing> {
+  const { session, table, plan } = publication;
+  const { mode, dimension } = access.pipeline;
+  const children = mode === 'replace' ? await childrenWithRows(access, publication) : [];
+  const own = upserting || !table.columns ? plan.shape.key : table.primaryKey;
+  // The publication's table is as it was before it was created or given columns.
+  const now = dimension && upserting ? await access.describe() : table;
+  const loose = own.length > 0 || children.length > 0 ? await access.looseText(now) : new Map();
+  const sql = new Statements(access, table, columns, loose);
+  const checked = async (writing: Writing, key = writing.key): Promise<Writing> => {
+    const all = [...(writing.refusals ?? []), ...(await mergedKeys(access, publication, stage, sql, key))];
+    return { ...writing, refusals: [...new Map(all.map((refusal) => [refusal.order, refusal])).values()] };
+  };
+  if (upserting && dimension) {
+    const { Versions } = await import('./dimension.ts');
+    const versions = new Versions(access, publication, dimension, now.columns ?? [], columns, sql, upserting);
+    await versions.open();
+    const writing = await upsert(access, publication, stage, upserting, groups, sql, versions);
+    return checked({
+      ...writing,
+      supplied: versions.supplied,
+      checkParts: (refused) => versions.checkSorted(stage, refused),
+      refusals: await versions.refusals(stage),
+      after: (refused) => versions.close().then(() => writing.after?.(refused) ?? []),
+    });
+  }
+  if (upserting) return checked(await upsert(access, publication, stage, upserting, groups, sql));
+  if (children.length > 0) return checked(await replaceParent(access, publication, stage, children, groups, sql));
+  if (mode === 'replace') await empty(publication);
+  const apply = async (where: string): Promise<void> => {
+    for (const group of columns.length > 0 ? groups : [])
+      await session.run(sql.insert(stage.sql, `${where} AND ${group.rows}`, group.columns));
+  };
+  return checked({ key: [], apply }, own);
+}
+
+/** Unlike TRUNCATE, DELETE lets readers see the old rows until the new ones are all there. */
+export async function empty({ session, table }: Publication): Promise<void> {
+  if (table.columns) await session.run(`DELETE FROM ${quoteTable(table)}`);
+}
+
+async function childrenWithRows({ database }: TableAccess, { session, table }: Publication): Promise<ForeignKey[]> {
+  const children: ForeignKey[] = [];
+  for (const child of table.children) {
+    if (quoteTable(child.table) === quoteTable(table)) continue;
+    const given = child.columns.map((name) => `${quote(name)} IS NOT NULL`).join(' AND ');
+    const query = `SELECT 1 AS found FROM ${quoteTable(child.table)} WHERE ${given}`;
+    if ((await session.select(database.dialect.limit(query, 1))).length > 0) children.push(child);
+  }
+  return children;
+}
+
+/** Deleting a parent's rows would fail, or cascade to its children. So rows that stay are updated in place. */
+async function replaceParent(
+  { database: { dialect } }: TableAccess,
+  { session, plan, table: parent }: Publication,
+  stage: Stage,
+  children: readonly ForeignKey[],
+  groups: readonly FileGroup[],
+  sql: Statements,
+): Promise<Writing> {
+  const loaded = (names: readonly string[]): boolean => names.length > 0 && names.every((name) => sql.has(name));
+  const key = [plan.shape.key, ...children.map((child) => child.parentColumns)].find(loaded);
+  if (!key) {
+    throw new RunError(
+      `${quoteTable(children[0].table)} refers to rows of ${sql.table}, which replace must update in place; set \`key\` (--key) to the columns that tell them apart`,
+    );
+  }
+  const staged = (alias: string): string => `EXISTS (SELECT 1 FROM ${stage.sql} s WHERE ${sql.matches(key, alias)})`;
+  const own = parent.children.filter(({ table }) => quoteTable(table) === sql.table);
+  const deleteOthers = async (): Promise<void> => {
+    for (const child of [...children, ...own]) {
+      const refers = child.columns.map((name, i) => `c.${quote(name)} = t.${quote(child.parentColumns[i])}`);
+      if (own.includes(child)) refers.push(staged('c'));
+      const query = `SELECT ${dialect.shown(`t.${quote(key[0])}`, sql.typeOf(key[0]))} AS found FROM ${sql.table} t
+        WHERE NOT ${staged('t')} AND EXISTS (SELECT 1 FROM ${quoteTable(child.table)} c WHERE ${refers.join(' AND ')})`;
+      const [orphan] = await session.select<{ found: string }>(dialect.limit(query, 1));
+      if (orphan) {
+        throw new StillReferred(
+          `the source has no good row for the one of ${sql.table} whose ${quote(key[0])} is ${orphan.found}, and ${quoteTable(child.table)} still refers to it; nothing was replaced`,
+        );
+      }
+    }
+    await session.run(dialect.deleteWhere(sql.table, 't', `NOT ${staged('t')}`));
+  };
+  // Deleting first frees unique values for new rows. But rows that stay may refer to those that go, until they are updated.
+  if (own.length === 0) await deleteOthers();
+  const repeats = await session.select<{ mr_order: number }>(
+    `SELECT mr_order FROM (SELECT mr_order, row_number() OVER (PARTITION BY ${sql.compared(key)} ORDER BY mr_order) AS nth FROM ${stage.sql} s) r WHERE nth > 1`,
+  );
+  return {
+    key,
+    refusals: repeats.map(({ mr_order }) => ({
+      order: mr_order,
+      column: key[0],
+      reason: 'repeats the key of an earlier row',
+    })),
+    apply: async (where) => {
+      for (const { rows, columns } of groups)
+        for (const statement of sql.merge(stage.sql, `${where} AND ${rows}`, key, columns))
+          await session.run(statement);
+    },
+    after: async (refused) => {
+      // A row whose new version was refused must not stay as it was.
+      if (refused.length > 0) await session.run(`DELETE FROM ${stage.sql} WHERE ${oneOf('mr_order', refused)}`);
+      if (refused.length > 0 || own.length > 0) await deleteOthers();
+      return [];
+    },
+  };
+}

@@ -1,0 +1,214 @@
+import { type Connection, type Move, type Refusal, RolledBack } from '../../databases/database.ts';
+import { oneOf } from '../../databases/sql.ts';
+import { tooManyRejects } from '../../engine/pass.ts';
+import type { FileFault, FileReject, Plan } from '../../run/model.ts';
+import { only, type Part, type Read, Stale, type Verdict } from '../target.ts';
+import type { TableAccess } from './access.ts';
+import { adopt, canAdopt } from './adopt.ts';
+import { startWriting } from './modes.ts';
+import { Publication } from './publication.ts';
+import { ROWS_AN_ITEM, type Stage } from './staging.ts';
+import { groupFiles } from './unit-groups.ts';
+import { UpsertTables } from './upsert.ts';
+
+export interface MoveJob {
+  readonly plan: Plan;
+  readonly stage: Stage;
+  readonly read: Read;
+  readonly marker: number | undefined;
+  /** The rows that were written to the staging table. */
+  readonly rows: number;
+  /** The items whose rows are staged, if that was not done by this session. */
+  readonly parts?: readonly Part[];
+}
+
+/** Moves staged rows into their table, and leaves the transaction open. */
+export async function moveStaged<Stored>(
+  access: TableAccess,
+  job: MoveJob,
+): Promise<{ verdict: Verdict } | { stored: Stored }> {
+  const { plan, stage } = job;
+  const { mode, rejects: settings } = access.pipeline;
+  const failures: FileFault[] = [];
+  const fatal: Move['fatal'] = new Map();
+  const upserting = mode === 'upsert' && plan.shape.key.length > 0 ? new UpsertTables(access, stage) : undefined;
+  if (upserting && !access.database.dialect.transactionalDdl) {
+    access.dropLater(upserting.dropSql);
+    for (const statement of upserting.createSql) await (await access.session()).run(statement);
+  }
+  for (;;) {
+    const publication = await Publication.begin<Stored>(access, plan, job.marker);
+    if (!(publication instanceof Publication)) return publication;
+    const { session } = publication;
+    const declined = await publication.claim(only(job.read, failures).files.map(({ file }) => file));
+    failures.push(...declined.failures);
+    const read = only(job.read, [...failures, ...declined.lost.map((file) => ({ file }))]);
+    await tidy(access, publication, job, read);
+    if (
+      job.parts &&
+      canAdopt(access, publication.ledger, publication.table, plan) &&
+      (await adopt(access, publication, stage))
+    ) {
+      await publication.settle(read, []);
+      return { verdict: { lost: declined.lost, failures, rejects: [], notices: [] } };
+    }
+
+    const columns = publication.columns.map((column, index) => ({
+      ...column,
+      staged: `s.c${index}`,
+      lackedBy: read.files.flatMap(({ file, rows, lacks }) => (rows > 0 && lacks?.includes(index) ? file : [])),
+    }));
+    const writing = await startWriting(
+      access,
+      publication,
+      stage,
+      columns,
+      groupFiles(read.files, columns, mode === 'upsert'),
+      upserting,
+    );
+    const refused: FileReject[] = [];
+    const orders: number[] = [];
+    const refuse = async (refusals: readonly Refusal[]): Promise<void> => {
+      for (const { order } of refusals) orders.push(order);
+      for (const reject of await locate(access, session, move, refusals, job.parts)) refused.push(reject);
+    };
+    const move: Move = {
+      ...writing,
+      stage: stage.sql,
+      table: publication.table,
+      columns,
+      wholeFiles: !settings,
+      fatal,
+      refuse,
+    };
+    if (writing.refusals?.length) {
+      await refuse(writing.refusals);
+      const files = [...new Set(refused.map(({ file }) => file))];
+      await session.run(
+        `DELETE FROM ${stage.sql} WHERE ${move.wholeFiles ? oneOf('mr_file', files) : oneOf('mr_order', orders)}`,
+      );
+    }
+    try {
+      // A file that has failed by now may have further rows of the same kind, which were not looked for.
+      if (!settings || refused.length === 0 || failingFiles(refused, read, settings.maxErrors).length === 0)
+        await access.database.sift(session, move, (settings?.maxErrors ?? 0) + 1);
+    } catch (error) {
+      if (!(error instanceof RolledBack)) throw error;
+      await session.rollback();
+      continue;
+    }
+
+    const bad = failingFiles(refused, read, settings?.maxErrors);
+    failures.push(...bad);
+    // Rows that such a file wrote or deleted before it failed can only go with the whole transaction.
+    const halfDone = bad.some(({ file }) => settings || plan.files[file].replaces !== undefined);
+    if (halfDone && mode === 'append') {
+      await session.rollback();
+      fatal.clear();
+      continue;
+    }
+    const rejects = settings && bad.length === 0 ? refused : [];
+    // Outside append, a file that failed takes the whole transaction with it.
+    const notices = (bad.length === 0 && (await writing.after?.(orders))) || [];
+    await publication.settle(only(read, bad), rejects);
+    return { verdict: { lost: declined.lost, failures, rejects, notices } };
+  }
+}
+
+/** Checks that the staging table has the rows of each file to publish, and takes out all others. */
+async function tidy(
+  access: TableAccess,
+  { session, ledger }: Publication,
+  { plan, stage, parts, rows: dealt }: MoveJob,
+  read: Read,
+): Promise<void> {
+  // A crash of the server empties a staging table. The items are then run again, into a new one.
+  const lost = new Stale(`rows were lost from the staging table ${stage.sql}`);
+  if (parts)
+    await ledger.runs.assertMarked(
+      session,
+      plan,
+      parts.map(({ item }) => item.id),
+    );
+  if (parts && !(await access.database.ledger.exists(session, stage.table))) throw lost;
+  const { dialect } = access.database;
+  const found = await session.select<{ file: number; count: number }>(
+    `SELECT mr_file AS "file", ${dialect.count} AS "count" FROM ${stage.sql} GROUP BY mr_file`,
+  );
+  const counts = new Map(found.map(({ file, count }) => [file, count]));
+  // One of several targets has only its share of each file.
+  const shared = access.pipeline.targets.length > 1;
+  if (shared && found.reduce((sum, { count }) => sum + count, 0) !== dealt) throw lost;
+  for (const { file, rows } of read.files) {
+    if (!shared && (counts.get(file) ?? 0) !== rows) throw lost;
+    counts.delete(file);
+  }
+  if (counts.size > 0) await session.run(`DELETE FROM ${stage.sql} WHERE ${oneOf('mr_file', [...counts.keys()])}`);
+  // A range numbered its lines from its own start.
+  const line = plan.shape.schema.columns.findIndex((column) => 'origin' in column && column.origin === 'line');
+  const shifted = line < 0 ? [] : (parts ?? []).filter(({ linesAbove }) => linesAbove > 0);
+  if (shifted.length === 0) return;
+  const from = dialect.rowsOf('$1', { place: 'bigint', above: 'bigint' });
+  const on = `r.place = floor(s.mr_order / ${ROWS_AN_ITEM})`;
+  await session.run(
+    dialect.update({ table: stage.sql, alias: 's', from, on }, [[`c${line}`, `s.c${line} + r.above`]]),
+    [JSON.stringify(shifted.map(({ item, linesAbove }) => ({ place: item.position, above: linesAbove })))],
+  );
+}
+
+/** The files that refused rows make fail: any, or with `maxErrors` those that then have too many bad rows. */
+function failingFiles(refused: readonly FileReject[], read: Read, maxErrors: number | undefined): FileFault[] {
+  const byFile = new Map(refused.map(({ file }): [number, FileReject[]] => [file, []]));
+  const earlier = new Map(read.files.map(({ file, progress }) => [file, progress?.before?.rejected ?? 0]));
+  for (const { file } of read.rejects) if (earlier.get(file)) byFile.set(file, []);
+  for (const reject of [...read.rejects, ...refused]) byFile.get(reject.file)?.push(reject);
+  return [...byFile].flatMap(([file, rejects]) => {
+    const [{ line, column, value, reason }] = rejects.sort((a, b) => a.line - b.line);
+    const fault =
+      maxErrors === undefined ? { line, column, value, reason } : tooManyRejects(rejects, maxErrors, earlier.get(file));
+    return fault ? [{ file, fault }] : [];
+  });
+}
+
+/** Looks up the file, line, value and text of refused rows. */
+async function locate(
+  access: TableAccess,
+  session: Connection,
+  move: Move,
+  refusals: readonly Refusal[],
+  parts: readonly Part[] = [],
+): Promise<FileReject[]> {
+  const above = new Map(parts.map(({ item, linesAbove }) => [item.position, linesAbove]));
+  const { dialect } = access.database;
+  const text = access.pipeline.rejects ? dialect.bytes('mr_text') : 'NULL';
+  const rejects: FileReject[] = [];
+  for (const column of new Set(refusals.map((refusal) => refusal.column))) {
+    const reasons = new Map(
+      refusals.filter((refusal) => refusal.column === column).map(({ order, reason }) => [order, reason]),
+    );
+    const named = move.columns.find(({ field }) => field.name === column);
+    const shown = named ? dialect.shown(named.staged, named.field.type) : 'NULL';
+    const rows = await session.select<{
+      mr_order: number;
+      mr_file: number;
+      mr_line: number;
+      value: string | null;
+      content: string | Uint8Array | null;
+    }>(
+      `SELECT mr_order, mr_file, mr_line, ${shown} AS "value", ${text} AS "content"
+        FROM ${move.stage} s WHERE ${oneOf('mr_order', [...reasons.keys()])} ORDER BY mr_order`,
+    );
+    for (const { mr_order, mr_file, mr_line, value, content } of rows) {
+      const line = mr_line + (above.get(Math.floor(mr_order / ROWS_AN_ITEM)) ?? 0);
+      rejects.push({
+        file: mr_file,
+        line,
+        column,
+        value: value ?? undefined,
+        reason: reasons.get(mr_order) ?? '',
+        text: (typeof content === 'string' ? Buffer.from(content, 'hex') : Buffer.from(content ?? [])).toString(),
+      });
+    }
+  }
+  return rejects;
+}

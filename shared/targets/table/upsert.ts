@@ -1,0 +1,107 @@
+import type { Field } from '../../buffer/column.ts';
+import { EVERY_ROW } from '../../databases/dialect.ts';
+import { quoteTable } from '../../databases/sql.ts';
+import { uniqueId } from '../../ids.ts';
+import { rankOf } from '../../storage/storage.ts';
+import type { TableAccess } from './access.ts';
+import type { Writing } from './modes.ts';
+import type { Publication } from './publication.ts';
+import type { Stage } from './staging.ts';
+import type { Columns, Statements } from './statements.ts';
+import type { FileGroup } from './unit-groups.ts';
+
+/** The temporary tables of an upsert: its files, and the last row of each key. */
+export class UpsertTables {
+  readonly sources: string;
+  readonly winners: string;
+  /** The staged columns that a winner has. */
+  readonly fields: readonly Field[];
+  readonly createSql: readonly string[];
+  readonly dropSql: readonly string[];
+
+  constructor(access: TableAccess, stage: Stage) {
+    const { dialect, columnSql } = access.database;
+    const id = uniqueId();
+    const tables = ['sources', 'winners'].map((name) => access.temporary(`${name}_${id}`));
+    const { bigint, double, path, digest } = dialect.types;
+    [this.sources, this.winners] = tables.map(quoteTable);
+    this.fields = stage.fields.slice(0, stage.fields.findIndex(({ name }) => name === 'mr_order') + 1);
+    const own = this.fields.map((field) => `${field.name} ${columnSql(field, false)}`).join(', ');
+    this.createSql = [
+      `mr_file ${bigint}, modified ${double}, path ${path}`,
+      `${own}, mr_key ${digest}, mr_modified ${double}, mr_path ${path}`,
+    ].map((columns, index) => dialect.createTable(tables[index], columns, 'temporary'));
+    this.dropSql = tables.map((table) => dialect.dropTable(table));
+  }
+}
+
+/** Writes the winners in place of a plain update or insert. */
+export interface Merger {
+  /** A key has a winner for each value of this column. */
+  readonly time: string | undefined;
+  /** Returns how many winners it deleted, as they came too late. */
+  write(written: Columns): Promise<number>;
+}
+
+/**
+ * The last row of each key wins. The ledger keeps the file that last wrote each key, so that a file which arrives late
+ * changes only the rows that no newer one has.
+ */
+export async function upsert(
+  { database }: TableAccess,
+  { session, plan, ledger, target }: Publication,
+  stage: Stage,
+  { sources, winners, fields, createSql, dropSql }: UpsertTables,
+  groups: readonly FileGroup[],
+  sql: Statements,
+  merger?: Merger,
+): Promise<Writing> {
+  const { dialect } = database;
+  const { key } = plan.shape;
+  const { keys } = ledger.tables;
+  for (const statement of dialect.transactionalDdl ? createSql : []) await session.run(statement);
+  await session.run(
+    `INSERT INTO ${sources} SELECT r.mr_file, r.modified, r.path FROM ${dialect.rowsOf('$1', { mr_file: 'bigint', modified: 'double', path: 'path' })}`,
+    [JSON.stringify(plan.files.map((file, mr_file) => ({ mr_file, modified: file.modified, path: rankOf(file) })))],
+  );
+  const digest = database.ledger.keyDigest(
+    key.toSorted().map((name) => ({ value: sql.staged(name), type: sql.typeOf(name) })),
+  );
+  const apart = merger?.time === undefined ? key : [...key, merger.time];
+  const pick = (where: string): string => `INSERT INTO ${winners}
+    SELECT ${fields.map(({ name }) => `s.${name}`).join(', ')}, ${digest}, f.modified, f.path
+    FROM (SELECT s.*, row_number() OVER (PARTITION BY ${sql.compared(apart)} ORDER BY mr_order DESC) AS nth FROM ${stage.sql} s WHERE ${where}) s
+    JOIN ${sources} f ON f.mr_file = s.mr_file WHERE nth = 1`;
+  const on = 'k.target = $1 AND k."key" = s.mr_key';
+  const newer = `k.modified > s.mr_modified OR (k.modified = s.mr_modified AND ${dialect.exact('k.path')} > ${dialect.exact('s.mr_path')})`;
+  const isLate = `EXISTS (SELECT 1 FROM ${keys} k ${dialect.hints.seek} WHERE ${on} AND (${newer}))
+    AND EXISTS (SELECT 1 FROM ${sql.table} t WHERE ${sql.matches(key)})`;
+  let overtaken = 0;
+  /** Returns how many rows a newer file had overtaken. */
+  const write = async (where: string, written: Columns): Promise<number> => {
+    await session.run(`DELETE FROM ${winners}`);
+    await session.run(pick(where));
+    let late = await session.run(dialect.deleteWhere(winners, 's', isLate), [target.id]);
+    if (merger) late += await merger.write(written);
+    else for (const statement of sql.merge(winners, EVERY_ROW, key, written)) await session.run(statement);
+    const followed = `EXISTS (SELECT 1 FROM ${winners} n WHERE n.mr_key = s.mr_key AND n.mr_order > s.mr_order)`;
+    if (apart !== key) await session.run(dialect.deleteWhere(winners, 's', followed));
+    const known = { table: keys, alias: 'k', from: `${winners} s`, on, byKey: true };
+    await session.run(dialect.deleteMatching(known), [target.id]);
+    await session.run(`INSERT INTO ${keys} SELECT $1, mr_key, mr_modified, mr_path FROM ${winners}`, [target.id]);
+    return late;
+  };
+  return {
+    key,
+    apply: async (where) => {
+      let late = 0;
+      for (const group of groups) late += await write(`${where} AND ${group.rows}`, group.columns);
+      overtaken += late;
+    },
+    after: async () => {
+      for (const statement of dialect.transactionalDdl ? dropSql : []) await session.run(statement);
+      const newer = apart === key ? 'a newer file' : 'a newer file, or a row of a later time,';
+      return overtaken > 0 ? [`${overtaken} rows changed nothing, as ${newer} had already written their keys`] : [];
+    },
+  };
+}

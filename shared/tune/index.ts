@@ -1,0 +1,108 @@
+import { ConfigError, RunError } from '../errors.ts';
+import { previewed } from '../inspect/chosen-flow.ts';
+import { runPipeline } from '../job/run.ts';
+import { hasParts } from '../job/schedule.ts';
+import { flowsOf, targetsIn } from '../pipeline/flows.ts';
+import type { Pipeline } from '../pipeline/model.ts';
+import type { BufferLimits } from '../pipeline/settings.ts';
+import { isS3 } from '../storage/s3-path.ts';
+import type { Summary } from '../summary/summary.ts';
+import { median } from './curve.ts';
+import type { Setting, SweepOptions, Trial, Tuning } from './model.ts';
+import { Scratch } from './scratch.ts';
+import { judge, sizeLabel } from './verdict.ts';
+
+const RUNS = 3;
+const SIZES = [16 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20];
+const ROWS = [1000, 10_000, 100_000];
+/** Below this, connecting and planning are most of a run. */
+const SHORT_SECONDS = 0.5;
+
+/** Times a flow with each of several buffer settings. It writes only to twins of its targets, which it removes. */
+export async function tunePipeline(pipeline: Pipeline, options: SweepOptions = {}): Promise<Tuning> {
+  const { runs = RUNS, task, signal, onRun } = options;
+  if (!(Number.isSafeInteger(runs) && runs >= 1)) throw new ConfigError('runs: must be a whole number, 1 or more.');
+  const { flow, notices } = previewed(pipeline, task, 'tune');
+  if (hasParts(flow)) throw new ConfigError('tune takes one table at a time. Name it with --from-table.');
+  const sides = settingsFor(flow.buffer).map((setting) => ({ setting, results: [] as Timed[] }));
+  const total = 1 + runs * sides.length;
+  onRun?.({ run: 1, total, label: 'warming up' });
+  const { rows } = (await timeRun(flow, sides[0].setting.buffer, signal)).summary;
+  if (rows.read === 0) throw new RunError('The source has no rows, so there is nothing to time.');
+  for (let round = 0; round < runs; round++) {
+    // Going back and forth spreads the machine's drift over all settings.
+    for (const [index, { setting, results }] of (round % 2 === 0 ? sides : sides.toReversed()).entries()) {
+      onRun?.({ run: 2 + round * sides.length + index, total, label: setting.label });
+      results.push(await timeRun(flow, setting.buffer, signal));
+    }
+  }
+  const trials = sides.map(({ setting, results }): Trial => {
+    const times = results.map(({ seconds }) => seconds);
+    return {
+      ...setting,
+      seconds: median(times),
+      times,
+      buffers: median(results.map(({ summary }) => summary.buffers)),
+    };
+  });
+  const cautions = {
+    'the source changed during the sweep, so the settings did not all have the same rows': sides.some(({ results }) =>
+      results.some(({ summary }) => summary.rows.read !== rows.read),
+    ),
+    'a run takes under half a second, which is too short for buffers to matter': trials[0].seconds < SHORT_SECONDS,
+    'with fewer than 3 runs of each setting, noise cannot be told from a gain': runs < RUNS,
+    'the sql steps were left out, and so was their time': flowsOf(flow).steps.some(({ kind }) => kind === 'sql'),
+    'a local file stood in for S3 or standard output, and may be faster': targetsIn(flow).some(
+      (target) => target.kind === 'stdout' || ('path' in target && isS3(target.path)),
+    ),
+  };
+  const applying = Object.entries(cautions).flatMap(([notice, applies]) => (applies ? notice : []));
+  return { rows, runs, trials, ...judge(trials), notices: [...notices, ...applying] };
+}
+
+function settingsFor(own: BufferLimits): Setting[] {
+  const plain = { autoAdjust: false };
+  const isSet = [own.maxRows, own.maxBytes, own.maxWait].some((limit) => limit !== undefined);
+  return [
+    { kind: 'default', label: 'default', buffer: plain },
+    ...(isSet ? [{ kind: 'own', label: 'your setting', buffer: own } as const] : []),
+    ...SIZES.map(
+      (maxBytes): Setting => ({ kind: 'bytes', label: sizeLabel(maxBytes), buffer: { ...plain, maxBytes } }),
+    ),
+    ...ROWS.map(
+      (maxRows): Setting => ({
+        kind: 'rows',
+        label: `${maxRows.toLocaleString('en-US')} rows`,
+        buffer: { ...plain, maxRows },
+      }),
+    ),
+  ];
+}
+
+interface Timed {
+  readonly seconds: number;
+  readonly summary: Summary;
+}
+
+async function timeRun(flow: Pipeline, buffer: BufferLimits, signal: AbortSignal | undefined): Promise<Timed> {
+  signal?.throwIfAborted();
+  const scratch = new Scratch(flow);
+  try {
+    const twin = withBuffer(await scratch.open(), buffer);
+    const start = performance.now();
+    const summary = await runPipeline(twin, { signal });
+    const [failure] = summary.failures;
+    if (failure) throw new RunError(`tune needs input that loads whole: ${failure.message}`);
+    return { seconds: (performance.now() - start) / 1000, summary };
+  } finally {
+    await scratch.remove();
+  }
+}
+
+function withBuffer(flow: Pipeline, buffer: BufferLimits): Pipeline {
+  const branches = flow.branches?.map((each) => ({
+    ...each,
+    loading: each.loading && withBuffer(each.loading, buffer),
+  }));
+  return { ...flow, branches, buffer };
+}

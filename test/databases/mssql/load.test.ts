@@ -1,0 +1,71 @@
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { load } from '../../../shared/index.ts';
+import { runCli } from '../../support/cli.ts';
+import { tempFile, tempFolder } from '../../support/files.ts';
+import { SqlError } from './server.ts';
+import { ownServer } from './support.ts';
+import { emptyLedger } from './tds/empty-ledger.ts';
+
+const numbers = (from: number, count: number) => `n\n${Array.from({ length: count }, (_, n) => from + n).join('\n')}\n`;
+
+it('the command loads a file into an existing table, whatever the time zone, and counts what it rounds', async () => {
+  const server = await ownServer({ otherwise: emptyLedger });
+  const table = server.create(
+    'CREATE TABLE Sales (id tinyint NOT NULL, price money, name varchar(9) COLLATE Greek_CI_AS, at datetime)',
+  );
+  const file = tempFile('a.csv', 'id,price,name,at\n1,19.99,Ελλάδα,2031-03-09 02:30:00.001\n2,,"",\n');
+  const connection = `Server=127.0.0.1,${server.port};User Id=sa;Password=secret;Encrypt=False`;
+  const { stdout, stderr } = await runCli(['load', file, connection, '--table', 'Sales', '--json'], {
+    env: { TZ: 'America/New_York' },
+  });
+  expect(table.rows, stderr).toEqual([
+    ['1', '19.9900', 'Ελλάδα', '2031-03-09 02:30:00.000'],
+    ['2', null, '', null],
+  ]);
+  expect(JSON.parse(stdout).notices).toContainEqual(expect.stringMatching(/^1 fractions of a second/));
+});
+
+it('creates a missing table, and loads it', async () => {
+  const server = await ownServer({ otherwise: emptyLedger });
+  const file = tempFile('a.csv', 'id,price,name,at\n1,19.99,日😀,2031-07-01T09:00:00.1234567+05:30\n');
+  await load(file, { connection: server.url, table: 'made' });
+  expect(server.tables.get('dbo.made')?.rows).toEqual([['1', '19.99', '日😀', '2031-07-01 09:00:00.1234567 +05:30']]);
+});
+
+it('names the line and column of a value that does not fit, and loads none of its file', async () => {
+  const server = await ownServer({ otherwise: emptyLedger });
+  const table = server.create('CREATE TABLE t (name varchar(9))');
+  const { failures } = await load(tempFile('a.csv', 'name\nok\nΕλλάδα\n'), { connection: server.url, table: 't' });
+  expect(failures).toMatchObject([{ line: 3, column: 'name', reason: expect.stringContaining('code page 1252') }]);
+  expect(table.rows).toEqual([]);
+});
+
+it('brings many small files and buffers to a columnstore as one batch, from worker threads', async () => {
+  const server = await ownServer({ otherwise: emptyLedger });
+  const table = server.create('CREATE TABLE t (n int, INDEX c CLUSTERED COLUMNSTORE)');
+  const folder = tempFolder(
+    Object.fromEntries(Array.from({ length: 110 }, (_, n) => [`${n}.csv`, numbers(n * 1000, 1000)])),
+  );
+  await runCli(['load', join(folder, '*.csv'), server.url, '--table', 't', '--buffer-rows', '700', '--workers', '2']);
+  expect(server.bulks.map(({ count }) => count)).toEqual([110_000]);
+  expect(new Set(table.rows.flat()).size).toBe(110_000);
+});
+
+it.each(['a deadlock', 'a dropped connection'])('leaves each row once after %s in the middle', async (fault) => {
+  const server = await ownServer({ otherwise: emptyLedger });
+  const table = server.create('CREATE TABLE t (n int)');
+  server.options.onPacket = ({ count }, session) => {
+    if (count === 0) return;
+    server.options.onPacket = undefined;
+    if (fault === 'a deadlock') throw new SqlError(1205, 'Deadlock victim.', { rollsBack: true });
+    session.drop();
+  };
+  let retries = 0;
+  await load(
+    tempFile('a.csv', numbers(0, 20_000)),
+    { connection: server.url, table: 't' },
+    { onRetry: () => void retries++ },
+  );
+  expect([retries, table.rows.length, new Set(table.rows.flat()).size]).toEqual([1, 20_000, 20_000]);
+});

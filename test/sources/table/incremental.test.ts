@@ -1,0 +1,195 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import * as fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { describePostgres } from '../../support/postgres.ts';
+import { pair } from './subject.ts';
+
+const table = (key = '') => `CREATE TABLE t (id int ${key}, at timestamp, v text)`;
+const rows = (first: number, last: number, at = "'2031-01-01'::timestamp + i * interval '1 second'") =>
+  `INSERT INTO t SELECT i, ${at}, 'v' FROM generate_series(${first}, ${last}) i`;
+const BY_TIME = { source: { cursor: 'at' } };
+
+describePostgres('an incremental read', () => {
+  for (const key of ['PRIMARY KEY', '']) {
+    const name = key ? 'with a key' : 'with no key';
+
+    it(`loads each row once through ties and NULLs, ${name}`, async () => {
+      const db = await pair(`${table(key)}; ${rows(1, 3, "'2031-01-01'")}; INSERT INTO t VALUES (0)`);
+      expect((await db.load(BY_TIME)).rows.written).toBe(4);
+      expect((await db.load(BY_TIME)).rows).toMatchObject({ read: 0, written: 0 });
+      await db.from.query(`${rows(4, 5, "'2031-01-01'")}; INSERT INTO t VALUES (-1)`);
+      expect((await db.load(BY_TIME)).rows.written).toBe(3);
+      expect(await db.target()).toEqual(await db.source());
+    });
+
+    it(`finds a row that commits late, far below the newest, ${name}`, async () => {
+      const db = await pair(`${table(key)}; ${rows(1, 10)}`);
+      await db.load(BY_TIME);
+      // It has begun, and so has its time, but has written nothing yet.
+      const commit = await db.begin('SELECT 1');
+      await db.from.query(rows(12, 12_000));
+      await db.load(BY_TIME);
+      await db.from.query(rows(12_001, 12_010));
+      await db.load(BY_TIME);
+      await commit(rows(11, 11));
+      expect((await db.load(BY_TIME)).rows.written).toBe(1);
+      expect(await db.target()).toEqual(await db.source());
+      const [{ state }] = await db.to.query('SELECT watermark AS state FROM millrace_watermarks');
+      expect(JSON.parse(state as string)).toMatchObject({ floor: { value: expect.stringContaining('00:33:31') } });
+    });
+
+    it(`does not load again a row that changed while its cursor did not, ${name}`, async () => {
+      const db = await pair(`${table(key)}; ${rows(1, 3)}`);
+      await db.load(BY_TIME);
+      await db.from.query(`UPDATE t SET v = 'changed' WHERE id = 2; ${rows(4, 4)}`);
+      expect((await db.load(BY_TIME)).rows.written).toBe(1);
+      expect((await db.load(BY_TIME)).rows.written).toBe(0);
+      expect(await db.target()).toHaveLength(4);
+    });
+  }
+
+  it('counts rows that are alike, and refuses what cannot be told apart', async () => {
+    const db = await pair(`${table()}; ${rows(1, 1)}; ${rows(1, 1)}`);
+    await db.load(BY_TIME);
+    await db.from.query(rows(1, 1));
+    expect((await db.load(BY_TIME)).rows.written).toBe(1);
+    await db.from.query(`UPDATE t SET v = 'changed'; ${rows(1, 1)}; ${rows(1, 1)}; UPDATE t SET id = 9`);
+    expect((await db.load(BY_TIME)).failures[0].reason).toContain('set `key`');
+    expect(await db.target()).toHaveLength(3);
+  });
+
+  it.each([
+    ['NULL', 'NULL'],
+    ['a tie at the watermark', "'2031-01-01'"],
+  ])('does not take a new row for a changed one at %s', async (_, at) => {
+    const db = await pair(`${table()}; ${rows(1, 2, at)}`);
+    await db.load(BY_TIME);
+    await db.from.query(`UPDATE t SET at = '2032-01-01' WHERE id = 1; ${rows(3, 3, at)}`);
+    expect((await db.load(BY_TIME)).failures[0].reason).toContain('set `key`');
+  });
+
+  it.each([1, 3])('upserts the newest version of a row, in %i partitions', async (partitions) => {
+    const db = await pair(`CREATE TABLE t (id int, at int);
+      INSERT INTO t SELECT i, at FROM unnest('{9,1,NULL}'::int[]) at, generate_series(1, 3) i`);
+    const load = () => db.load({ source: { cursor: 'at', partitions }, target: { mode: 'upsert', key: 'id' } });
+    await load();
+    expect(await db.target()).toEqual(['(1,9)', '(2,9)', '(3,9)']);
+    await db.from.query('INSERT INTO t VALUES (1, 5), (2, 11), (2, 10)');
+    await load();
+    expect(await db.target()).toEqual(['(1,9)', '(2,11)', '(3,9)']);
+  });
+
+  it('does not append again what was read with no cursor', async () => {
+    const db = await pair(`${table()}; ${rows(1, 3)}`);
+    await db.load({ target: { path: db.folder } });
+    await expect(db.load({ ...BY_TIME, target: { path: db.folder } })).rejects.toThrow('with no cursor');
+    await db.load();
+    await expect(db.load(BY_TIME)).rejects.toThrow('with no cursor');
+    await db.load({ ...BY_TIME, target: { mode: 'replace' } });
+    expect((await db.load(BY_TIME)).rows.written).toBe(0);
+    await db.load({ target: { mode: 'replace' } });
+    await expect(db.load(BY_TIME)).rejects.toThrow('with no cursor');
+    expect(await db.target()).toEqual(await db.source());
+  });
+
+  it('tells of a cursor whose values have started again', async () => {
+    const db = await pair(`${table()}; ${rows(1, 9)}`);
+    const load = () => db.load({ source: { cursor: 'id', overlap: 2 } });
+    await load();
+    expect((await load()).notices).toEqual([]);
+    await db.from.query(`TRUNCATE t; ${rows(1, 2)}`);
+    expect((await load()).notices).toEqual([expect.stringContaining('now ends at 2')]);
+  });
+
+  it('lets one of several overlapping runs load the rows', async () => {
+    const db = await pair(`${table()}; ${rows(1, 100)}`);
+    for (const first of [101, 201]) {
+      const all = await Promise.all([1, 2, 3].map(() => db.load(BY_TIME)));
+      expect(all.flatMap(({ failures }) => failures)).toEqual([]);
+      expect(await db.target()).toEqual(await db.source());
+      await db.from.query(rows(first, first + 99));
+    }
+  });
+
+  it('keeps the watermark where it was when the rows fail', async () => {
+    const db = await pair(`${table()}; ${rows(1, 3)}`);
+    await db.load(BY_TIME);
+    await db.to.query('ALTER TABLE t ADD CONSTRAINT c CHECK (id < 5)');
+    await db.from.query(rows(4, 6));
+    expect((await db.load(BY_TIME)).files.failed).toBe(1);
+    await db.to.query('ALTER TABLE t DROP CONSTRAINT c');
+    expect((await db.load(BY_TIME)).rows.written).toBe(3);
+  });
+
+  it('upserts changed rows, and starts afresh on replace or a dropped table', async () => {
+    const db = await pair(`${table('PRIMARY KEY')}; ${rows(1, 5)}`);
+    const load = (mode: string) => db.load({ ...BY_TIME, target: { mode } }).then(({ rows }) => rows.written);
+    await load('upsert');
+    await db.from.query(
+      "UPDATE t SET v = 'new', at = '2032-01-01' WHERE id = 1; UPDATE t SET v = 'quiet' WHERE id = 2",
+    );
+    expect(await load('upsert')).toBe(2);
+    expect(await db.target()).toEqual(await db.source());
+    expect([await load('replace'), await load('append')]).toEqual([5, 0]);
+    await db.to.query('DROP TABLE t');
+    expect(await load('append')).toBe(5);
+  });
+
+  it('refuses a watermark of another query until told to keep it', async () => {
+    const db = await pair(`${table()}; ${rows(1, 3)}`);
+    const load = (query: string, keepWatermark?: true) =>
+      db.load({ source: { query, cursor: 'at', keepWatermark }, target: { table: 't' } });
+    await load('SELECT * FROM t');
+    await expect(load('SELECT * FROM t WHERE true')).rejects.toThrow('keepWatermark');
+    expect((await load('SELECT * FROM t WHERE true', true)).rows.written).toBe(0);
+    expect((await load('SELECT * FROM t WHERE true')).rows.written).toBe(0);
+  });
+
+  it('waits for an open transaction where it would otherwise have much to remember', async () => {
+    const db = await pair(`${table()}; ${rows(2, 110_000)}`);
+    const commit = await db.begin(rows(1, 1));
+    const [first] = await Promise.all([db.load(BY_TIME), setTimeout(500).then(() => commit())]);
+    expect(first.rows.written + (await db.load(BY_TIME)).rows.written).toBe(110_000);
+  });
+
+  it('keeps the watermark of a folder', async () => {
+    const db = await pair(`${table()}; ${rows(1, 3)}`);
+    const load = () => db.load({ ...BY_TIME, target: { path: db.folder, header: false } });
+    await load();
+    await db.from.query(rows(3, 4));
+    expect([(await load()).rows.written, (await load()).rows.written]).toEqual([2, 0]);
+    const parts = readdirSync(db.folder).filter((name) => name.startsWith('part-'));
+    expect(
+      parts
+        .flatMap((name) => readFileSync(join(db.folder, name), 'utf8').match(/^\d/gm))
+        .sort()
+        .join(''),
+    ).toBe('12334');
+  });
+
+  it('leaves each row once, whatever is added between runs and however they are cut', async () => {
+    const round = fc.record({
+      stamps: fc.array(fc.option(fc.nat(2)), { maxLength: 8 }),
+      partitions: fc.integer({ min: 1, max: 3 }),
+    });
+    const property = fc.asyncProperty(
+      fc.boolean(),
+      fc.array(round, { minLength: 4, maxLength: 4 }),
+      async (keyed, rounds) => {
+        const db = await pair(`CREATE TABLE t (id serial ${keyed ? 'PRIMARY KEY' : ''}, at int)`);
+        let now = 0;
+        for (const { stamps, partitions } of rounds) {
+          for (const step of stamps) {
+            now += step ?? 0;
+            await db.from.query(`INSERT INTO t (at) VALUES (${step === null ? 'NULL' : now})`);
+          }
+          await db.load({ source: { cursor: 'at', overlap: 2, partitions } });
+          expect(await db.target()).toEqual(await db.source());
+        }
+      },
+    );
+    await fc.assert(property, { numRuns: 4, endOnFailure: true });
+  });
+});
