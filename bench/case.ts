@@ -1,5 +1,5 @@
+import type { PostgresServer } from '../test/support/postgres-server.ts';
 import type { Result } from './measure.ts';
-import type { PostgresServer } from './postgres-server.ts';
 import type { Bench } from './run-job.ts';
 import type { Digest } from './workloads/checksum.ts';
 import type { Dataset } from './workloads/dataset.ts';

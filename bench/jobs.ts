@@ -1,9 +1,9 @@
 import { setTimeout } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { forward, serve } from '../test/support/loopback.ts';
+import { programIn } from '../test/support/postgres-programs.ts';
+import { awsEnvironment, startS3 } from '../test/support/s3-server.ts';
 import type { BareJob, Command, LoadJob, Output, Served, Sink, Tools } from './case.ts';
-import { forward, serve } from './loopback.ts';
-import { programIn } from './postgres-programs.ts';
-import { awsEnvironment, startS3 } from './s3-server.ts';
 import { csvFile, duckdbTable, postgresTable } from './sinks.ts';
 import { literal } from './sql.ts';
 import type { Workload } from './workloads/workload.ts';

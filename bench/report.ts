@@ -1,8 +1,8 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { availableParallelism, cpus, machine, totalmem, type } from 'node:os';
 import duckdb from '@duckdb/node-bindings';
+import { queryPostgres } from '../test/support/postgres-database.ts';
 import type { Result } from './measure.ts';
-import { queryPostgres } from './postgres-database.ts';
 
 const HEADINGS = ['Case', 'Work', 'Millrace', 'Peer', 'Ratio', 'Goal', 'Result', 'Runs'];
 

@@ -3,8 +3,8 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { withoutPostgresSettings } from '../test/support/postgres-cluster.ts';
 import type { Command, Job, Served, Tools } from './case.ts';
-import { withoutPostgresSettings } from './postgres-cluster.ts';
 import type { Digest } from './workloads/checksum.ts';
 import { generate } from './workloads/dataset.ts';
 

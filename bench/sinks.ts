@@ -1,7 +1,7 @@
 import { join } from 'node:path';
+import { queryDuckdb } from '../test/support/duckdb.ts';
+import { createDatabase, type Row } from '../test/support/postgres-database.ts';
 import type { Sink } from './case.ts';
-import { queryDuckdb } from './duckdb-query.ts';
-import { createDatabase, type Row } from './postgres-database.ts';
 import { literal } from './sql.ts';
 import { type Digest, digestSql } from './workloads/checksum.ts';
 import type { Column } from './workloads/workload.ts';

@@ -4,11 +4,11 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync, rmSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import Table from 'cli-table3';
-import { queryDuckdb } from '../bench/duckdb-query.ts';
 import { type Dataset, generate } from '../bench/workloads/dataset.ts';
 import { W4 } from '../bench/workloads/employees.ts';
 import { W3 } from '../bench/workloads/orders.ts';
 import type { Workload } from '../bench/workloads/workload.ts';
+import { queryDuckdb } from '../test/support/duckdb.ts';
 
 const CLI = join(import.meta.dirname, '..', 'dist', 'millrace.cjs');
 const DATA = join(import.meta.dirname, 'data');

@@ -1,7 +1,7 @@
 import { load } from '../../shared/index.ts';
+import { createDatabase } from '../../test/support/postgres-database.ts';
 import type { Case } from '../case.ts';
 import { verdict } from '../measure.ts';
-import { createDatabase } from '../postgres-database.ts';
 
 const ROWS = 90_000;
 const LEAST_ROWS_A_TRIP = 50;
@@ -18,7 +18,7 @@ export const ORACLE: readonly Case[] = [
     name: 'oracle-w2-round-trips',
     work: 'W2, the fake Oracle -> PostgreSQL',
     async measure(bench) {
-      const { serveFake } = await import('../oracle/fake.ts');
+      const { serveFake } = await import('../../test/support/oracle-fake/fake.ts');
       const { url: postgres } = await bench.postgres();
       const [from, to] = [await createDatabase(postgres), await createDatabase(postgres)];
       const { server, url } = serveFake(from.url);

@@ -1,9 +1,9 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { queryPostgres } from '../../test/support/postgres-database.ts';
 import type { Case, Command, FigureCase, Output } from '../case.ts';
 import { CLI } from '../jobs.ts';
 import { duration, median, verdict } from '../measure.ts';
-import { queryPostgres } from '../postgres-database.ts';
 import { type Bench, check, timeJob } from '../run-job.ts';
 import { postgresTable } from '../sinks.ts';
 import { sweepPlot, type Timed } from '../sweep-plot.ts';

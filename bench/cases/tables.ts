@@ -2,10 +2,10 @@ import { execFile } from 'node:child_process';
 import { setTimeout } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import pg from 'pg';
+import { programIn } from '../../test/support/postgres-programs.ts';
 import type { BareJob, Case, Command, FigureCase } from '../case.ts';
 import { CLI } from '../jobs.ts';
 import { duration, median, verdict } from '../measure.ts';
-import { programIn } from '../postgres-programs.ts';
 import { type Bench, check, timeJob, weighJob } from '../run-job.ts';
 import { digestOf, TABLE, type TableWorkload, tableOf, W2, w1 } from '../workloads/tables.ts';
 

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { queryDuckdb } from '../../test/support/duckdb.ts';
 import type { Case, LoadJob, Sink } from '../case.ts';
-import { queryDuckdb } from '../duckdb-query.ts';
 import { CLI, DUCKDB_PEER } from '../jobs.ts';
 import { csvFile, postgresTable } from '../sinks.ts';
 import { literal } from '../sql.ts';

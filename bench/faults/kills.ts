@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout } from 'node:timers/promises';
 import pg from 'pg';
-import { queryPostgres } from '../postgres-database.ts';
+import { queryPostgres } from '../../test/support/postgres-database.ts';
 import { runBySteps } from './by-steps.ts';
 import { checkCounts, checkFailed, checkRows } from './checks.ts';
 import { type Fault, Missed, signalAtStep, stepsIn } from './fault.ts';

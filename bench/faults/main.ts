@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../../shared/errors.ts';
-import { startPostgres } from '../postgres-server.ts';
+import { startPostgres } from '../../test/support/postgres-server.ts';
 import { describeMachine } from '../report.ts';
 import { Random } from '../workloads/random.ts';
 import { Missed } from './fault.ts';

@@ -4,8 +4,8 @@ import { chmodSync, chownSync, mkdirSync, mkdtempSync, rmdirSync, statfsSync } f
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pg from 'pg';
-import { chooseOwner } from '../postgres-cluster.ts';
-import { queryPostgres } from '../postgres-database.ts';
+import { chooseOwner } from '../../test/support/postgres-cluster.ts';
+import { queryPostgres } from '../../test/support/postgres-database.ts';
 import { checkCounts, checkFailed, checkRows } from './checks.ts';
 import { atStatement, type Fault, Missed, stepsIn } from './fault.ts';
 import { type Running, until } from './processes.ts';

@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
-import { withoutPostgresSettings } from '../postgres-cluster.ts';
+import { withoutPostgresSettings } from '../../test/support/postgres-cluster.ts';
 
 export const CLI = fileURLToPath(new URL('../../dist/millrace.cjs', import.meta.url));
 export const HOOK = fileURLToPath(new URL('./hook.cjs', import.meta.url));

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
-import { queryDuckdb } from '../duckdb-query.ts';
-import { queryPostgres } from '../postgres-database.ts';
+import { queryDuckdb } from '../../test/support/duckdb.ts';
+import { queryPostgres } from '../../test/support/postgres-database.ts';
 import type { Row } from './scenario.ts';
 
 export type Query = (sql: string) => Promise<Record<string, unknown>[]>;

@@ -1,4 +1,4 @@
-import { createDatabase, type Database } from '../postgres-database.ts';
+import { createDatabase, type Database } from '../../test/support/postgres-database.ts';
 import type { Digest } from './checksum.ts';
 
 /** A PostgreSQL table that the server generates. The same workload gives the same rows on every machine. */

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished } from 'vitest';
-import { withoutPostgresSettings } from '../../bench/postgres-cluster.ts';
 import { Emulator, type EmulatorOptions } from '../../emulator/emulator.ts';
 import type { Call, Faults } from '../../emulator/invoker.ts';
 import { tempFile } from '../support/files.ts';
 import { freshDatabase } from '../support/postgres.ts';
+import { withoutPostgresSettings } from '../support/postgres-cluster.ts';
 
 export const IN = 's3://landing/in/';
 export const TABLE = 'CREATE TABLE t (id bigint, name text)';

@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest';
 import { run } from '../../shared/index.ts';
-import { SqlError } from '../databases/mssql/server.ts';
 import { ownServer } from '../databases/mssql/support.ts';
 import { fakeOracle } from '../support/oracle.ts';
 import { describePostgres } from '../support/postgres.ts';
+import { SqlError } from '../support/tds/server.ts';
 import { param, workplace } from './support.ts';
 
 it('sends SQL Server each batch in one transaction, and reads its result', async () => {

@@ -3,10 +3,10 @@ import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
 import { expect, it, vi } from 'vitest';
-import { findPostgres, programIn } from '../../bench/postgres-programs.ts';
 import { history } from '../../shared/index.ts';
 import { localStorage } from '../../shared/storage/local.ts';
 import { describePostgres, freshDatabase } from '../support/postgres.ts';
+import { findPostgres, programIn } from '../support/postgres-programs.ts';
 import { ALL, csv, DATABASES, describeEach, openSubject, range } from './subject.ts';
 
 const [A, B, C] = [csv('id,v', '1,a'), csv('id,v', '2,b'), csv('id,v', '3,c', '4,d')];

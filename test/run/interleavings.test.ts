@@ -9,11 +9,11 @@ import { until } from '../../bench/faults/processes.ts';
 import { runTrial } from '../../bench/faults/run-trial.ts';
 import { below } from '../../bench/faults/sinks.ts';
 import { answerOf, type Trial } from '../../bench/faults/trial.ts';
-import { queryPostgres } from '../../bench/postgres-database.ts';
 import type { ItemResult, Plan } from '../../shared/run/model.ts';
 import { runCli } from '../support/cli.ts';
 import { tempFile, tempFolder } from '../support/files.ts';
 import { describePostgres } from '../support/postgres.ts';
+import { queryPostgres } from '../support/postgres-database.ts';
 import { faultNamed, PLAIN, trialOf, useRig } from './rig.ts';
 
 async function planAndLoad(trial: Trial) {

@@ -4,8 +4,8 @@ import { beforeAll, expect, it, onTestFinished } from 'vitest';
 import { hoisted } from '../../shared/databases/mssql/query-parts.ts';
 import { source } from '../../shared/databases/mssql/source.ts';
 import { RunError, TransientError } from '../../shared/errors.ts';
-import { type Answer, type Request, SqlError, type TestServer } from '../databases/mssql/server.ts';
 import { ownServer } from '../databases/mssql/support.ts';
+import { type Answer, type Request, SqlError, type TestServer } from '../support/tds/server.ts';
 import { query, readAll, selectionOf } from './values-subjects.ts';
 
 const NAME = 'nvarchar(128)';

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import type { Call } from '../../bench/loopback.ts';
 import { history, load } from '../../shared/index.ts';
 import { copyObject } from '../../shared/storage/s3-copy.ts';
 import { s3Store } from '../../shared/storage/s3-store.ts';
 import { runCli } from '../support/cli.ts';
 import { tempFile, tempFolder } from '../support/files.ts';
+import type { Call } from '../support/loopback.ts';
 import { csv, isCopy, isGet, range, refusal, useS3 } from './support.ts';
 
 const s3 = useS3();

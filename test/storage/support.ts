@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { paginateListObjectsV2 } from '@aws-sdk/client-s3';
 import { beforeAll, beforeEach, vi } from 'vitest';
-import { type Answer, type Call, forward, serve } from '../../bench/loopback.ts';
-import { awsEnvironment, type S3Server, startS3 } from '../../bench/s3-server.ts';
 import { mapAtOnce } from '../../shared/at-once.ts';
 import { afterFile } from '../support/cleanup.ts';
+import { type Answer, type Call, forward, serve } from '../support/loopback.ts';
+import { awsEnvironment, type S3Server, startS3 } from '../support/s3-server.ts';
 
 type Meddle = (call: Call, pass: () => Promise<Answer>) => Answer | Promise<Answer>;
 

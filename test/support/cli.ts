@@ -1,9 +1,9 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
-import { withoutPostgresSettings } from '../../bench/postgres-cluster.ts';
 import { afterFile } from './cleanup.ts';
 import { tempFolder } from './files.ts';
+import { withoutPostgresSettings } from './postgres-cluster.ts';
 
 export const CLI = fileURLToPath(new URL('../../dist/millrace.cjs', import.meta.url));
 

@@ -1,6 +1,6 @@
 import type { TestProject } from 'vitest/node';
-import { findPostgres, NO_POSTGRES } from '../../bench/postgres-programs.ts';
-import { startPostgres } from '../../bench/postgres-server.ts';
+import { findPostgres, NO_POSTGRES } from './postgres-programs.ts';
+import { startPostgres } from './postgres-server.ts';
 import { TEST_SETTINGS } from './postgres-settings.ts';
 
 declare module 'vitest' {

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import oracledb from 'oracledb';
 import { describe } from 'vitest';
-import { serveFake } from '../../bench/oracle/fake.ts';
-import type { FakeServer } from '../../bench/oracle/server.ts';
 import { parseAddress } from '../../shared/databases/oracle/url.ts';
 import { afterFile } from './cleanup.ts';
+import { serveFake } from './oracle-fake/fake.ts';
+import type { FakeServer } from './oracle-fake/server.ts';
 import { freshDatabase } from './postgres.ts';
 
 /** Its login must be able to create users and grant to them, as SYSTEM is. */

@@ -1,8 +1,8 @@
 import { describe, inject, it } from 'vitest';
-import { createDatabase, type Database } from '../../bench/postgres-database.ts';
-import { NO_POSTGRES } from '../../bench/postgres-programs.ts';
-import { type PostgresServer, type Settings, startPostgres } from '../../bench/postgres-server.ts';
 import { afterFile } from './cleanup.ts';
+import { createDatabase, type Database } from './postgres-database.ts';
+import { NO_POSTGRES } from './postgres-programs.ts';
+import { type PostgresServer, type Settings, startPostgres } from './postgres-server.ts';
 import { TEST_SETTINGS } from './postgres-settings.ts';
 
 const sharedUrl = inject('postgresUrl');

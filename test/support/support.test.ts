@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, it, vi } from 'vitest';
-import { queryPostgres } from '../../bench/postgres-database.ts';
 import { queryDuckdb } from './duckdb.ts';
 import { tempFolder } from './files.ts';
 import { describePostgres, freshDatabase, ownPostgres } from './postgres.ts';
+import { queryPostgres } from './postgres-database.ts';
 
 describePostgres('the throwaway PostgreSQL', () => {
   it('listens on loopback only, speaks UTF-8 and asks for its password', async () => {
@@ -33,7 +33,7 @@ describePostgres('the throwaway PostgreSQL', () => {
   });
 
   it.skipIf(process.platform === 'win32')('goes away when the process that started it is killed', async () => {
-    const module = new URL('../../bench/postgres-server.ts', import.meta.url);
+    const module = new URL('./postgres-server.ts', import.meta.url);
     const script = `const { startPostgres } = await import(${JSON.stringify(module)});
       console.log((await startPostgres()).url);
       process.stdin.resume();`;

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
-import { OracleError } from '../../bench/oracle/translate.ts';
 import { run, tune } from '../../shared/index.ts';
 import { tempFolder } from '../support/files.ts';
 import { fakeOracle } from '../support/oracle.ts';
+import { OracleError } from '../support/oracle-fake/translate.ts';
 import { describePostgres, freshDatabase } from '../support/postgres.ts';
 import { contentOf, onTwin } from './support.ts';
 

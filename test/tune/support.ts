@@ -1,9 +1,9 @@
 import { expect } from 'vitest';
-import { queryPostgres } from '../../bench/postgres-database.ts';
 import { runPipeline } from '../../shared/job/run.ts';
 import { resolvePipeline } from '../../shared/pipeline/resolve.ts';
 import { validate } from '../../shared/pipeline/validate.ts';
 import { Scratch } from '../../shared/tune/scratch.ts';
+import { queryPostgres } from '../support/postgres-database.ts';
 
 /** Every schema, table, row and sequence, but for the fake Oracle's catalogue. */
 export async function contentOf(url: string) {

@@ -8,10 +8,10 @@ import { text } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { SFN } from '@aws-sdk/client-sfn';
-import { serve } from '../../../bench/loopback.ts';
-import { awsEnvironment, clientSettings } from '../../../bench/s3-server.ts';
 import type { FunctionName } from '../../../emulator/lambda.ts';
 import { afterFile } from '../../support/cleanup.ts';
+import { serve } from '../../support/loopback.ts';
+import { awsEnvironment, clientSettings } from '../../support/s3-server.ts';
 
 type Invoke = (name: FunctionName, event: unknown) => Promise<unknown>;
 

@@ -2,12 +2,12 @@ import { cpSync, existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { beforeAll, expect, test, vi } from 'vitest';
-import type { Database } from '../../../bench/postgres-database.ts';
 import { Emulator } from '../../../emulator/emulator.ts';
 import { hole } from '../../pipeline/support.ts';
 import { afterFile } from '../../support/cleanup.ts';
 import { tempFolder } from '../../support/files.ts';
 import { freshDatabase } from '../../support/postgres.ts';
+import type { Database } from '../../support/postgres-database.ts';
 import { startInstance } from './runtime-api.ts';
 import { describeWith } from './tools.ts';
 

@@ -3,8 +3,8 @@ import { randomUUID } from 'node:crypto';
 import { EventEmitter, on, once } from 'node:events';
 import { resolve } from 'node:path';
 import { createInterface } from 'node:readline';
-import { serve } from '../../../bench/loopback.ts';
 import { afterFile } from '../../support/cleanup.ts';
+import { serve } from '../../support/loopback.ts';
 
 const NEXT = '/2018-06-01/runtime/invocation/next';
 

@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { type FastLoad, Refused } from '../../../shared/databases/database.ts';
 import { describe as describeTable } from '../../../shared/databases/mssql/catalog.ts';
 import { TransientError } from '../../../shared/errors.ts';
-import { type ServerOptions, SqlError } from './server.ts';
+import { type ServerOptions, SqlError } from '../../support/tds/server.ts';
 import { encode, fieldOf, loadRows, open, ownServer, startLoad } from './support.ts';
 
 async function setUp(columns: string, fastLoad: FastLoad = {}, options: ServerOptions = {}) {

@@ -10,7 +10,7 @@ import { parseAddress } from '../../../shared/databases/mssql/url.ts';
 import { RunError, TransientError } from '../../../shared/errors.ts';
 import { afterFile } from '../../support/cleanup.ts';
 import { tempFolder } from '../../support/files.ts';
-import { SqlError, startServer, type TestServer } from './server.ts';
+import { SqlError, startServer, type TestServer } from '../../support/tds/server.ts';
 import { loadRows, open, ownServer } from './support.ts';
 
 const never = () => new Promise<never>(() => {});

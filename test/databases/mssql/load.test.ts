@@ -3,9 +3,9 @@ import { expect, it } from 'vitest';
 import { load } from '../../../shared/index.ts';
 import { runCli } from '../../support/cli.ts';
 import { tempFile, tempFolder } from '../../support/files.ts';
-import { SqlError } from './server.ts';
+import { emptyLedger } from '../../support/tds/empty-ledger.ts';
+import { SqlError } from '../../support/tds/server.ts';
 import { ownServer } from './support.ts';
-import { emptyLedger } from './tds/empty-ledger.ts';
 
 const numbers = (from: number, count: number) => `n\n${Array.from({ length: count }, (_, n) => from + n).join('\n')}\n`;
 

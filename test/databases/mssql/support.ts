@@ -11,8 +11,8 @@ import { createEncoder } from '../../../shared/databases/mssql/encoder.ts';
 import { mapType } from '../../../shared/databases/mssql/types.ts';
 import { encodeBlock } from '../../../shared/engine/encoders.ts';
 import { afterFile } from '../../support/cleanup.ts';
-import { type ServerOptions, startServer } from './server.ts';
-import { COLLATIONS, parseType } from './tds/types.ts';
+import { type ServerOptions, startServer } from '../../support/tds/server.ts';
+import { COLLATIONS, parseType } from '../../support/tds/types.ts';
 
 export type Value = string | Buffer | null;
 

@@ -3,7 +3,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import type { Connection } from '../../../shared/databases/database.ts';
 import { columnSql, hold, holdKey } from '../../../shared/databases/mssql/types.ts';
 import { decimalText } from '../../buffer/support.ts';
-import type { TestServer } from './server.ts';
+import type { TestServer } from '../../support/tds/server.ts';
 import { encode, fieldOf, loadRows, open, ownServer, type Value } from './support.ts';
 
 const UTF8 = 'COLLATE Latin1_General_100_CI_AS_SC_UTF8';

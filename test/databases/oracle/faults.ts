@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import oracledb from 'oracledb';
 import { expect, it, onTestFinished } from 'vitest';
-import { OracleError } from '../../../bench/oracle/translate.ts';
-import { queryPostgres } from '../../../bench/postgres-database.ts';
 import { database } from '../../../shared/databases/oracle/index.ts';
 import { parseAddress } from '../../../shared/databases/oracle/url.ts';
 import { type Snapshot, VALUE_TOO_LARGE } from '../../../shared/databases/source.ts';
 import { TransientError } from '../../../shared/errors.ts';
 import { load as loadInto } from '../../../shared/index.ts';
 import type { fakeOracle } from '../../support/oracle.ts';
+import { OracleError } from '../../support/oracle-fake/translate.ts';
+import { queryPostgres } from '../../support/postgres-database.ts';
 import { readerOf } from './source.ts';
 import { csv, subjectIn } from './target.ts';
 

@@ -3,7 +3,7 @@ import { devNull } from 'node:os';
 import { basename } from 'node:path';
 import { S3 } from '@aws-sdk/client-s3';
 import { buildApp } from 'fauxqs';
-import { mapAtOnce } from '../shared/at-once.ts';
+import { mapAtOnce } from '../../shared/at-once.ts';
 
 /** fauxqs takes no request of more than 11 MB. */
 const PART_BYTES = 8 << 20;

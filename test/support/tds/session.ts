@@ -1,8 +1,8 @@
 import type { Socket } from 'node:net';
-import type { ServerOptions, TestServer } from '../server.ts';
 import { Bulk } from './bulk.ts';
 import { Channel, PACKET, type Packet } from './channel.ts';
 import { Reader } from './reader.ts';
+import type { ServerOptions, TestServer } from './server.ts';
 import { type Answer, answerCatalog, keyOf, parseTable, type Row, type Table } from './tables.ts';
 import * as tokens from './tokens.ts';
 import { SqlError, STATUS } from './tokens.ts';

@@ -1,14 +1,14 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
-import type { Bulk } from './tds/bulk.ts';
-import { type Certificate, Closed } from './tds/channel.ts';
-import { type Request, ServerSession } from './tds/session.ts';
-import { type Answer, parseTable, type Row, type Table } from './tds/tables.ts';
-import type { SqlError } from './tds/tokens.ts';
+import type { Bulk } from './bulk.ts';
+import { type Certificate, Closed } from './channel.ts';
+import { type Request, ServerSession } from './session.ts';
+import { type Answer, parseTable, type Row, type Table } from './tables.ts';
+import type { SqlError } from './tokens.ts';
 
-export type { Request } from './tds/session.ts';
-export type { Answer } from './tds/tables.ts';
-export { SqlError } from './tds/tokens.ts';
+export type { Request } from './session.ts';
+export type { Answer } from './tables.ts';
+export { SqlError } from './tokens.ts';
 
 /** It may throw a `SqlError`, drop the request's session, or never settle. Undefined passes the request on. */
 export type Script = (request: Request) => Answer | undefined | Promise<Answer | undefined>;
