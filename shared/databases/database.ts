@@ -17,6 +17,9 @@ export class Refused extends RunError {
   }
 }
 
+/** No session could be opened, for a reason that waiting will not cure, such as a wrong password or a missing database. */
+export class ConnectionFailed extends RunError {}
+
 /** A refusal has ended the whole transaction. It is noted in `Move.fatal`, and the move starts again in a new one. */
 export class RolledBack extends RunError {}
 
@@ -42,17 +45,29 @@ export interface Connection {
    */
   select<Row>(sql: string, params?: readonly string[]): Promise<Row[]>;
   /**
-   * Starts a transaction, in which each statement sees all that was committed before the lock was won. The lock is held
-   * until `commit` or `rollback`, also where DDL commits in between.
+   * Starts a transaction, in which each statement sees all that was committed before the locks were won. They are
+   * taken in the order given, and held until `commit` or `rollback`, also where DDL commits in between. No two
+   * may have the same key.
    */
-  begin(lock?: Lock): Promise<void>;
+  begin(...locks: Lock[]): Promise<void>;
   commit(): Promise<void>;
   /** Never fails: a session that is gone has rolled back. */
   rollback(): Promise<void>;
-  /** Starts a bulk load. The session does nothing else until that has ended. `FastLoad` is not for `staging`. */
-  bulk(table: TableName, columns: readonly string[], fields: readonly Field[], staging?: boolean): Promise<BulkLoad>;
+  /** Starts a bulk load. The session does nothing else until that has ended. */
+  bulk(
+    table: TableName,
+    columns: readonly string[],
+    fields: readonly Field[],
+    options?: BulkOptions,
+  ): Promise<BulkLoad>;
   /** Ends the session and what it is doing. */
   close(): Promise<void>;
+}
+
+export interface BulkOptions {
+  /** The table is one of Millrace's staging tables, to which `fastLoad` does not apply. */
+  readonly staging?: boolean;
+  readonly fastLoad?: FastLoad;
 }
 
 export interface BulkLoad {
@@ -159,7 +174,6 @@ export interface ConnectOptions {
   readonly idleSeconds: number;
   /** See `Watchdog`. */
   readonly stallSeconds: number;
-  readonly fastLoad?: FastLoad;
 }
 
 /** SSIS's fast-load options, for SQL Server. Each that is left out has its safe default. */
@@ -219,7 +233,8 @@ export interface Database {
   connect(connection: string, options: ConnectOptions): Promise<Connection>;
   /** The connection string as messages may show it. */
   display(connection: string): string;
-  describe(connection: Connection, name: TableName): Promise<Table>;
+  /** `fastLoad` decides which columns a load can write, and what stands in for a NULL. */
+  describe(connection: Connection, name: TableName, fastLoad?: FastLoad): Promise<Table>;
   /** The name that the database gives a column that is created with this one. */
   storedName(name: string): string;
   /** The field of a column that is created for values read this way. */

@@ -7,7 +7,7 @@ export async function inTransaction(
   work: () => Promise<void>,
 ): Promise<void> {
   try {
-    await session.begin(lock);
+    await session.begin(...(lock ? [lock] : []));
     await work();
     await session.commit();
   } catch (error) {

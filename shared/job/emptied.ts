@@ -1,4 +1,4 @@
-import { RunError, TransientError } from '../errors.ts';
+import { ConnectionFailed } from '../databases/database.ts';
 import { flowsOf } from '../pipeline/flows.ts';
 import type { Context } from '../run/context.ts';
 
@@ -17,8 +17,7 @@ export async function forgetEmptied(context: Context): Promise<void> {
 
 /** A statement may be yet to create the database or the login. If not, the flow will say what is wrong. */
 function unlessShut(error: unknown): void {
-  if (!(error instanceof RunError) || error instanceof TransientError || !error.message.startsWith('cannot connect'))
-    throw error;
+  if (!(error instanceof ConnectionFailed)) throw error;
 }
 
 async function forgetIn(context: Context): Promise<void> {

@@ -46,11 +46,10 @@ async function open() {
 /** Babelfish takes seconds over the first statements of a session, so the loads of this process hand idle ones on. */
 function reuseSessions() {
   const { connect } = database;
-  const idle: { key: string; session: Connection }[] = [];
+  const idle: { url: string; session: Connection }[] = [];
   afterFile(() => Promise.all(idle.map(({ session }) => session.close())));
   database.connect = async (url: string, options: ConnectOptions) => {
-    const key = JSON.stringify([url, options.fastLoad]);
-    const at = idle.findIndex((each) => each.key === key);
+    const at = idle.findIndex((each) => each.url === url);
     const session = at < 0 ? await connect(url, options) : idle.splice(at, 1)[0].session;
     let [busy, closed] = [0, false];
     const close = async () => {
@@ -58,7 +57,7 @@ function reuseSessions() {
       closed = true;
       if (busy > 0) return session.close();
       await session.rollback();
-      idle.push({ key, session });
+      idle.push({ url, session });
     };
     return new Proxy(session, {
       get(_, name) {

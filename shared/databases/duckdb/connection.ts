@@ -84,15 +84,15 @@ export class Session implements Connection {
     }
   }
 
-  async begin(lock?: Lock): Promise<void> {
-    if (lock) {
-      const before = this.instance.locks.get(lock.key);
-      const mine = new Promise<void>((resolve) => {
-        this.#unlock = resolve;
-      });
-      this.instance.locks.set(lock.key, before ? before.then(() => mine) : mine);
-      // Closing the session gives the lock up, which ends the wait.
-      await Promise.race([before, mine]);
+  async begin(...locks: Lock[]): Promise<void> {
+    const mine = new Promise<void>((resolve) => {
+      this.#unlock = resolve;
+    });
+    for (const { key } of locks) {
+      const before = this.instance.locks.get(key);
+      this.instance.locks.set(key, before ? before.then(() => mine) : mine);
+      // Closing the session gives its locks up, which ends the wait.
+      if (before) await Promise.race([before, mine]);
     }
     this.#transaction = `${process.pid}/${performance.timeOrigin}/${++transactions}`;
     this.instance.transactions.add(this.#transaction);

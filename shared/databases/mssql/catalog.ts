@@ -46,13 +46,12 @@ interface Reference extends Required<TableName> {
 }
 
 /** A name with no schema is in the login's default one, unless it starts with `#`. */
-export async function describe(connection: Connection & { fastLoad?: FastLoad }, asked: TableName): Promise<Table> {
+export async function describe(connection: Connection, asked: TableName, fastLoad: FastLoad = {}): Promise<Table> {
   if (asked.name.length > LONGEST_NAME) {
     throw new ConfigError(
       `the table name ${quoteTable(asked)} is longer than the ${LONGEST_NAME} characters that SQL Server allows`,
     );
   }
-  const { fastLoad = {} } = connection;
   const bare = { primaryKey: [], children: [] };
   if (isTemporary(asked)) {
     const columns = (await columnsOf(connection, asked)).map((column) => columnOf(column, fastLoad));

@@ -2,18 +2,15 @@ import { createHash } from 'node:crypto';
 import type { EventEmitter } from 'node:events';
 import type { Field } from '../../buffer/column.ts';
 import { RunError, TransientError } from '../../errors.ts';
-import type { BulkLoad, Connection, ConnectOptions, FastLoad, Lock, TableName } from '../database.ts';
+import type { BulkLoad, BulkOptions, Connection, ConnectOptions, Lock, TableName } from '../database.ts';
 import { startBulk } from './bulk.ts';
 import { withNamedParameters } from './placeholders.ts';
 import { type Result, Session } from './session.ts';
 
 export { display } from './url.ts';
 
-export async function connect(
-  connection: string,
-  { stallSeconds, fastLoad = {} }: ConnectOptions,
-): Promise<Connection> {
-  return new TargetSession(await Session.open(connection, stallSeconds), fastLoad);
+export async function connect(connection: string, { stallSeconds }: ConnectOptions): Promise<Connection> {
+  return new TargetSession(await Session.open(connection, stallSeconds));
 }
 
 /** Takes a lock until the open transaction ends, however long that takes. */
@@ -33,15 +30,13 @@ export function lockName(key: string): string {
 }
 
 export class TargetSession implements Connection {
-  readonly fastLoad: FastLoad;
   readonly session: Session;
   #begun = false;
   /** Something has happened that may have ended the transaction. */
   #inDoubt = false;
 
-  constructor(session: Session, fastLoad: FastLoad) {
+  constructor(session: Session) {
     this.session = session;
-    this.fastLoad = fastLoad;
     const doubt = (): void => {
       this.#inDoubt = true;
     };
@@ -63,11 +58,11 @@ export class TargetSession implements Connection {
     );
   }
 
-  async begin(lock?: Lock): Promise<void> {
+  async begin(...locks: Lock[]): Promise<void> {
     await this.run('BEGIN TRANSACTION');
     this.#begun = true;
     this.#inDoubt = false;
-    if (lock) await takeLock(this, lock);
+    for (const lock of locks) await takeLock(this, lock);
   }
 
   async commit(): Promise<void> {
@@ -80,9 +75,14 @@ export class TargetSession implements Connection {
     await this.run('IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION').catch(() => {});
   }
 
-  bulk(table: TableName, columns: readonly string[], fields: readonly Field[], staging = false): Promise<BulkLoad> {
+  bulk(
+    table: TableName,
+    columns: readonly string[],
+    fields: readonly Field[],
+    { staging, fastLoad = {} }: BulkOptions = {},
+  ): Promise<BulkLoad> {
     // A lock on a staging table would keep the other items out of it.
-    const options = staging ? { checkConstraints: false } : this.fastLoad;
+    const options = staging ? { checkConstraints: false } : fastLoad;
     return startBulk(this.session, this, options, table, columns, fields);
   }
 

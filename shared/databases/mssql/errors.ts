@@ -1,5 +1,5 @@
 import { codeOf, MillraceError, messageOf, RunError, TransientError } from '../../errors.ts';
-import { Refused } from '../database.ts';
+import { ConnectionFailed, Refused } from '../database.ts';
 import type { Address } from './url.ts';
 
 /** An error that the server sent. */
@@ -69,7 +69,7 @@ export function connectError(error: unknown, said: readonly ServerError[], addre
   const wrapped = (error as Error).cause ?? error;
   const cause: unknown = wrapped instanceof AggregateError ? wrapped.errors[0] : wrapped;
   const code = codeOf(cause) ?? '';
-  const fail = (reason: string): RunError => new RunError(`cannot connect to ${name}: ${reason}`);
+  const fail = (reason: string): RunError => new ConnectionFailed(`cannot connect to ${name}: ${reason}`);
   const unchecked = 'trustServerCertificate=true skips the check, and so does not prove which server answers';
   if (code === 'ERR_TLS_CERT_ALTNAME_INVALID') {
     const { cert } = cause as { cert?: { subjectaltname?: string; subject?: { CN?: string } } };

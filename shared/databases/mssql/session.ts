@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
 import tedious, { type Connection, type Request } from 'tedious';
-import { ConfigError, messageOf, RunError } from '../../errors.ts';
+import { ConfigError, messageOf } from '../../errors.ts';
+import { ConnectionFailed } from '../database.ts';
 import { Watchdog } from '../watchdog.ts';
 import { connectError, type ServerError, translate } from './errors.ts';
 import { type Address, display, parseAddress } from './url.ts';
@@ -172,7 +173,7 @@ async function signIn(address: Address, name: string): Promise<Connection> {
   const sendLogin = driver.sendLogin7Packet.bind(driver);
   driver.sendLogin7Packet = () => {
     if (encrypt === true && !driver.messageIo.tlsNegotiationComplete)
-      throw new RunError(
+      throw new ConnectionFailed(
         `cannot connect to ${name}: the server offers no encryption; give it a certificate, or add encrypt=false to the connection to send the password and the rows in the clear`,
       );
     sendLogin();

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Field } from '../../buffer/column.ts';
 import { RunError, show } from '../../errors.ts';
-import type { BulkLoad, Connection, ConnectOptions, Lock, TableName } from '../database.ts';
+import type { BulkLoad, BulkOptions, Connection, ConnectOptions, Lock, TableName } from '../database.ts';
 import { quoteTable } from '../sql.ts';
 import { Inserter, lackedBy } from './bulk.ts';
 import { fold, texts } from './catalog.ts';
@@ -81,9 +81,9 @@ export class OracleConnection implements Connection {
     return rows.map((row) => Object.fromEntries(row.map(entry)) as Row);
   }
 
-  async begin(lock?: Lock): Promise<void> {
+  async begin(...locks: Lock[]): Promise<void> {
     this.#locks = new Map();
-    if (lock) await this.lock(lock);
+    for (const lock of locks) await this.lock(lock);
   }
 
   /** Holds the lock until the open transaction ends. */
@@ -118,7 +118,7 @@ export class OracleConnection implements Connection {
     table: TableName,
     columns: readonly string[],
     fields: readonly Field[],
-    staging?: boolean,
+    { staging }: BulkOptions = {},
   ): Promise<BulkLoad> {
     if (staging && table.schema === undefined) await this.#sweep();
     const alone = !this.#locks;

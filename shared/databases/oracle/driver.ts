@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import oracledb from 'oracledb';
 import { ConfigError, codeOf, RunError, TransientError } from '../../errors.ts';
+import { ConnectionFailed } from '../database.ts';
 import { Watchdog } from '../watchdog.ts';
 import { NOT_ALLOWED, translate, unless } from './errors.ts';
 import { display, parseAddress } from './url.ts';
@@ -219,7 +220,7 @@ async function connect(url: string, stallSeconds: number): Promise<oracledb.Conn
     });
     return await Promise.race([connecting, late]);
   } catch (error) {
-    throw translate(error, where);
+    throw translate(error, where, ConnectionFailed);
   } finally {
     clearTimeout(timer);
   }

@@ -51,7 +51,7 @@ export function unless(numbers: readonly number[]): (error: unknown) => undefine
   };
 }
 
-export function translate(error: unknown, where: string): Error {
+export function translate(error: unknown, where: string, Failure = RunError): Error {
   if (error instanceof MillraceError) return error;
   const [code = '', number = 0] = [codeOf(error), numberOf(error)];
   const text = messageOf(error)
@@ -67,7 +67,7 @@ export function translate(error: unknown, where: string): Error {
     return Object.assign(refused, { cause: error });
   }
   const message = `${where}: ${text}${REMEDIES[code] ? `; ${REMEDIES[code]}` : ''}`;
-  if (!TRANSIENT.has(number) && !LOST.test(code)) return new RunError(message, { cause: error });
+  if (!TRANSIENT.has(number) && !LOST.test(code)) return new Failure(message, { cause: error });
   // The driver keeps the system's code to itself. With it, a misnamed server is given up on sooner.
   const unreached = /^(NJS-5(03|18)|ORA-125(14|41))$/.test(code);
   return new TransientError(message, { cause: unreached ? { code: 'ECONNREFUSED', cause: error } : error });

@@ -55,11 +55,12 @@ export class Session implements Connection {
     return (await this.#query(sql, params)).rows as Row[];
   }
 
-  async begin(lock?: Lock): Promise<void> {
+  async begin(...locks: Lock[]): Promise<void> {
     // These settings end with the transaction, so a pooler hands them to nobody else. A DBA's own limit stands.
     await this.run(`BEGIN ISOLATION LEVEL READ COMMITTED; ${KEEP_ALIVE};
       SELECT set_config(${IDLE_LIMIT}, '${this.#idleMs}', true) WHERE current_setting(${IDLE_LIMIT}) = '0'`);
-    if (lock) await this.run(`SELECT pg_advisory_xact_lock${lock.shared ? '_shared' : ''}(${LOCK_NUMBER})`, [lock.key]);
+    for (const lock of locks)
+      await this.run(`SELECT pg_advisory_xact_lock${lock.shared ? '_shared' : ''}(${LOCK_NUMBER})`, [lock.key]);
   }
 
   async commit(): Promise<void> {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import type { Duplex } from 'node:stream';
 import pg from 'pg';
 import { codeOf, MillraceError, messageOf, RunError, TransientError } from '../../errors.ts';
+import { ConnectionFailed } from '../database.ts';
 import { settlesWithin } from '../inflow.ts';
 import { Watchdog } from '../watchdog.ts';
 
@@ -70,7 +71,7 @@ export async function openLink(url: string, stallSeconds: number): Promise<Link>
     const message = `cannot connect to ${display(url)}: ${messageOf(error)}`;
     throw failure(url, error) instanceof TransientError
       ? new TransientError(message, { cause: error })
-      : new RunError(message);
+      : new ConnectionFailed(message);
   }
 }
 

@@ -83,11 +83,12 @@ export class TableAccess {
   async describe(): Promise<Table> {
     const session = await this.session();
     const { folded, written } = parseTableName(this.options.table, this.database.dialect.fold);
+    const { fastLoad } = this.options;
     const exact =
       this.#found || quoteTable(folded) === quoteTable(written)
         ? undefined
-        : await this.database.describe(session, written);
-    this.#found = exact?.columns ? exact : await this.database.describe(session, this.#found ?? folded);
+        : await this.database.describe(session, written, fastLoad);
+    this.#found = exact?.columns ? exact : await this.database.describe(session, this.#found ?? folded, fastLoad);
     return this.#found;
   }
 
@@ -114,7 +115,6 @@ export class TableAccess {
         readOnly: this.#readOnly,
         idleSeconds: this.pipeline.leaseSeconds,
         stallSeconds: this.pipeline.stallSeconds,
-        fastLoad: this.options.fastLoad,
         ledgerPrefix: this.options.ledgerPrefix,
       });
       this.#reached = true;

@@ -156,7 +156,7 @@ class Work {
   async #output(session: Connection, table: TableName, fields: readonly Field[], staging = false): Promise<Output> {
     // SQL names a staging table's columns without quotes.
     const names = fields.map(({ name }) => (staging ? this.#access.database.dialect.fold(name) : name));
-    const load = await session.bulk(table, names, fields, staging);
+    const load = await session.bulk(table, names, fields, { staging, fastLoad: this.#access.options.fastLoad });
     this.#loads.push(load);
     const write = (bytes: Uint8Array, rows: number): Promise<void> => {
       this.#rows += rows;

@@ -1,17 +1,17 @@
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
-import { type FastLoad, Refused } from '../../../shared/databases/database.ts';
+import { Refused } from '../../../shared/databases/database.ts';
 import { describe as describeTable } from '../../../shared/databases/mssql/catalog.ts';
 import { TransientError } from '../../../shared/errors.ts';
 import { type ServerOptions, SqlError } from '../../support/tds/server.ts';
 import { encode, fieldOf, loadRows, open, ownServer, startLoad } from './support.ts';
 
-async function setUp(columns: string, fastLoad: FastLoad = {}, options: ServerOptions = {}) {
+async function setUp(columns: string, options: ServerOptions = {}) {
   const server = await ownServer(options);
   return {
     server,
     table: server.create(`CREATE TABLE t (${columns})`),
-    connection: await open(server.url, { fastLoad }),
+    connection: await open(server.url),
   };
 }
 
@@ -37,34 +37,37 @@ describe('fast-load options', () => {
   };
 
   it('can each be set otherwise', async () => {
-    const { server, table, connection } = await setUp(`${COLUMNS} NOT NULL`, OTHERWISE);
+    const { server, table, connection } = await setUp(`${COLUMNS} NOT NULL`);
     table.triggers = 1;
     table.check = () => false;
-    await loadRows(connection, 't', [[null]]);
+    await loadRows(connection, 't', [[null]], OTHERWISE);
     expect(table.rows).toEqual([['1', 'none']]);
     expect(server.bulks[0].hints).toEqual(['TABLOCK']);
-    const [id, v] = (await describeTable(connection, { name: 't' })).columns ?? [];
+    const [id, v] = (await describeTable(connection, { name: 't' }, OTHERWISE)).columns ?? [];
     expect(id.unwritable).toContain('`keepIdentity` is false');
     expect(v.cast?.('s.c0')).toBe("COALESCE(s.c0, ('none'))");
   });
 
   it('do not reach a staging table', async () => {
-    const { server, connection } = await setUp('v int', { ...OTHERWISE, rowsPerBatch: 1 });
-    const load = await connection.bulk({ schema: 'dbo', name: 't' }, ['v'], [fieldOf('int')], true);
+    const { server, connection } = await setUp('v int');
+    const load = await connection.bulk({ schema: 'dbo', name: 't' }, ['v'], [fieldOf('int')], {
+      staging: true,
+      fastLoad: { ...OTHERWISE, rowsPerBatch: 1 },
+    });
     await load.write(encode([fieldOf('int')], [['1'], [null]]).bytes, 2);
     await load.end();
     expect(server.bulks).toMatchObject([{ count: 2, hints: ['KEEP_NULLS'] }]);
   });
 
   it('cut batches at the row, wherever buffers end, inside one transaction', async () => {
-    const { server, table, connection } = await setUp('a int, b varchar(9), c nvarchar(max)', { rowsPerBatch: 4 });
+    const { server, table, connection } = await setUp('a int, b varchar(9), c nvarchar(max)');
     const rows = Array.from({ length: 14 }, (_, n) => [
       n % 4 ? `${n}` : null,
       [null, '', 'b'][n % 3],
       [null, '', 'c', 'é', ''][n % 5],
     ]);
     await connection.begin();
-    const { load, fields } = await startLoad(connection, 't');
+    const { load, fields } = await startLoad(connection, 't', { rowsPerBatch: 4 });
     for (const part of [rows.slice(0, 3), rows.slice(3, 12), rows.slice(12)])
       await load.write(encode(fields, part).bytes, part.length);
     await load.end();
@@ -74,8 +77,8 @@ describe('fast-load options', () => {
   });
 
   it('never make the batches of a columnstore smaller than 102,400 rows', async () => {
-    const { server, connection } = await setUp('v bit, INDEX c CLUSTERED COLUMNSTORE', { rowsPerBatch: 1000 });
-    const { load, fields } = await startLoad(connection, 't');
+    const { server, connection } = await setUp('v bit, INDEX c CLUSTERED COLUMNSTORE');
+    const { load, fields } = await startLoad(connection, 't', { rowsPerBatch: 1000 });
     const { bytes } = encode(fields, Array(1000).fill(['1']));
     for (let buffer = 0; buffer < 110; buffer++) await load.write(bytes, 1000);
     await load.end();
@@ -108,7 +111,7 @@ describe('a bulk load', () => {
   it('waits for the server, and does not keep the memory that it is given', async () => {
     let release = () => {};
     const held = new Promise<void>((resolve) => (release = resolve));
-    const { table, connection } = await setUp('v varbinary(max)', {}, { onPacket: () => held });
+    const { table, connection } = await setUp('v varbinary(max)', { onPacket: () => held });
     const { load, fields } = await startLoad(connection, 't');
     const { bytes } = encode(fields, MEGABYTE);
     let written = 0;
@@ -134,7 +137,7 @@ describe('a bulk load', () => {
     [new SqlError(1205, 'Deadlock victim.', { rollsBack: true }), false, TransientError],
     [new SqlError(1205, 'Deadlock victim.', { rollsBack: true }), true, TransientError],
   ])('reports "%s" in its middle, and the session goes on; answered early: %s', async (error, answersEarly, kind) => {
-    const { server, table, connection } = await setUp('v varbinary(max)', {}, { answersEarly });
+    const { server, table, connection } = await setUp('v varbinary(max)', { answersEarly });
     server.options.onPacket = ({ count }) => (count === 1 ? Promise.reject(error) : undefined);
     await connection.begin();
     const { load, fields } = await startLoad(connection, 't');
@@ -152,11 +155,9 @@ describe('a bulk load', () => {
   });
 
   it('reports a connection that drops in its middle', async () => {
-    const { table, connection } = await setUp(
-      'v varbinary(max)',
-      {},
-      { onPacket: ({ count }, session) => void (count === 1 && session.drop()) },
-    );
+    const { table, connection } = await setUp('v varbinary(max)', {
+      onPacket: ({ count }, session) => void (count === 1 && session.drop()),
+    });
     await expect(loadRows(connection, 't', Array(20).fill(MEGABYTE[0]))).rejects.toThrow(TransientError);
     expect(table.rows).toEqual([]);
   });

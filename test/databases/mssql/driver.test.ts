@@ -115,11 +115,11 @@ describe("the test server, under tedious's own bulk load", () => {
 it("the catalogue's queries pass an independent parser", async () => {
   const server = await ownServer();
   server.create('CREATE TABLE t (v varchar(9), x xml)');
-  const connection = await open(server.url, { fastLoad: { keepNulls: false } });
+  const connection = await open(server.url);
   await connection.begin({ key: 'k', shared: false });
   await connection.run('CREATE TABLE "#t" (v int)');
   await describeTable(connection, { name: '#t' });
-  const xml = (await describeTable(connection, { name: 't' })).columns?.[1];
+  const xml = (await describeTable(connection, { name: 't' }, { keepNulls: false })).columns?.[1];
   server.create('CREATE TABLE t (v varchar(9))');
   await loadRows(connection, 't', [['a']]);
   await connection.rollback();

@@ -4,7 +4,7 @@ import { fitToField } from '../../../shared/buffer/fit.ts';
 import { Cells, QUOTED } from '../../../shared/buffer/text/cells.ts';
 import { ColumnReader } from '../../../shared/buffer/text/column-reader.ts';
 import { emptyProfile, observe } from '../../../shared/buffer/text/profile.ts';
-import type { Connection, ConnectOptions } from '../../../shared/databases/database.ts';
+import type { Connection, ConnectOptions, FastLoad } from '../../../shared/databases/database.ts';
 import { describe } from '../../../shared/databases/mssql/catalog.ts';
 import { connect } from '../../../shared/databases/mssql/connection.ts';
 import { createEncoder } from '../../../shared/databases/mssql/encoder.ts';
@@ -72,19 +72,25 @@ export function encode(fields: readonly Field[], rows: readonly (readonly Value[
 }
 
 /** Starts a bulk load of a table's writable columns. */
-export async function startLoad(connection: Connection, name: string) {
-  const table = await describe(connection, { name });
+export async function startLoad(connection: Connection, name: string, fastLoad?: FastLoad) {
+  const table = await describe(connection, { name }, fastLoad);
   const fields = (table.columns ?? []).filter(({ unwritable }) => !unwritable).map(({ field }) => field);
   const load = await connection.bulk(
     table,
     fields.map((field) => field.name),
     fields,
+    { fastLoad },
   );
   return { load, fields };
 }
 
-export async function loadRows(connection: Connection, name: string, rows: readonly (readonly Value[])[]) {
-  const { load, fields } = await startLoad(connection, name);
+export async function loadRows(
+  connection: Connection,
+  name: string,
+  rows: readonly (readonly Value[])[],
+  fastLoad?: FastLoad,
+) {
+  const { load, fields } = await startLoad(connection, name, fastLoad);
   const { bytes, refused, rounded } = encode(fields, rows);
   if (refused.length > 0) throw new Error(refused[0]);
   await load.write(bytes, rows.length);
