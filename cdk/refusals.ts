@@ -1,10 +1,11 @@
 import { Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { branchesOf, flowsOf, MAIN, pathsWatched } from '../shared/pipeline/flows.ts';
+import type { DatabaseKind } from '../shared/databases/index.ts';
+import { branchesOf, flowsOf, MAIN, pathsWatched, referenceOf } from '../shared/pipeline/flows.ts';
 import { type Mistake, mistake, type Path, pathName } from '../shared/pipeline/mistake.ts';
 import type { Pipeline } from '../shared/pipeline/model.ts';
 import type { Draft } from '../shared/pipeline/resolve.ts';
-import type { DatabaseKind, Source, Target } from '../shared/pipeline/settings.ts';
+import type { Source, Target } from '../shared/pipeline/settings.ts';
 import { isS3 } from '../shared/storage/s3-path.ts';
 import type { MillracePipelineProps } from './props.ts';
 import type { StandIns } from './stand-ins.ts';
@@ -72,7 +73,8 @@ function checkFlow(flow: Pipeline, at: Path, candidate: Candidate, refuse: (path
       );
     for (const [index, step] of steps.entries()) {
       const path = [...line, 'steps', index, step.kind];
-      if (step.kind === 'lookup') check([...path, 'from'], step.source && sourceRefusal(step.source, standIns));
+      const reference = referenceOf(step);
+      if (reference) check([...path, 'from'], sourceRefusal(reference, standIns));
       if (step.kind === 'sql')
         check([...path, 'connection'], connectionRefusal(step.database, step.connection, standIns));
     }

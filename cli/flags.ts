@@ -1,13 +1,7 @@
 import { type Command, Option } from 'commander';
 import { ConfigError, show } from '../shared/errors.ts';
-import {
-  CHANGED_FILES,
-  MODES,
-  NEW_COLUMNS,
-  POLICIES,
-  SOURCE_FORMATS,
-  TARGET_FORMATS,
-} from '../shared/pipeline/choices.ts';
+import { SOURCE_FORMATS, TARGET_FORMATS } from '../shared/formats/options.ts';
+import { CHANGED_FILES, MODES, NEW_COLUMNS, POLICIES } from '../shared/pipeline/choices.ts';
 import type { Override, ResolveOptions } from '../shared/pipeline/resolve.ts';
 import { pairsOf } from './pairs.ts';
 

@@ -8,8 +8,8 @@ import { flowsOf, outlineOf, pathsRead, pathsWatched, pathsWritten, targetsIn } 
 import type { Pipeline } from '../shared/pipeline/model.ts';
 import { secretsIn } from '../shared/pipeline/placeholders.ts';
 import { resolvePipeline } from '../shared/pipeline/resolve.ts';
-import { pickSecrets } from '../shared/pipeline/secret-values.ts';
 import { DEFAULT_BYTES_PER_SECOND } from '../shared/run/limits.ts';
+import { pickSecrets } from '../shared/sdk/secret-values.ts';
 import { isS3, literalPrefix, splitS3 } from '../shared/storage/s3-path.ts';
 import type { Summary } from '../shared/summary/summary.ts';
 import { environmentFor } from './account.ts';

@@ -1,6 +1,6 @@
 import { type ColumnType, type Kind, TEXT } from '../buffer/types.ts';
-import type { DatabaseKind } from '../pipeline/settings.ts';
 import { typeSql as duckdbType } from './duckdb/types.ts';
+import type { DatabaseKind } from './index.ts';
 import { typeSql as mssqlType } from './mssql/types.ts';
 
 /** How a value of any type is sent as a text parameter. */

@@ -3,6 +3,8 @@ import type { Database } from './database.ts';
 import type { SourceDatabase } from './source.ts';
 import type { Statements } from './statements.ts';
 
+export type DatabaseKind = 'postgres' | 'duckdb' | 'mssql' | 'oracle';
+
 interface Entry {
   readonly database: () => Promise<{ database: Database }>;
   readonly encoder: () => Promise<EncoderModule>;

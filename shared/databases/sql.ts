@@ -50,3 +50,9 @@ export function oneOf(value: string, numbers: readonly number[]): string {
 /** Why a row is refused when a column's `alters` holds. */
 export const ALTERED =
   'would be rounded, cut or guessed at by the type of the target column; mend the value or widen the column';
+
+/** SQL in pieces, with a value to bind between each two. */
+export interface Query {
+  readonly pieces: readonly string[];
+  readonly values: readonly string[];
+}

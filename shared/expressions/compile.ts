@@ -2,7 +2,7 @@ import { ColumnBuilder } from '../buffer/builder.ts';
 import { convert } from '../buffer/convert.ts';
 import { nameKey, TEXT } from '../buffer/types.ts';
 import { show } from '../errors.ts';
-import { nearest } from '../pipeline/mistake.ts';
+import { nearest } from '../suggest.ts';
 import { cast, now } from './cast.ts';
 import type { Scope, Variable } from './expression.ts';
 import { call, checkCall } from './functions.ts';

@@ -1,4 +1,4 @@
-import { nearest } from '../pipeline/mistake.ts';
+import { nearest } from '../suggest.ts';
 import { negate } from './arithmetic.ts';
 import { now } from './cast.ts';
 import { dateAdd, dateDiff, datePart, namedPart, partOf } from './date-functions.ts';

@@ -1,4 +1,4 @@
-import { nearest } from '../pipeline/mistake.ts';
+import { nearest } from '../suggest.ts';
 import { Mistake } from './mistake.ts';
 import { BOOL, BYTES, DATE, DOUBLE, decimal, integer, moment, SINGLE, STRING, type Type, UUID } from './types.ts';
 

@@ -5,6 +5,7 @@ import { nameKey, TEXT } from '../buffer/types.ts';
 import { inputOf } from '../engine/converter.ts';
 import type { ReadColumn } from '../engine/flow.ts';
 import { ConfigError, show } from '../errors.ts';
+import { referenceOf } from '../pipeline/flows.ts';
 import type { Pipeline } from '../pipeline/model.ts';
 import { spellingOf } from '../pipeline/resolve-spelling.ts';
 import type { Context } from '../run/context.ts';
@@ -38,8 +39,8 @@ export async function programOf(context: Context, steps: readonly Step[], starte
       scripts[step.label] = await context.once(step, async () =>
         (await import('../transforms/script.ts')).compileScript(step.path),
       );
-    if (step.kind !== 'lookup' || !step.source) continue;
-    const { source: reference } = step;
+    const reference = referenceOf(step);
+    if (step.kind !== 'lookup' || !reference) continue;
     references[step.label] = await context.once(step, async () => {
       const { readWhole } = await import('../run/graph/input.ts');
       return labelled(step, () => readWhole(context, reference, startedAt, (stream) => buildReference(step, stream)));

@@ -2,8 +2,8 @@ import type { Field } from '../buffer/column.ts';
 import type { EncoderModule } from '../buffer/encoder.ts';
 import type { Reading } from '../buffer/text/reading.ts';
 import { TEXT, WIDTH } from '../buffer/types.ts';
-import type { FileTarget } from '../pipeline/settings.ts';
 import type { NewFile } from '../storage/storage.ts';
+import type { WriteOptions } from './options.ts';
 import type { Sink } from './sink.ts';
 
 /** A format whose files are more than their rows one after another. */
@@ -12,7 +12,7 @@ export interface Container {
   encoder(): Promise<EncoderModule>;
   writer(): Promise<{
     /** Takes the encoder's blocks. `header` is settled. */
-    open(file: NewFile, fields: readonly Field[], options: FileTarget): Promise<Sink>;
+    open(file: NewFile, fields: readonly Field[], options: WriteOptions): Promise<Sink>;
   }>;
 }
 

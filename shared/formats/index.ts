@@ -1,8 +1,8 @@
-import type { ReadOptions } from '../pipeline/settings.ts';
 import { csv } from './delimited/index.ts';
 import { fixed } from './fixed/index.ts';
 import type { FormatEntry } from './format.ts';
 import { json, jsonl } from './json/index.ts';
+import type { ReadOptions } from './options.ts';
 import { parquet } from './parquet/index.ts';
 import { xlsx } from './xlsx/index.ts';
 import { xml } from './xml/index.ts';

@@ -10,8 +10,8 @@ import {
   viewOf,
 } from '../buffer/column.ts';
 import type { Encoder, EncoderSpec } from '../buffer/encoder.ts';
+import { MICROS_A_DAY, storeTicks } from '../buffer/ticks.ts';
 import { type ColumnType, WIDTH } from '../buffer/types.ts';
-import { MICROS_A_DAY, storeTicks } from '../databases/ticks.ts';
 
 export const LONGEST_INT64_DECIMAL = 18;
 

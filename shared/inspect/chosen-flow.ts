@@ -1,6 +1,6 @@
 import { ConfigError } from '../errors.ts';
-import { suggest } from '../pipeline/mistake.ts';
 import type { Pipeline } from '../pipeline/model.ts';
+import { suggest } from '../suggest.ts';
 
 /** The flow that a preview shows of a pipeline, and a notice that says which it is. */
 export function previewed(pipeline: Pipeline, name?: string, verb = 'preview'): { flow: Pipeline; notices: string[] } {

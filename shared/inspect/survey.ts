@@ -1,8 +1,9 @@
 import { type Reading, settle } from '../buffer/text/reading.ts';
 import { COMMA_MARK, DOT_MARK } from '../buffer/text/traits.ts';
 import type { ReadColumn } from '../engine/flow.ts';
+import type { ReadOptions } from '../formats/options.ts';
 import type { Pipeline } from '../pipeline/model.ts';
-import type { ReadOptions, Spelling } from '../pipeline/settings.ts';
+import type { Spelling } from '../pipeline/settings.ts';
 import { Context } from '../run/context.ts';
 import { without } from '../run/model.ts';
 import { inspect, plan, shapeFor } from '../run/plan.ts';

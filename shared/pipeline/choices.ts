@@ -1,8 +1,6 @@
 // What the schema, the resolver and the flags agree on. It is apart from the schema so that `load` needs no zod.
 
-export const SOURCE_FORMATS = ['csv', 'fixed', 'json', 'jsonl', 'xml', 'xlsx', 'parquet'] as const;
 export const SOURCE_DEFAULTS = ['ssis'] as const;
-export const TARGET_FORMATS = ['csv', 'jsonl', 'xlsx', 'parquet'] as const;
 export const TARGET_LINE_ENDS = ['lf', 'crlf'] as const;
 export const SKIP_OR_LOAD = ['skip', 'load'] as const;
 export const SHORT_ROWS = ['fail', 'pad'] as const;

@@ -1,7 +1,8 @@
+import type { Query } from '../databases/sql.ts';
 import { show } from '../errors.ts';
-import { type Finding, isPlain, type Path, pathName, suggest } from './mistake.ts';
+import { suggest } from '../suggest.ts';
+import { type Finding, isPlain, type Path, pathName } from './mistake.ts';
 import { bind, type Filled, fill, type PlaceholderValues } from './placeholders.ts';
-import type { Query } from './settings.ts';
 
 /** What all the fields of one pipeline share. */
 export interface Reading {

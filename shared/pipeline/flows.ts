@@ -1,42 +1,11 @@
+import type { DatabaseKind } from '../databases/index.ts';
 import type { Step } from '../transforms/model.ts';
+import { needsAllRows } from '../transforms/model.ts';
 import type { Branch, Pipeline } from './model.ts';
-import type { DatabaseKind, Source, Target } from './settings.ts';
+import type { Source, Target } from './settings.ts';
 
 /** The name of the line that the top-level `source`, `steps` and `target` make. */
 export const MAIN = 'main';
-
-/** The steps that need all rows, or all in order, in one place. */
-export function needsAllRows(step: Step): boolean {
-  return ['union', 'sort', 'aggregate', 'join', 'sql'].includes(step.kind) || (step.kind === 'script' && step.ordered);
-}
-
-/** Whether the rows that a step gives for one file depend on the other files. */
-export function mixesFiles(step: Step): boolean {
-  return (
-    step.kind === 'aggregate' ||
-    step.kind === 'join' ||
-    (step.kind === 'sort' && step.distinct) ||
-    (step.kind === 'script' && step.ordered)
-  );
-}
-
-/** The branches that a step sends rows to. */
-export function sentBy(step: Step): string[] {
-  const own =
-    step.kind === 'split'
-      ? step.branches.map(({ name }) => name)
-      : step.kind === 'multicast'
-        ? step.branches
-        : step.kind === 'lookup'
-          ? [step.unmatched]
-          : [];
-  return [...own, step.errors].filter((name) => name !== undefined);
-}
-
-/** The branches whose rows a step takes in. */
-export function takenBy(step: Step): readonly string[] {
-  return step.kind === 'union' ? step.branches : step.kind === 'join' ? [step.with] : [];
-}
 
 /** Why a flow runs whole in one process. Undefined if it is a straight line of steps that take each buffer by itself. */
 export function whyOneItem({ branches, steps, source, targets }: Pipeline): string | undefined {
@@ -57,6 +26,11 @@ export function branchesOf(pipeline: Pipeline): readonly Branch[] {
   return (
     pipeline.branches ?? [{ name: MAIN, source, from: [], steps, loading: targets.length > 0 ? pipeline : undefined }]
   );
+}
+
+/** The source that a step reads its reference from, if it is a lookup. */
+export function referenceOf(step: Step): Source | undefined {
+  return step.kind === 'lookup' ? (step.source as Source | undefined) : undefined;
 }
 
 /** Everything that a pipeline reads and writes. */
@@ -85,7 +59,7 @@ export function flowsOf(pipeline: Pipeline): Touched {
   const steps = branches.flatMap((branch) => branch.steps);
   return {
     sources: branches.flatMap(({ source }) => source ?? []),
-    references: steps.flatMap((step) => (step.kind === 'lookup' && step.source) || []),
+    references: steps.flatMap((step) => referenceOf(step) ?? []),
     loadings: branches.flatMap(({ loading }) => loading ?? []),
     steps,
   };

@@ -1,8 +1,8 @@
 import { extname, resolve } from 'node:path';
+import type { DatabaseKind } from '../databases/index.ts';
 import { mistakeIn as mistakeInMssql } from '../databases/mssql/url.ts';
 import { mistakeIn as mistakeInOracle } from '../databases/oracle/url.ts';
 import type { Field } from './field.ts';
-import type { DatabaseKind } from './settings.ts';
 
 /** What a source or target string points to. */
 export type Location = 'stdio' | DatabaseKind | 'file' | 's3' | 'other-url';

@@ -1,16 +1,8 @@
+import type { DatabaseKind } from '../databases/index.ts';
+import type { Query } from '../databases/sql.ts';
 import type { Variable, Variables } from '../expressions/expression.ts';
 import type { Named, Step } from '../transforms/model.ts';
-import type {
-  BufferLimits,
-  DatabaseKind,
-  Dimension,
-  Mode,
-  Policy,
-  Query,
-  Rejects,
-  Source,
-  Target,
-} from './settings.ts';
+import type { BufferLimits, Dimension, Mode, Policy, Rejects, Source, Target } from './settings.ts';
 
 /** A pipeline as the run takes it: checked, with placeholders filled in, defaults set and paths absolute. */
 export interface Pipeline {

@@ -1,7 +1,7 @@
 import { POSTGRES_QUOTED, withoutEnd } from '../databases/result-shape.ts';
+import type { Query } from '../databases/sql.ts';
 import { show } from '../errors.ts';
-import { nearest } from './mistake.ts';
-import type { Query } from './settings.ts';
+import { nearest } from '../suggest.ts';
 
 export interface PlaceholderValues {
   readonly env: Readonly<Record<string, string | undefined>>;

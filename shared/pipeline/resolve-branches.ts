@@ -1,7 +1,8 @@
 import { nameKey } from '../buffer/types.ts';
+import { suggest } from '../suggest.ts';
+import { sentBy, takenBy } from '../transforms/model.ts';
 import type { Field } from './field.ts';
-import { MAIN, sentBy, takenBy } from './flows.ts';
-import { suggest } from './mistake.ts';
+import { MAIN } from './flows.ts';
 import type { Branch, Pipeline } from './model.ts';
 import { resolveLoading } from './resolve-loading.ts';
 import { resolveSteps, type StepReading } from './resolve-steps.ts';

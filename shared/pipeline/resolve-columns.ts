@@ -1,6 +1,6 @@
 import { MAX_DECIMAL_DIGITS, nameKey, parseType, TYPE_NAMES } from '../buffer/types.ts';
+import { suggest } from '../suggest.ts';
 import type { Field } from './field.ts';
-import { suggest } from './mistake.ts';
 import type { DeclaredColumn } from './settings.ts';
 
 /** Reads a map from names to types. */

@@ -1,8 +1,8 @@
 import { respell } from '../buffer/text/value.ts';
 import { type ColumnType, MAX_DECIMAL_DIGITS, nameKey, parseType, TEXT, TYPE_NAMES } from '../buffer/types.ts';
 import type { Variable, Variables } from '../expressions/expression.ts';
+import { suggest } from '../suggest.ts';
 import type { Field } from './field.ts';
-import { suggest } from './mistake.ts';
 
 const GUESSES = ['bool', 'int32', 'int64', 'date', 'timestamp', 'timestamptz'];
 

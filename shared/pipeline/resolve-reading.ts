@@ -1,9 +1,10 @@
 import { loadIconv } from '../buffer/code-page.ts';
 import { nameKey } from '../buffer/types.ts';
-import { EMPTY_CELLS, ESCAPES, EXTRA_DIGITS, SHORT_ROWS, SKIP_OR_LOAD, SOURCE_FORMATS } from './choices.ts';
+import type { ReadOptions } from '../formats/options.ts';
+import { SOURCE_FORMATS } from '../formats/options.ts';
+import { nearest } from '../suggest.ts';
+import { EMPTY_CELLS, ESCAPES, EXTRA_DIGITS, SHORT_ROWS, SKIP_OR_LOAD } from './choices.ts';
 import type { Field } from './field.ts';
-import { nearest } from './mistake.ts';
-import type { ReadOptions } from './settings.ts';
 
 const TABLES = ['csv', 'fixed', 'xlsx'];
 const TEXTS = ['csv', 'fixed', 'json', 'jsonl', 'xml'];

@@ -1,8 +1,8 @@
 import { DatePattern } from '../buffer/text/date-pattern.ts';
 import { messageOf } from '../errors.ts';
+import { nearest } from '../suggest.ts';
 import { DATE_ORDERS, DECIMAL_MARKS, THOUSANDS_MARKS } from './choices.ts';
 import type { Field } from './field.ts';
-import { nearest } from './mistake.ts';
 import { readTexts } from './resolve-reading.ts';
 import type { Spelling } from './settings.ts';
 

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { nameKey, parseType, TEXT, TYPE_NAMES } from '../buffer/types.ts';
 import type { ScopeColumn } from '../expressions/expression.ts';
+import { suggest } from '../suggest.ts';
 import { passedFrom } from '../transforms/lineage.ts';
 import {
   AGGREGATES,
@@ -16,7 +17,7 @@ import {
 import { DISPOSITIONS, JOIN_TYPES, NO_MATCH } from './choices.ts';
 import type { Field } from './field.ts';
 import { classify, DATABASES, isDatabase, readConnection } from './location.ts';
-import { pathName, suggest } from './mistake.ts';
+import { pathName } from './mistake.ts';
 import type { Language } from './resolve-tasks.ts';
 import type { Source } from './settings.ts';
 

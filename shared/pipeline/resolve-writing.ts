@@ -1,5 +1,6 @@
 import { isUnicode, Repertoire } from '../buffer/repertoire.ts';
-import { QUOTINGS, TARGET_FORMATS, TARGET_LINE_ENDS } from './choices.ts';
+import { TARGET_FORMATS } from '../formats/options.ts';
+import { QUOTINGS, TARGET_LINE_ENDS } from './choices.ts';
 import type { Field } from './field.ts';
 import { readEncoding } from './resolve-reading.ts';
 import type { FileTarget } from './settings.ts';

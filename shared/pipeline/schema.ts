@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { TYPE_NAMES } from '../buffer/types.ts';
+import { SOURCE_FORMATS, TARGET_FORMATS } from '../formats/options.ts';
 import * as choices from './choices.ts';
 import { stepSchemaOf } from './schema-steps.ts';
 import { parametersSchema, taskSchema } from './schema-tasks.ts';
@@ -82,7 +83,7 @@ export const sourceSchema = z.strictObject({
     "`ssis` reads a flat file as SSIS does, where an option is left out: no layout is guessed, nothing is trimmed, and a glob's file name ignores case.",
   ),
   format: option(
-    oneOf(choices.SOURCE_FORMATS),
+    oneOf(SOURCE_FORMATS),
     "Left out, each file's extension decides, and an unknown one is delimited text.",
   ),
   encoding: option(text, 'The character set, such as `windows-1252` or `utf-16le`. Default: `utf-8`.'),
@@ -210,7 +211,7 @@ const outputSchema = z.strictObject({
     "SQL Server's fast-load options. Another database passes them over if `connection` is a placeholder.",
   ),
   path: option(text, 'A file, a folder (no extension, or a `/` at the end), or `-` for JSON Lines on standard output.'),
-  format: option(oneOf(choices.TARGET_FORMATS), "Left out, a file's extension decides, and a folder gets `csv`."),
+  format: option(oneOf(TARGET_FORMATS), "Left out, a file's extension decides, and a folder gets `csv`."),
   separator: option(text, 'Up to 32 characters, or the word `tab`. Default: a tab for `.tsv`, otherwise a comma.'),
   header: option(
     boolean,

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { type Finding, isPlain, nearest, type Path, suggest } from './mistake.ts';
+import { nearest, suggest } from '../suggest.ts';
+import { type Finding, isPlain, type Path } from './mistake.ts';
 import type { Draft } from './resolve.ts';
 import { pipelineSchema } from './schema.ts';
 

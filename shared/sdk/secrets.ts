@@ -1,6 +1,6 @@
-import { pickSecrets } from '../pipeline/secret-values.ts';
 import { clientOf, onAws } from './clients.ts';
 import { GetSecretValueCommand, SecretsManagerClient } from './sdk.ts';
+import { pickSecrets } from './secret-values.ts';
 
 /** The values of a pipeline's secrets, from Secrets Manager. */
 export function fetchSecrets(names: readonly string[]): Promise<Record<string, string>> {

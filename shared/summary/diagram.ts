@@ -1,7 +1,8 @@
-import { branchesOf, sentBy, takenBy } from '../pipeline/flows.ts';
+import { branchesOf, referenceOf } from '../pipeline/flows.ts';
 import type { Branch, Pipeline } from '../pipeline/model.ts';
 import type { Source, Target } from '../pipeline/settings.ts';
 import type { Step } from '../transforms/model.ts';
+import { sentBy, takenBy } from '../transforms/model.ts';
 import type { Summary } from './summary.ts';
 
 /** A flow and the rows that went through it. It is plain JSON, and holds no connection, query or expression. */
@@ -62,17 +63,18 @@ export function withFlow(
     const last = branch.steps.at(-1);
     return last ? outletOf(last) : startOf(branch);
   };
-  const referenceOf = (step: Step): Outlet[] => {
-    if (step.kind !== 'lookup' || !step.source) return [];
+  const lookupInputs = (step: Step): Outlet[] => {
+    const source = referenceOf(step);
+    if (!source) return [];
     const rows = summary.statistics?.referenceRows?.[step.label] ?? 0;
-    return [{ from: add(sourceNode(step.source)), rows, reference: true }];
+    return [{ from: add(sourceNode(source)), rows, reference: true }];
   };
 
   for (const branch of branches) {
     let outlets = startOf(branch);
     for (const step of branch.steps) {
       const to = places.get(step) ?? 0;
-      for (const outlet of [...outlets, ...takenBy(step).flatMap(endOf), ...referenceOf(step)])
+      for (const outlet of [...outlets, ...takenBy(step).flatMap(endOf), ...lookupInputs(step)])
         edges.push({ ...outlet, to });
       outlets = outletOf(step);
     }

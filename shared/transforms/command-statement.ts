@@ -1,10 +1,10 @@
 import { type ColumnType, MAX_DECIMAL_DIGITS, TEXT } from '../buffer/types.ts';
 import { BINDINGS } from '../databases/binding.ts';
+import type { DatabaseKind } from '../databases/index.ts';
 import { typeSql } from '../databases/mssql/types.ts';
 import { POSTGRES_QUOTED, tokensOf } from '../databases/result-shape.ts';
 import type { Statement } from '../databases/source.ts';
 import { ConfigError } from '../errors.ts';
-import type { DatabaseKind } from '../pipeline/settings.ts';
 import type { CommandSpec } from './model.ts';
 
 const QUOTED: Readonly<Record<DatabaseKind, RegExp>> = {

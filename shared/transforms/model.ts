@@ -1,5 +1,6 @@
 import type { ColumnType } from '../buffer/types.ts';
-import type { DatabaseKind, Query, Source } from '../pipeline/settings.ts';
+import type { DatabaseKind } from '../databases/index.ts';
+import type { Query } from '../databases/sql.ts';
 
 /** What becomes of a row that a step cannot handle. */
 export type Disposition = 'fail' | 'ignore' | 'redirect';
@@ -55,8 +56,11 @@ export interface Pair {
 
 export interface LookupSpec {
   readonly kind: 'lookup';
-  /** The reference. It may hold a password, so it is left out of plans and of what threads are sent. */
-  readonly source?: Source;
+  /**
+   * Where the reference is read from, which only the pipeline understands: the step is given its rows. It may hold a
+   * password, so it is left out of plans and of what threads are sent.
+   */
+  readonly source?: object;
   readonly on: readonly Pair[];
   /** Left out, all the reference's columns but its keys. */
   readonly columns?: readonly Pair[];
@@ -118,4 +122,37 @@ export interface CommandSpec {
   /** Each `?` in its pieces takes the value of the next of `columns`. */
   readonly statement: Query;
   readonly columns: readonly string[];
+}
+
+/** The steps that need all rows, or all in order, in one place. */
+export function needsAllRows(step: Step): boolean {
+  return ['union', 'sort', 'aggregate', 'join', 'sql'].includes(step.kind) || (step.kind === 'script' && step.ordered);
+}
+
+/** Whether the rows that a step gives for one file depend on the other files. */
+export function mixesFiles(step: Step): boolean {
+  return (
+    step.kind === 'aggregate' ||
+    step.kind === 'join' ||
+    (step.kind === 'sort' && step.distinct) ||
+    (step.kind === 'script' && step.ordered)
+  );
+}
+
+/** The branches that a step sends rows to. */
+export function sentBy(step: Step): string[] {
+  const own =
+    step.kind === 'split'
+      ? step.branches.map(({ name }) => name)
+      : step.kind === 'multicast'
+        ? step.branches
+        : step.kind === 'lookup'
+          ? [step.unmatched]
+          : [];
+  return [...own, step.errors].filter((name) => name !== undefined);
+}
+
+/** The branches whose rows a step takes in. */
+export function takenBy(step: Step): readonly string[] {
+  return step.kind === 'union' ? step.branches : step.kind === 'join' ? [step.with] : [];
 }

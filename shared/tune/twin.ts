@@ -1,10 +1,10 @@
 import type { Field } from '../buffer/column.ts';
 import type { Connection, Database, Table, TableColumn } from '../databases/database.ts';
+import type { DatabaseKind } from '../databases/index.ts';
 import { columnsOf, declared } from '../databases/oracle/catalog.ts';
 import type { OracleConnection } from '../databases/oracle/connection.ts';
 import { quote, quoteTable } from '../databases/sql.ts';
 import type { Pipeline } from '../pipeline/model.ts';
-import type { DatabaseKind } from '../pipeline/settings.ts';
 
 /** Each gives the columns of a table with their types, as the database itself spells them. */
 const NATIVE_TYPES: Partial<Record<DatabaseKind, (session: Connection, table: Table) => Promise<Native[]>>> = {

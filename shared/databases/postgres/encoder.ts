@@ -12,8 +12,8 @@ import {
 } from '../../buffer/column.ts';
 import type { Encoder, EncoderSpec } from '../../buffer/encoder.ts';
 import { Digits, DOT } from '../../buffer/text/digits.ts';
+import { MICROS_A_DAY, storeTicks } from '../../buffer/ticks.ts';
 import { WIDTH } from '../../buffer/types.ts';
-import { MICROS_A_DAY, storeTicks } from '../ticks.ts';
 import { arrayLiteral } from './array-literal.ts';
 
 /** Writes a value with its length before it, and returns where it ends. */

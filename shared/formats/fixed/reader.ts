@@ -1,8 +1,8 @@
 import type { Cells } from '../../buffer/text/cells.ts';
-import type { ReadOptions } from '../../pipeline/settings.ts';
 import { delimited } from '../delimited/index.ts';
 import type { DelimitedLayout } from '../delimited/scanner.ts';
 import type { BadRecord, Format, Scanner } from '../format.ts';
+import type { ReadOptions } from '../options.ts';
 import { readPreamble } from '../preamble.ts';
 
 /** It is one that can be seen, since rejects show the rewritten row. */

@@ -4,8 +4,8 @@ import type { Field } from '../../buffer/column.ts';
 import { LONGEST_CELL } from '../../buffer/fit-file.ts';
 import type { Kind } from '../../buffer/types.ts';
 import { RunError, show } from '../../errors.ts';
-import type { FileTarget } from '../../pipeline/settings.ts';
 import type { NewFile } from '../../storage/storage.ts';
+import type { WriteOptions } from '../options.ts';
 import { compressed, type Sink } from '../sink.ts';
 import { MOST_DIGITS, NEXT_ROW, SAME_ROW, TEXT_END, textStart } from './write-cells.ts';
 import { columnLetters, escaped, fixedParts, SHEET_END, SHEET_PATH, STYLE, sheetStart } from './write-parts.ts';
@@ -28,7 +28,7 @@ const WIDTHS: Partial<Record<Kind, number>> = {
 const USUAL_WIDTH = MOST_DIGITS + 1;
 const WIDEST_NAME = 50;
 
-export async function open(file: NewFile, fields: readonly Field[], options: FileTarget): Promise<Sink> {
+export async function open(file: NewFile, fields: readonly Field[], options: WriteOptions): Promise<Sink> {
   const { path, header = false, sheet = 'Sheet1' } = options;
   const tooMuch = (what: string): RunError =>
     new RunError(`${path} would have ${what}, which a sheet cannot hold; write less, or CSV or Parquet`);

@@ -1,11 +1,11 @@
 import type { Cells } from '../../buffer/text/cells.ts';
 import { JSON_STRING, QUOTED, QUOTED_EMPTY } from '../../buffer/text/cells.ts';
-import type { ReadOptions } from '../../pipeline/settings.ts';
 import type { BadRecord, Format } from '../format.ts';
 import { jsonReader } from '../json/index.ts';
 import type { JsonLayout } from '../json/layout.ts';
 import { JsonScanner } from '../json/scanner.ts';
 import { OPEN_OBJECT } from '../json/tokens.ts';
+import type { ReadOptions } from '../options.ts';
 import { readPreamble } from '../preamble.ts';
 
 /** XML has no types, so its strings are read as delimited text in quotes is: `<n/>` among numbers is then NULL. */

@@ -1,8 +1,8 @@
 import type { Inspected } from '../../flow/shape.ts';
 import { shapeAfterSteps } from '../../flow/step-shapes.ts';
-import { mixesFiles } from '../../pipeline/flows.ts';
 import type { Branch, Pipeline } from '../../pipeline/model.ts';
 import type { Summary } from '../../summary/summary.ts';
+import { mixesFiles } from '../../transforms/model.ts';
 import type { Stream } from '../../transforms/step.ts';
 import type { Context } from '../context.ts';
 import { isStaged } from '../items.ts';

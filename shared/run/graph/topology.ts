@@ -1,6 +1,7 @@
-import { branchesOf, sentBy, takenBy } from '../../pipeline/flows.ts';
+import { branchesOf } from '../../pipeline/flows.ts';
 import type { Branch, Pipeline } from '../../pipeline/model.ts';
 import type { Step } from '../../transforms/model.ts';
+import { sentBy, takenBy } from '../../transforms/model.ts';
 
 /** A branch's rows after this many of its steps. */
 export interface Point {

@@ -1,7 +1,6 @@
 import { DataError, type Fault, RunError } from '../../errors.ts';
 import type { Entry } from '../../ledger/entry.ts';
 import { once } from '../../once.ts';
-import { mixesFiles } from '../../pipeline/flows.ts';
 import type { Pipeline } from '../../pipeline/model.ts';
 import type { Source } from '../../pipeline/settings.ts';
 import type { Context } from '../../run/context.ts';
@@ -9,6 +8,7 @@ import type { FileFault, Plan, PlannedFile } from '../../run/model.ts';
 import { BlockDigests, fileDigest } from '../../storage/digest.ts';
 import { storageOf } from '../../storage/index.ts';
 import type { SourceFile } from '../../storage/storage.ts';
+import { mixesFiles } from '../../transforms/model.ts';
 import { inputsOf } from './list.ts';
 
 const CHANGED =
