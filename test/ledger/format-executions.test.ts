@@ -1,0 +1,128 @@
+import { expect, it, onTestFinished } from 'vitest';
+import { withoutPostgresSettings } from '../../bench/postgres-cluster.ts';
+import { Emulator } from '../../emulator/emulator.ts';
+import { describePostgres } from '../support/postgres.ts';
+import { rowsOfParts, rowsUpTo, thaw } from './frozen.ts';
+
+const FOLDER = 's3://lake/t/';
+const MOST_ROUNDS = 10;
+
+/** The files in format-1/ are frozen. If a test here fails, an execution that spans an upgrade no longer ends well. */
+async function caught(name: string) {
+  const s = await thaw(`executions/${name}`);
+  const env = { ...withoutPostgresSettings(process.env), NODE_EXTRA_CA_CERTS: undefined, ...s.env };
+  const emulator = await Emulator.start(s.pipeline, { env, notify: false, concurrency: 1, retryWaitMs: 100 });
+  onTestFinished(() => emulator.stop());
+  for (const [path, content] of Object.entries(s.objects)) emulator.s3.put(path, content);
+  return {
+    ...s,
+    emulator,
+    /** Does what the state machine would do next, until the execution ends. */
+    async goOn() {
+      let next = s.next;
+      for (let rounds = 0; next.next === 'load' && rounds < MOST_ROUNDS; rounds++) {
+        const event = { execution: 'frozen', round: next.round };
+        for (const item of next.items) await emulator.invoke('load', { ...event, item });
+        next = await emulator.invoke('commit', event);
+      }
+      return next;
+    },
+    parts: () => rowsOfParts(emulator.s3.list(`${FOLDER}part-`).map((path) => String(emulator.s3.get(path)))),
+    leftInTables: () =>
+      s.column(`SELECT relname::text FROM pg_class WHERE relname LIKE 'millrace_stage%'
+        UNION ALL SELECT id FROM millrace_runs WHERE state = 'running'`),
+  };
+}
+
+const succeeded = (rows: object, loaded: number) => ({
+  next: 'succeed',
+  summary: { rows, files: { loaded, failed: 0 } },
+});
+
+const nothingNew = { status: 'SUCCEEDED', output: { rows: { written: 0 } } };
+
+describePostgres('an execution of format 1', () => {
+  it.each([
+    ['after plan', 'table-planned'],
+    ['with two items staged, one of which left only its marker', 'table-staged'],
+    ['with two items in the table, one of which left only its marker', 'table-written'],
+    ['with its rows published, and no outcome', 'table-published'],
+    ['before the one item of a sort', 'sort-ordered'],
+    ['that has ended', 'ended'],
+  ])('goes on into a table %s', async (_, name) => {
+    const s = await caught(name);
+    expect(await s.goOn()).toMatchObject(succeeded({ read: 5, written: 5 }, 3));
+    expect(await s.leftInTables()).toEqual([]);
+    expect(await s.emulator.execute()).toMatchObject(nothingNew);
+    expect(await s.rows()).toEqual(rowsUpTo(5));
+  });
+
+  it.each([
+    ['after plan', 'folder-planned'],
+    ['with two items staged, one of which left no result', 'folder-staged'],
+  ])('goes on into a folder %s', async (_, name) => {
+    const s = await caught(name);
+    expect(await s.goOn()).toMatchObject(succeeded({ read: 5, written: 5 }, 3));
+    expect(s.emulator.s3.list(`${FOLDER}_millrace/staged/`)).toEqual([]);
+    expect(await s.emulator.execute()).toMatchObject(nothingNew);
+    expect(s.parts()).toEqual(rowsUpTo(5));
+  });
+
+  it('goes on with the ranges of a file, and saves the reject of the one that is staged', async () => {
+    const s = await caught('ranges');
+    expect(await s.goOn()).toMatchObject(succeeded({ read: 41, written: 40, rejected: 1 }, 1));
+    expect(await s.leftInTables()).toEqual([]);
+    expect(await s.rows()).toEqual(rowsUpTo(40));
+    expect(await s.target.query('SELECT line, text FROM bad')).toEqual([{ line: '3', text: 'x,nx' }]);
+  });
+
+  it.each([
+    ['planned above a watermark', 'cursor-planned', 2],
+    ['with one of two partitions staged', 'cursor-staged', 5],
+  ])('goes on with a read by a cursor, %s, and leaves its watermark', async (_, name, written) => {
+    const s = await caught(name);
+    expect(await s.goOn()).toMatchObject(succeeded({ written }, 1));
+    expect(await s.leftInTables()).toEqual([]);
+    await s.source.query("INSERT INTO orders VALUES (6, 'n6')");
+    expect(await s.emulator.execute()).toMatchObject({ status: 'SUCCEEDED', output: { rows: { written: 1 } } });
+    expect(await s.rows()).toEqual(rowsUpTo(6));
+  });
+
+  it('does not read a table again whose sorted rows were committed, though the item left no result', async () => {
+    const s = await caught('sort-written');
+    expect(await s.goOn()).toMatchObject({ next: 'succeed' });
+    expect(await s.rows()).toEqual(rowsUpTo(5));
+  });
+
+  it('ends with the result that the one item of a flow with branches left', async () => {
+    const s = await caught('branches-done');
+    expect(await s.goOn()).toMatchObject(succeeded({ read: 5, written: 10 }, 3));
+    expect(await s.emulator.execute()).toMatchObject(nothingNew);
+    expect([await s.rows(), s.parts()]).toEqual([rowsUpTo(5), rowsUpTo(5)]);
+  });
+
+  it('goes on between two waves of tasks, with the parameter that the first has set', async () => {
+    const s = await caught('tasks');
+    const done = { state: 'done' };
+    expect(await s.goOn()).toMatchObject({ next: 'succeed', summary: { tasks: [done, done, done] } });
+    expect(await s.leftInTables()).toEqual([]);
+    expect(await s.rows()).toEqual(rowsUpTo(5));
+    expect(await s.column('SELECT n FROM log ORDER BY n')).toEqual([7, 75]);
+  });
+
+  it('loads the files of its drop, and no other', async () => {
+    const s = await caught('drop');
+    expect(await s.emulator.execute(s.next)).toMatchObject({ status: 'SUCCEEDED', output: { files: { loaded: 3 } } });
+    expect(await s.rows()).toEqual(rowsUpTo(5));
+  });
+
+  it.each(['set-aside', 'set-aside-by-task'])('keeps later runs off a bad file until it changes: %s', async (name) => {
+    const s = await caught(name);
+    expect(await s.emulator.execute({ sweep: true })).toMatchObject(nothingNew);
+    expect(await s.emulator.alerts()).toEqual([]);
+    s.emulator.s3.put('s3://landing/in/bad.csv', 'id,name\n3,n3\n');
+    expect(await s.emulator.execute({ sweep: true })).toMatchObject({ status: 'SUCCEEDED' });
+    expect(await s.rows()).toEqual(rowsUpTo(3));
+    expect(s.emulator.s3.list(`${s.emulator.environment.MILLRACE_WORK}/set-aside/`)).toEqual([]);
+  });
+});
