@@ -1,5 +1,6 @@
 import type { Case } from '../case.ts';
 import { AWS } from './aws.ts';
+import { BRANCHES } from './branches.ts';
 import { FORMATS } from './formats.ts';
 import { LARGE_FILE } from './large-file.ts';
 import { MANY_FILES } from './many-files.ts';
@@ -24,6 +25,7 @@ export const CASES: readonly Case[] = [
   ...SWEEPS,
   ...STATISTICS,
   ...TRANSFORMS,
+  ...BRANCHES,
   ...MSSQL,
   ...ORACLE,
   ...AWS,
