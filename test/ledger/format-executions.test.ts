@@ -1,7 +1,7 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { withoutPostgresSettings } from '../../bench/postgres-cluster.ts';
 import { Emulator } from '../../emulator/emulator.ts';
 import { describePostgres } from '../support/postgres.ts';
+import { withoutPostgresSettings } from '../support/postgres-cluster.ts';
 import { rowsOfParts, rowsUpTo, thaw } from './frozen.ts';
 
 const FOLDER = 's3://lake/t/';
