@@ -2,59 +2,16 @@
 // With --types it also writes the declarations.
 import { execFileSync } from 'node:child_process';
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { relative } from 'node:path';
 import { build } from 'esbuild';
-import { apart, entryOf } from './apart.mjs';
-import { layersOf } from './layers.mjs';
+import { build as split } from 'rolldown';
 
 rmSync('dist', { recursive: true, force: true });
 
 const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 const common = { bundle: true, platform: 'node', target: 'node20.19', logLevel: 'warning', outdir: 'dist' };
-const worker = { 'globalThis.MILLRACE_WORKER': '"./worker.cjs"' };
-
-// The AWS SDK is built in, as one file that loads on first use.
-const sdk = {
-  name: 'sdk',
-  setup: (bundle) => bundle.onResolve({ filter: /[\\/]sdk\.ts$/ }, () => ({ path: './aws-sdk.cjs', external: true })),
-};
-
-// So is the SQL Server driver, which is some hundreds of files, and which few runs need.
-const tedious = {
-  name: 'tedious',
-  setup: (bundle) => bundle.onResolve({ filter: /^tedious$/ }, () => ({ path: './tedious.cjs', external: true })),
-};
-
-// The functions have the Oracle driver's thin mode in the same way. Elsewhere its package is used, which has thick mode too.
-const oracledb = {
-  name: 'oracledb',
-  setup: (bundle) => bundle.onResolve({ filter: /^oracledb$/ }, () => ({ path: './oracledb.cjs', external: true })),
-};
-
-await build({
-  ...common,
-  plugins: [sdk],
-  entryPoints: ['shared/index.ts'],
-  format: 'esm',
-  splitting: true,
-  packages: 'external',
-  define: worker,
-});
-
-// For a small file, starting is nearly all of the time. So the command is a CommonJS file that has commander in it,
-// and the PostgreSQL driver is one more in place of forty. All other packages load from node_modules on first use.
-const starting = {
-  name: 'starting',
-  setup(bundle) {
-    bundle.onResolve({ filter: /^pg$/ }, ({ importer }) =>
-      /[\\/]shared[\\/]/.test(importer) ? { path: './pg.cjs', external: true } : undefined,
-    );
-    bundle.onResolve({ filter: /^\.\/emulate\.ts$/ }, () => ({ path: './emulator.cjs', external: true }));
-    // Commander loads child_process for subcommands that are programs of their own, and there are none.
-    bundle.onResolve({ filter: /^node:child_process$/ }, () => ({ path: 'unused', namespace: 'unused' }));
-    bundle.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: '' }));
-  },
-};
 const commonJs = { ...common, format: 'cjs', outExtension: { '.js': '.cjs' }, metafile: true, minifyWhitespace: true };
+const worker = { 'globalThis.MILLRACE_WORKER': '"./worker.cjs"' };
 const ownCode = {
   minifySyntax: true,
   // Node looks up the characters of each \p{…} in a literal as it reads the file, even in a function that never runs.
@@ -62,31 +19,84 @@ const ownCode = {
   define: { ...worker, 'import.meta.url': 'here' },
   banner: { js: '"use strict";const here = require("node:url").pathToFileURL(__filename);' },
 };
-const BUILT_IN = ['commander', '@tediousjs/connection-string', 'yaml', 'zod', 'fastest-levenshtein'];
-const wanted = new Map();
-const command = (group, ...plugins) => ({
-  ...commonJs,
-  ...ownCode,
-  external: Object.keys(dependencies).filter((name) => !BUILT_IN.includes(name)),
-  plugins: [...plugins, starting, sdk, tedious, apart(wanted, group)],
+
+/** What is built below into a file of its own, by the file's name, and the imports that then lead to that file. */
+const OWN_FILES = {
+  // The AWS SDK and the drivers are tens or hundreds of files each, and one loads much faster.
+  'aws-sdk': /[\\/]sdk\.ts$/,
+  pg: /^pg$/,
+  tedious: /^tedious$/,
+  // Only in the functions, which have its thin mode. Elsewhere its package is used, which has thick mode too.
+  oracledb: /^oracledb$/,
+  emulator: /[\\/]emulate\.ts$/,
+};
+const ownFiles = (...names) => ({
+  name: 'own-files',
+  setup(bundle) {
+    for (const name of names)
+      bundle.onResolve({ filter: OWN_FILES[name] }, () => ({ path: `./${name}.cjs`, external: true }));
+  },
 });
-const bundles = [await build({ ...command(), entryPoints: { thread: 'shared/engine/worker.ts' } })];
-const whole = await build({ ...command(), entryPoints: ['cli/main.ts'], write: false });
-for (const { name, plugin, stdin } of layersOf(whole.metafile.inputs)) {
-  bundles.push(await build({ ...command(undefined, plugin), outdir: undefined, outfile: `dist/${name}.cjs`, stdin }));
+
+/** The packages that the command has in it. All others load from node_modules on first use. */
+const BUILT_IN = ['commander', '@tediousjs/connection-string', 'yaml', 'zod', 'fastest-levenshtein'];
+const installed = Object.keys(dependencies).filter((name) => !BUILT_IN.includes(name));
+
+const commandImports = {
+  name: 'command-imports',
+  resolveId(path, importer) {
+    const own = ['aws-sdk', 'pg', 'tedious', 'emulator'].find((name) => OWN_FILES[name].test(path));
+    if (own) return { id: `./${own}.cjs`, external: true };
+    if (installed.some((name) => `${path}/`.startsWith(`${name}/`))) return false;
+    // Commander loads child_process for subcommands that are programs of their own, and there are none.
+    return path === 'node:child_process' && /[\\/]commander[\\/]/.test(importer) ? '\0unused' : null;
+  },
+  load: (id) => (id === '\0unused' ? 'module.exports = {};' : null),
+};
+
+/**
+ * For a small file, starting is nearly all of the time, and Node reads all of a file before it runs any. So whatever is
+ * reached only by `import()` goes to files of its own. Rolldown does that, as esbuild splits only ES modules, and into so
+ * many files that a run starts 50 ms later. Returns the modules that went in.
+ */
+async function buildInParts(name, input) {
+  const { output } = await split({
+    input: { [name]: input },
+    platform: 'node',
+    transform: { target: common.target, define: worker },
+    plugins: [commandImports],
+    // A module that one file imports and another only asks for is simply in the first part.
+    checks: { ineffectiveDynamicImport: false, pluginTimings: false },
+    output: {
+      dir: 'dist',
+      format: 'cjs',
+      strict: true,
+      dynamicImportInCjs: false,
+      entryFileNames: '[name].cjs',
+      chunkFileNames: `${name}-[name]-[hash].cjs`,
+      // Names stay for stack traces. One character beyond ASCII would double the memory of a whole file.
+      minify: { compress: true, mangle: false, codegen: { removeWhitespace: true, asciiOnly: true } },
+    },
+  });
+  return output.flatMap(({ moduleIds }) => moduleIds);
 }
-// The importer asks for more of the steps, those for more of the databases, and all of them for more of `common`.
-const others = [...wanted.keys()].filter((name) => !['ssis', 'steps', 'common'].includes(name));
-for (const group of ['ssis', 'steps', ...others, 'common']) {
-  const output = { outdir: undefined, outfile: `dist/part-${group}.cjs` };
-  bundles.push(await build({ ...command(group), ...output, stdin: entryOf(wanted.get(group)) }));
-}
-// One character beyond ASCII doubles the memory of a whole file, and esbuild leaves those in regular expressions.
-for (const file of bundles.flatMap(({ metafile }) => Object.keys(metafile.outputs))) {
-  const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  writeFileSync(file, readFileSync(file, 'utf8').replace(/[\u0080-\uffff]/g, escaped));
-}
-bundles.push(
+
+const commandInputs = [
+  ...(await buildInParts('cli', 'cli/main.ts')),
+  ...(await buildInParts('thread', 'shared/engine/worker.ts')),
+];
+
+await build({
+  ...common,
+  plugins: [ownFiles('aws-sdk')],
+  entryPoints: ['shared/index.ts'],
+  format: 'esm',
+  splitting: true,
+  packages: 'external',
+  define: worker,
+});
+
+const bundles = [
   // `emulate` is apart, so that no other command reads it. fauxqs can only be imported, not required.
   await build({
     ...commonJs,
@@ -95,10 +105,15 @@ bundles.push(
     entryPoints: { emulator: 'cli/emulate.ts', 'emulator-runtime': 'emulator/runtime.ts' },
     alias: { '@tediousjs/connection-string': './node_modules/@tediousjs/connection-string' },
     packages: 'external',
-    plugins: [sdk],
+    plugins: [ownFiles('aws-sdk')],
   }),
   await build({ ...commonJs, entryPoints: { 'aws-sdk': 'shared/sdk/sdk.ts' }, mainFields: ['module', 'main'] }),
-  await build({ ...commonJs, entryPoints: { tedious: 'node_modules/tedious/lib/tedious.js' } }),
+  // Its logger would take in supports-color, if some tool had happened to install that.
+  await build({
+    ...commonJs,
+    entryPoints: { tedious: 'node_modules/tedious/lib/tedious.js' },
+    external: ['supports-color'],
+  }),
   // The functions' folder needs nothing beside it. DuckDB and esbuild have no place on Lambda, and are found only under
   // `emulate`.
   await build({
@@ -106,7 +121,7 @@ bundles.push(
     ...ownCode,
     entryPoints: { index: 'functions/index.ts', worker: 'shared/engine/worker.ts' },
     outdir: 'dist/functions',
-    plugins: [tedious, oracledb],
+    plugins: [ownFiles('tedious', 'oracledb')],
     target: 'node24',
     mainFields: ['module', 'main'],
     external: ['@duckdb/node-bindings', 'esbuild', 'pg-native', 'pg-cloudflare'],
@@ -127,7 +142,7 @@ bundles.push(
     // With no navigator, as on Node 20, the driver loads all of fetch to learn that it is not on Cloudflare.
     define: { navigator: '{"userAgent":"Node.js"}' },
   }),
-);
+];
 
 copyFileSync('dist/tedious.cjs', 'dist/functions/tedious.cjs');
 copyFileSync('functions/Dockerfile', 'dist/functions/Dockerfile');
@@ -137,7 +152,10 @@ const launcher = (file) => `require("node:module").enableCompileCache?.();\nrequ
 writeFileSync('dist/millrace.cjs', `#!/usr/bin/env node\n${launcher('cli')}`, { mode: 0o755 });
 writeFileSync('dist/worker.cjs', launcher('thread'));
 
-const inputs = bundles.flatMap(({ metafile }) => Object.keys(metafile.inputs));
+const inputs = [
+  ...commandInputs.map((id) => relative('.', id).replaceAll('\\', '/')),
+  ...bundles.flatMap(({ metafile }) => Object.keys(metafile.inputs)),
+];
 const packages = new Set(inputs.flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []));
 const licences = [...packages].map((folder) => {
   const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));

@@ -86,7 +86,7 @@ describe('emulate', () => {
 
   it('says what to install where the emulators are missing', () => {
     const cwd = tempFolder({ 'p.yaml': TO_S3 });
-    for (const file of ['millrace.cjs', 'cli.cjs', 'part-common.cjs', 'emulator.cjs'])
+    for (const file of readdirSync(dirname(CLI)).filter((name) => /^(millrace|cli|emulator)\b/.test(name)))
       cpSync(join(dirname(CLI), file), join(cwd, 'dist', file));
     for (const name of ['yaml', 'zod', 'fastest-levenshtein', 'picomatch', 'tinyglobby', 'fdir'])
       cpSync(join(dirname(CLI), '../node_modules', name), join(cwd, 'node_modules', name), { recursive: true });
