@@ -5,7 +5,7 @@ import { fullTypeName } from '../shared/buffer/types.ts';
 import { ConfigError, messageOf, RunError } from '../shared/errors.ts';
 import { uniqueId } from '../shared/ids.ts';
 import { type Survey, survey } from '../shared/inspect/survey.ts';
-import { DEFAULT_TARGET } from '../shared/pipeline/choices.ts';
+import { DEFAULT_TARGET } from '../shared/pipeline/defaults.ts';
 import { classify, isDatabase, isPipelineFile } from '../shared/pipeline/location.ts';
 import type { Pipeline } from '../shared/pipeline/model.ts';
 import { type Override, resolvePipeline } from '../shared/pipeline/resolve.ts';
@@ -52,7 +52,7 @@ export const init: Action = async (command, output) => {
   keys.set('target', target.set('mode', pipeline.mode));
   for (const [key, value] of Object.entries(found?.options ?? {})) source.set(key, spelled(key, value));
   for (const [key, { value }] of flags.overrides ?? new Map<string, Override>())
-    setKey(keys, key.split('.'), key === 'rejects.path' ? place(String(value), 'REJECTS') : typed(key, value));
+    setKey(keys, key.split('.'), key === 'rejects.path' ? place(String(value), 'REJECTS') : value);
   if (found && found.columns.length > 0) source.delete('columns');
   if (found && found.columns.length > 0) source.set('columns', columnsOf(found));
 
@@ -96,15 +96,6 @@ function spelled(key: string, value: unknown): unknown {
   if (Array.isArray(value)) return value.length === 1 && key === 'sheet' ? literal(value[0]) : value.map(literal);
   return value === '\t' ? 'tab' : typeof value === 'string' ? literal(value) : value;
 }
-
-/** Flags give numbers as text, which a file must not put in quotes. */
-function typed(key: string, value: unknown): unknown {
-  if (value instanceof Map) return new Map([...value].map(([name, each]) => [name, typed(key, each)]));
-  return NUMBERS.test(key) && /^\d+$/.test(String(value)) ? Number(value) : value;
-}
-
-const NUMBERS =
-  /(Lines|Header|Rows|Seconds|Errors|Wait|Batch|Bytes|Size|widths|overlap|partitions|connections|workers|memory|rows)$/;
 
 function setKey(keys: Keys, [key, ...rest]: readonly string[], value: unknown): void {
   if (rest.length === 0) keys.set(key, value);

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { ConfigError } from '../shared/errors.ts';
 import { historyOf, ledgerScript } from '../shared/inspect/history.ts';
-import { DEFAULT_TARGET } from '../shared/pipeline/choices.ts';
+import { DEFAULT_TARGET } from '../shared/pipeline/defaults.ts';
 import { draftOfTarget } from '../shared/pipeline/ledger-draft.ts';
 import { isPipelineFile } from '../shared/pipeline/location.ts';
 import type { Pipeline } from '../shared/pipeline/model.ts';

@@ -1,10 +1,10 @@
 import { statSync } from 'node:fs';
 import { dirname, extname } from 'node:path';
 import { ConfigError } from '../shared/errors.ts';
-import { DEFAULT_TARGET } from '../shared/pipeline/choices.ts';
+import { DEFAULT_TARGET } from '../shared/pipeline/defaults.ts';
 import { classify, isPipelineFile } from '../shared/pipeline/location.ts';
 import type { Draft } from '../shared/pipeline/resolve.ts';
-import { FLAGS, flagName } from './flags.ts';
+import { FLAGS } from './flags.ts';
 
 export interface LoadArguments {
   readonly sources: readonly string[];
@@ -46,7 +46,7 @@ export function draftOfArguments(sources: readonly string[], target: string): Dr
   const names = new Map([
     ['target', 'TARGET'],
     ...sources.map((_, index): [string, string] => [`source.${index}`, 'SOURCE']),
-    ...FLAGS.map((flag): [string, string] => [flag.key, flagName(flag)]),
+    ...FLAGS.map((flag): [string, string] => [flag.key, flag.name]),
   ]);
   return { input: { source: sources, target }, base: process.cwd(), names };
 }

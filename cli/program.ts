@@ -1,7 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { ConfigError } from '../shared/errors.ts';
-import { DEFAULT_HISTORY_RUNS } from '../shared/pipeline/choices.ts';
+import { DEFAULT_HISTORY_RUNS } from '../shared/pipeline/defaults.ts';
 import {
   type Action,
   check,
@@ -17,7 +17,7 @@ import {
   start,
   tune,
 } from './commands.ts';
-import { addFlagsOf, addPipelineFlags, usageOf } from './flags.ts';
+import { addFlagsOf, addPipelineFlags, HELP } from './flags.ts';
 import { Output, write } from './output.ts';
 import { redactArguments } from './text.ts';
 
@@ -157,7 +157,7 @@ export async function main(args: readonly string[]): Promise<number> {
     .version(manifest.version)
     .addHelpText('after', OVERVIEW)
     .configureHelp({
-      optionTerm: usageOf,
+      ...HELP,
       subcommandTerm: (command) => `${command.name()} ${command.usage().replace(/ ?\[options] ?/, '')}`,
     })
     .configureOutput({

@@ -1,7 +1,7 @@
-// Writes pipeline.schema.json and the tables of docs/pipeline.md from the schema: npx node scripts/generate-schema.ts
+// Writes pipeline.schema.json and the reference tables of the docs from the tables of options: npm run schema
 import { readFileSync, writeFileSync } from 'node:fs';
-import { jsonSchemaText, withReference } from './pipeline-reference.ts';
+import { jsonSchemaText, PAGES, withReference } from './pipeline-reference.ts';
 
-const page = new URL('../docs/pipeline.md', import.meta.url);
 writeFileSync(new URL('../pipeline.schema.json', import.meta.url), jsonSchemaText());
-writeFileSync(page, withReference(readFileSync(page, 'utf8')));
+for (const page of PAGES.map((path) => new URL(`../${path}`, import.meta.url)))
+  writeFileSync(page, withReference(readFileSync(page, 'utf8')));

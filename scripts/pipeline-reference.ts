@@ -1,75 +1,88 @@
-import * as z from 'zod';
+import { FLAGS } from '../cli/flags.ts';
+import { FAST_LOAD_OPTIONS } from '../shared/databases/fast-load.ts';
+import { MAX_INT32 } from '../shared/options/kinds.ts';
+import type { Schema, Table } from '../shared/options/option.ts';
+import * as pipeline from '../shared/pipeline/options/pipeline.ts';
+import { DATABASE_OPTIONS, OVERRIDE_OPTIONS, SOURCE_OPTIONS } from '../shared/pipeline/options/source.ts';
+import { STEP_OPTIONS } from '../shared/pipeline/options/steps.ts';
 import {
-  branchSchema,
-  bufferSchema,
-  commitSchema,
-  databaseSourceSchema,
-  fastLoadSchema,
-  overrideSchema,
-  pipelineSchema,
-  rejectsSchema,
-  sourceSchema,
-  stepSchema,
-  targetSchema,
-} from '../shared/pipeline/schema.ts';
-import { parameterSchema, taskSchema } from '../shared/pipeline/schema-tasks.ts';
+  COMMIT_OPTIONS,
+  DIMENSION_OPTIONS,
+  REJECTS_OPTIONS,
+  TARGET_OPTIONS,
+} from '../shared/pipeline/options/target.ts';
 
-type Node = z.core.JSONSchema.JSONSchema;
+/** The pages that have generated tables. */
+export const PAGES = ['docs/pipeline.md', 'docs/cli.md'];
 
-const SECTIONS: Readonly<Record<string, z.ZodObject>> = {
-  pipeline: pipelineSchema,
-  source: sourceSchema,
-  database: databaseSourceSchema,
-  override: overrideSchema,
-  fastLoad: fastLoadSchema,
-  step: stepSchema,
-  branch: branchSchema,
-  task: taskSchema,
-  parameter: parameterSchema,
-  buffer: bufferSchema,
-  target: targetSchema,
-  commit: commitSchema,
-  rejects: rejectsSchema,
+const SECTIONS: Readonly<Record<string, Table>> = {
+  pipeline: pipeline.PIPELINE_OPTIONS,
+  source: SOURCE_OPTIONS,
+  database: DATABASE_OPTIONS,
+  override: OVERRIDE_OPTIONS,
+  fastLoad: FAST_LOAD_OPTIONS,
+  step: STEP_OPTIONS,
+  branch: pipeline.BRANCH_OPTIONS,
+  task: pipeline.TASK_OPTIONS,
+  parameter: pipeline.PARAMETER_OPTIONS,
+  buffer: pipeline.BUFFER_OPTIONS,
+  target: TARGET_OPTIONS,
+  dimension: DIMENSION_OPTIONS,
+  commit: COMMIT_OPTIONS,
+  rejects: REJECTS_OPTIONS,
 };
 
-const KINDS: Readonly<Record<string, string>> = {
-  string: 'text',
-  integer: 'integer',
-  boolean: 'boolean',
-  array: 'list',
-  object: 'map',
-};
+const KINDS: Readonly<Record<string, string>> = { string: 'text', array: 'list', object: 'map' };
 
 /** The text of pipeline.schema.json. Draft 7 is the one that editors know best. */
 export function jsonSchemaText(): string {
-  return `${JSON.stringify(z.toJSONSchema(pipelineSchema, { target: 'draft-7', io: 'input' }), null, 2)}\n`;
+  const definitions: Record<string, Schema> = {};
+  const root = JSON.parse(JSON.stringify(pipeline.PIPELINE_SCHEMA), (_, node) => {
+    if (!node?.$id) return node;
+    const { $id, description, ...definition } = node;
+    definitions[$id] = definition;
+    return { description, allOf: [{ $ref: `#/definitions/${$id}` }] };
+  });
+  const $schema = 'http://json-schema.org/draft-07/schema#';
+  return `${JSON.stringify({ $schema, title: 'Millrace pipeline', ...root, definitions }, null, 2)}\n`;
 }
 
-/** A page with a fresh table between each `<!-- keys: SECTION -->` and `<!-- end -->`. */
+/** A page with a fresh table between each `<!-- keys: SECTION -->` or `<!-- flags -->` and its `<!-- end -->`. */
 export function withReference(page: string): string {
   return page.replace(
-    /(<!-- keys: (\w+) -->)[\s\S]*?(<!-- end -->)/g,
-    (_, start: string, name: string, end: string) => {
-      const section = SECTIONS[name];
-      if (!section) throw new Error(`The schema has no section ${name}.`);
-      return `${start}\n${table(z.toJSONSchema(z.strictObject(section.shape), { io: 'input' }))}\n${end}`;
-    },
+    /(<!-- (?:flags|keys: (\w+)) -->)[\s\S]*?(<!-- end -->)/g,
+    (_, start: string, name: string | undefined, end: string) =>
+      [start, ...(name === undefined ? flagRows() : keyRows(SECTIONS[name])), end].join('\n'),
   );
 }
 
-function table({ properties = {}, required = [] }: Node): string {
-  const rows = Object.entries(properties as Record<string, Node>).map(([key, node]) => {
-    const meaning = `${required.includes(key) ? 'Required. ' : ''}${node.description}`;
-    return `| \`${key}\` | ${kindOf(node)} | ${meaning} |`;
+function flagRows(): string[] {
+  const rows = FLAGS.map(({ name, argument, pairs, key }) => {
+    const value = pairs ? `"${pairs}"` : argument?.toUpperCase();
+    return `| ${value ? `\`${name} ${value}\`` : `\`${name}\`, \`--no${name.slice(1)}\``} | \`${key}\` |`;
   });
-  return ['| Key | Value | Meaning |', '| --- | --- | --- |', ...rows].join('\n');
+  return ['| Flag | Key |', '| --- | --- |', ...rows];
 }
 
-function kindOf(node: Node): string {
-  if (node.title) return node.title;
-  if (node.$ref ?? node.allOf) return 'text or map';
-  if (node.enum) return node.enum.map((value) => `\`${value}\``).join(' or ');
-  // The branch with a pattern is the placeholder, which the page explains once for all keys.
-  const branches = node.anyOf?.filter(({ pattern }) => pattern === undefined);
-  return branches?.map(kindOf).join(' or ') ?? KINDS[String(node.type)] ?? '';
+function keyRows(table: Table): string[] {
+  const rows = Object.entries(table).map(([key, { declaration }]) => {
+    const { schema, required, formats } = declaration;
+    const meaning = [
+      required && 'Required.',
+      schema.description,
+      schema.default !== undefined && !Array.isArray(schema.default) && `Default: \`${schema.default}\`.`,
+      formats && `For ${formats.join(', ')}.`,
+    ];
+    return `| \`${key}\` | ${kindOf(schema)} | ${meaning.filter(Boolean).join(' ')} |`;
+  });
+  return ['| Key | Value | Meaning |', '| --- | --- | --- |', ...rows];
+}
+
+function kindOf({ title, enum: choices, anyOf, type = 'object', minimum, maximum }: Schema): string {
+  if (title) return title;
+  if (choices) return choices.map((value) => `\`${value}\``).join(' or ');
+  if (maximum !== undefined && maximum < MAX_INT32) return `integer, ${minimum} to ${maximum}`;
+  // The form with a pattern is the placeholder, which the page explains once for all keys.
+  const forms = anyOf?.filter(({ pattern }) => pattern === undefined);
+  return forms?.map(kindOf).join(' or ') ?? KINDS[type] ?? type;
 }

@@ -4,15 +4,14 @@ import { historyOf, ledgerScript } from './inspect/history.ts';
 import { previewPipeline } from './inspect/preview.ts';
 import { runPipeline } from './job/run.ts';
 import type { History } from './ledger/entry.ts';
-import { DEFAULT_HISTORY_RUNS, DEFAULT_TARGET } from './pipeline/choices.ts';
+import { DEFAULT_HISTORY_RUNS, DEFAULT_TARGET } from './pipeline/defaults.ts';
 import { readPipelineFile } from './pipeline/file.ts';
 import { draftOfTarget } from './pipeline/ledger-draft.ts';
 import { isPipelineFile } from './pipeline/location.ts';
 import { type Mistake, PipelineError } from './pipeline/mistake.ts';
 import type { Pipeline } from './pipeline/model.ts';
+import type { PipelineInput, SourceInput, TargetInput } from './pipeline/options/pipeline.ts';
 import { type Draft, findMistakes, resolvePipeline, resolveTargetsOf } from './pipeline/resolve.ts';
-import type { PipelineInput, SourceInput, TargetInput } from './pipeline/schema.ts';
-import { validate } from './pipeline/validate.ts';
 import type { ReportOptions } from './report/report.ts';
 import type { ImportSummary } from './ssis/import.ts';
 import type { Preview, RunOptions, Summary } from './summary/summary.ts';
@@ -22,7 +21,7 @@ export type { Statistics } from './engine/statistics.ts';
 export { ConfigError, type Fault, MillraceError, RunError } from './errors.ts';
 export type { FileRecord, History, RunRecord } from './ledger/entry.ts';
 export { type Mistake, PipelineError } from './pipeline/mistake.ts';
-export type { PipelineInput, SourceInput, TargetInput } from './pipeline/schema.ts';
+export type { PipelineInput, SourceInput, TargetInput } from './pipeline/options/pipeline.ts';
 export type { ReportOptions } from './report/report.ts';
 export type { ImportedPackage, ImportSummary } from './ssis/import.ts';
 export type {
@@ -183,7 +182,7 @@ async function targetsOf(
   if (isPipeline(input))
     return { pipeline: await resolveTargetsOf(await draftOf(input, base), { params, env }), everyTable: false };
   const { everyTable, ...draft } = draftOfTarget(input, resolve(base), anyTable, { params, env });
-  return { pipeline: await resolveTargetsOf(validate(draft), { params, env }), everyTable };
+  return { pipeline: await resolveTargetsOf(draft, { params, env }), everyTable };
 }
 
 function isPipeline(input: SourceInput | TargetInput | PipelineInput): input is string | PipelineInput {
@@ -191,5 +190,5 @@ function isPipeline(input: SourceInput | TargetInput | PipelineInput): input is 
 }
 
 async function draftOf(pipeline: string | PipelineInput, base = '.'): Promise<Draft> {
-  return typeof pipeline === 'string' ? readPipelineFile(pipeline) : validate({ input: pipeline, base: resolve(base) });
+  return typeof pipeline === 'string' ? readPipelineFile(pipeline) : { input: pipeline, base: resolve(base) };
 }

@@ -3,6 +3,7 @@ import type { Reading } from '../buffer/text/reading.ts';
 import type { ColumnType } from '../buffer/types.ts';
 import { RunError } from '../errors.ts';
 import type { Dialect } from './dialect.ts';
+import type { FastLoad } from './fast-load.ts';
 
 /** The database will not take a row. It does not say which; `Database.sift` finds that out. */
 export class Refused extends RunError {
@@ -174,16 +175,6 @@ export interface ConnectOptions {
   readonly idleSeconds: number;
   /** See `Watchdog`. */
   readonly stallSeconds: number;
-}
-
-/** SSIS's fast-load options, for SQL Server. Each that is left out has its safe default. */
-export interface FastLoad {
-  readonly tableLock?: boolean;
-  readonly checkConstraints?: boolean;
-  readonly keepNulls?: boolean;
-  readonly keepIdentity?: boolean;
-  readonly fireTriggers?: boolean;
-  readonly rowsPerBatch?: number;
 }
 
 /** What the ledger's SQL needs that databases spell differently. */

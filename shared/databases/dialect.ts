@@ -1,6 +1,7 @@
 import type { Field } from '../buffer/column.ts';
 import type { ColumnType } from '../buffer/types.ts';
-import type { Connection, FastLoad, Table, TableColumn, TableName } from './database.ts';
+import type { Connection, Table, TableColumn, TableName } from './database.ts';
+import type { FastLoad } from './fast-load.ts';
 import { quote, quoteTable } from './sql.ts';
 
 /**

@@ -3,8 +3,8 @@ import type { EncoderModule } from '../buffer/encoder.ts';
 import type { Reading } from '../buffer/text/reading.ts';
 import { TEXT, WIDTH } from '../buffer/types.ts';
 import type { NewFile } from '../storage/storage.ts';
-import type { WriteOptions } from './options.ts';
 import type { Sink } from './sink.ts';
+import type { WriteOptions } from './write-options.ts';
 
 /** A format whose files are more than their rows one after another. */
 export interface Container {

@@ -2,7 +2,7 @@ import type { EncoderModule } from '../buffer/encoder.ts';
 import type { Cells } from '../buffer/text/cells.ts';
 import type { OwnSpellings } from '../buffer/text/spellings.ts';
 import type { Fault } from '../errors.ts';
-import type { ReadOptions } from './options.ts';
+import type { ReadOptions } from './read-options.ts';
 
 /** How much of a file's start decides its layout. */
 export const HEAD_BYTES = 1 << 20;

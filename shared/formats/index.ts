@@ -2,8 +2,8 @@ import { csv } from './delimited/index.ts';
 import { fixed } from './fixed/index.ts';
 import type { FormatEntry } from './format.ts';
 import { json, jsonl } from './json/index.ts';
-import type { ReadOptions } from './options.ts';
 import { parquet } from './parquet/index.ts';
+import type { ReadOptions } from './read-options.ts';
 import { xlsx } from './xlsx/index.ts';
 import { xml } from './xml/index.ts';
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Pass } from '../engine/pass.ts';
-import type { ReadOptions } from '../formats/options.ts';
+import type { ReadOptions } from '../formats/read-options.ts';
 
 /** What was worked out alike for all the files of a pass, and the options for which it was not. */
 export function workedOut({ files }: Pass): { agreed: ReadOptions; varying: string[] } {

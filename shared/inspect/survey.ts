@@ -1,7 +1,7 @@
 import { type Reading, settle } from '../buffer/text/reading.ts';
 import { COMMA_MARK, DOT_MARK } from '../buffer/text/traits.ts';
 import type { ReadColumn } from '../engine/flow.ts';
-import type { ReadOptions } from '../formats/options.ts';
+import type { ReadOptions } from '../formats/read-options.ts';
 import type { Pipeline } from '../pipeline/model.ts';
 import type { Spelling } from '../pipeline/settings.ts';
 import { Context } from '../run/context.ts';

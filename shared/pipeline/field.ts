@@ -1,8 +1,8 @@
 import type { Query } from '../databases/sql.ts';
 import { show } from '../errors.ts';
-import { suggest } from '../suggest.ts';
+import type { InputField } from '../options/option.ts';
 import { type Finding, isPlain, type Path, pathName } from './mistake.ts';
-import { bind, type Filled, fill, type PlaceholderValues } from './placeholders.ts';
+import { bind, type Filled, fill, type PlaceholderValues, secretsIn } from './placeholders.ts';
 
 /** What all the fields of one pipeline share. */
 export interface Reading {
@@ -22,16 +22,12 @@ export interface Reading {
 const TAKES_SECRETS =
   /^(tasks \d+ connection|(tasks \d+ )?(branches \S* )?(target( distribute \d+)?( connection)?|(source|steps \d+ (lookup from|sql)) connection))$/;
 
-export const HOLE = 'Do this, and then remove the todo.';
-
-const SIZE = /^(\d+(?:\.\d+)?) ?(?:([kmg])i?)?b?$/i;
-
 /**
  * One place in a pipeline as it was written, of any shape. Each reader fills in placeholders and returns the value.
  * It returns undefined where the value is absent, not yet known, or wrong; a wrong one is recorded, never thrown,
  * so that one pass finds every mistake.
  */
-export class Field {
+export class Field implements InputField {
   readonly path: Path;
   readonly value: unknown;
   readonly #reading: Reading;
@@ -68,7 +64,7 @@ export class Field {
 
   at(key: string): Field {
     const path = [...this.path, key];
-    const value = this.#reading.overrideAt(path) ?? this.#pairs().find(([name]) => name === key)?.[1];
+    const value = this.#reading.overrideAt(path) ?? pairsOf(this.value).find(([name]) => name === key)?.[1];
     return (value === undefined && this.#defaults?.get(key)) || new Field(value, path, this.#reading);
   }
 
@@ -94,9 +90,17 @@ export class Field {
     return new Field(this.value, this.path, this.#reading, new Map(keys.map((key) => [key, other.at(key)])));
   }
 
+  /** Takes a value that is not a map as short for a map that has it under this key. */
+  shortFor(key: string): Field {
+    return this.isMap ? this : new Field(this.value, this.path, this.#reading, new Map([[key, this]]));
+  }
+
   /** The keys and values of a map, in the order written. */
   entries(): [string, Field][] {
-    return this.#pairs().map(([key, value]) => [key, new Field(value ?? null, [...this.path, key], this.#reading)]);
+    return pairsOf(this.value).map(([key, value]) => [
+      key,
+      new Field(value ?? null, [...this.path, key], this.#reading),
+    ]);
   }
 
   /** The items of a list. A single value is a list of one. */
@@ -106,8 +110,8 @@ export class Field {
     return this.value.map((item: unknown, index) => new Field(item ?? null, [...this.path, index], this.#reading));
   }
 
-  wrong(reason: string): undefined {
-    this.#reading.findings.push({ path: this.path, reason });
+  wrong(reason: string, details?: Pick<Finding, 'todo' | 'secrets'>): undefined {
+    this.#reading.findings.push({ path: this.path, reason, ...details });
     return undefined;
   }
 
@@ -116,17 +120,22 @@ export class Field {
     if (this.given) this.wrong(reason);
   }
 
+  refuseKeys(keys: readonly string[], reason: string): void {
+    for (const key of keys) this.at(key).refuse(reason);
+  }
+
   /** Whether it has a `todo`. That is a mistake unless the pipeline is only being checked. */
   hasHole(): boolean {
     const todo = this.at('todo');
-    if (!this.#reading.lenient) for (const each of todo.items()) each.wrong(`${each.written} ${HOLE}`);
+    if (!this.#reading.lenient)
+      for (const each of todo.items()) each.wrong(`${each.written} Do this, and then remove the todo.`, { todo: true });
     return todo.given;
   }
 
   /** Text that may be empty. */
   anyText(): string | undefined {
     const scalar = typeof this.value === 'number' || typeof this.value === 'boolean';
-    return scalar ? this.wrong('must be text. Put it in quotes.') : this.#scalar('text');
+    return scalar ? this.wrong('must be text. Put it in quotes.') : this.scalar('text');
   }
 
   text(): string | undefined {
@@ -144,53 +153,8 @@ export class Field {
     return query;
   }
 
-  choice<T extends string>(choices: readonly T[]): T | undefined {
-    const text = this.#scalar(`one of ${choices.map(show).join(', ')}`);
-    if (text === undefined) return undefined;
-    return choices.find((each) => each === text) ?? this.wrong(`${this.shown} is not known. ${suggest(text, choices)}`);
-  }
-
-  boolean(): boolean | undefined {
-    const text = this.#scalar('true or false')?.toLowerCase();
-    if (text === undefined) return undefined;
-    return text === 'true' || text === 'false' ? text === 'true' : this.wrong('must be true or false.');
-  }
-
-  integer(least: number, most?: number): number | undefined {
-    const expected = `a whole number${most === undefined ? `, ${least} or more` : ` from ${least} to ${most}`}`;
-    const text = this.#scalar(expected);
-    if (text === undefined) return undefined;
-    const number = /^\d+$/.test(text) ? Number(text) : Number.NaN;
-    return number >= least && number <= (most ?? Number.MAX_SAFE_INTEGER) ? number : this.wrong(`must be ${expected}.`);
-  }
-
-  /** A number of bytes, written bare or with a unit. 1 MB is 2^20 bytes. */
-  size(most = Number.MAX_SAFE_INTEGER): number | undefined {
-    const expected = 'a size, such as 65536, 512KB, 10MB or 1GB';
-    const text = this.#scalar(expected);
-    if (text === undefined) return undefined;
-    const [, amount, unit = ' '] = SIZE.exec(text) ?? [];
-    const bytes = Math.floor(Number(amount) * 1024 ** ' kmg'.indexOf(unit.toLowerCase()));
-    if (!(bytes >= 1)) return this.wrong(`must be ${expected}.`);
-    return bytes <= most ? bytes : this.wrong(`must be at most ${Math.floor(most / 2 ** 30)}GB.`);
-  }
-
-  /** One ASCII character that does not end a line. */
-  character(): string | undefined {
-    const text = this.anyText();
-    if (text === undefined) return undefined;
-    if (text.toLowerCase() === 'tab' || text === '\\t') return '\t';
-    return /^[^\0\r\n\x80-\uffff]$/.test(text)
-      ? text
-      : this.wrong('must be one ASCII character in quotes, such as "|", or the word tab.');
-  }
-
-  #pairs(): [string, unknown][] {
-    if (this.value instanceof Map) return [...this.value].map(([key, value]) => [String(key), value]);
-    return this.isMap ? Object.entries(this.value as object) : [];
-  }
-
-  #scalar(expected: string): string | undefined {
+  /** Any single value, as text. */
+  scalar(expected: string): string | undefined {
     const { value } = this;
     if (value === undefined) return undefined;
     if (value === null) return this.wrong(`has no value. It must be ${expected}.`);
@@ -204,6 +168,14 @@ export class Field {
 
   #record({ wrong, missing, unset }: Pick<Filled, 'wrong' | 'missing' | 'unset'>): void {
     const { lenient, needsParams } = this.#reading;
-    for (const reason of [...wrong, ...(!lenient ? missing : needsParams ? unset : [])]) this.wrong(reason);
+    for (const reason of wrong) this.wrong(reason);
+    for (const reason of !lenient ? missing : needsParams ? unset : [])
+      this.wrong(reason, { secrets: secretsIn(this.value) });
   }
+}
+
+/** The keys and values of an object or a `Map`. Any other value has none. */
+export function pairsOf(value: unknown): [string, unknown][] {
+  if (value instanceof Map) return [...value].map(([key, item]) => [String(key), item]);
+  return typeof value === 'object' && value !== null && !Array.isArray(value) ? Object.entries(value) : [];
 }

@@ -5,7 +5,6 @@ import { ConfigError, codeOf } from '../errors.ts';
 import { classify } from './location.ts';
 import { mistake, type Path, PipelineError } from './mistake.ts';
 import type { Draft } from './resolve.ts';
-import { validate } from './validate.ts';
 
 const LARGEST_FILE = 4 * 2 ** 20;
 
@@ -27,7 +26,7 @@ const SYNTAX: Partial<Record<ErrorCode, string>> = {
   TAG_RESOLVE_FAILED: QUOTE,
 };
 
-/** Reads a pipeline file and holds it against the schema. It throws only if the file cannot be read as YAML. */
+/** Reads a pipeline file. It throws only if the file cannot be read as YAML. */
 export async function readPipelineFile(file: string): Promise<Draft> {
   return parsePipeline(readPipelineText(file), file);
 }
@@ -56,12 +55,12 @@ export function parsePipeline(text: string, file: string): Draft {
     );
   }
   if (isMap(document.contents)) keepDigits(document.get('parameters', true));
-  return validate({
+  return {
     input: toMaps(document, file),
     base: dirname(resolve(file)),
     file,
     lineOf: (path) => lineAt(offsetOf(document, path)),
-  });
+  };
 }
 
 export function readPipelineText(file: string): string {

@@ -9,6 +9,10 @@ export interface Finding {
   readonly reason: string;
   /** The last key of the path may be part of a password, so it gives the line but is not shown. */
   readonly hidden?: boolean;
+  /** It is a `todo`, which only a run takes for a mistake. */
+  readonly todo?: boolean;
+  /** The secrets in a value whose placeholders could not all be filled. */
+  readonly secrets?: readonly string[];
 }
 
 /** One thing that is wrong with a pipeline. It never holds a value that could be a password. */

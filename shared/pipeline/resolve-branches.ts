@@ -4,6 +4,7 @@ import { sentBy, takenBy } from '../transforms/model.ts';
 import type { Field } from './field.ts';
 import { MAIN } from './flows.ts';
 import type { Branch, Pipeline } from './model.ts';
+import { BRANCH_OPTIONS } from './options/pipeline.ts';
 import { resolveLoading } from './resolve-loading.ts';
 import { resolveSteps, type StepReading } from './resolve-steps.ts';
 import { identity, resolveTargets } from './resolve-target.ts';
@@ -29,10 +30,7 @@ export function resolveBranches(root: Field, main: Pipeline, reading: StepReadin
     ...written.map(([name, field]): Branch => {
       const own = field.at('source').given ? reading.source(field.at('source')) : undefined;
       if (own) field.at('from').refuse(`does not go with ${field.at('source').name}. Add a union step.`);
-      const from = field
-        .at('from')
-        .items()
-        .flatMap((item) => item.text() ?? []);
+      const from = BRANCH_OPTIONS.from.read(field.at('from'));
       const loading = field.at('target').given ? loadingOf(root, field, plain, own) : undefined;
       return { name, source: own, from, steps: resolveSteps(field.at('steps'), reading, own?.columns), loading };
     }),

@@ -1,10 +1,19 @@
 import { nameKey } from '../buffer/types.ts';
-import { CHANGED_FILES, DEFAULT_LEASE_SECONDS, DEFAULT_MAX_ERRORS, MODES, NEW_COLUMNS, OVERWRITES } from './choices.ts';
+import { readOptions } from '../options/option.ts';
 import type { Field } from './field.ts';
 import { classify } from './location.ts';
 import type { Pipeline } from './model.ts';
-import { absolute, readTable } from './resolve-target.ts';
-import type { DatabaseSource, Dimension, Rejects, Source, Target } from './settings.ts';
+import { columnName } from './options/kinds.ts';
+import { SHARED_OPTIONS } from './options/pipeline.ts';
+import {
+  COMMIT_OPTIONS,
+  DIMENSION_COLUMNS,
+  LOAD_OPTIONS,
+  mode as modeOption,
+  REJECTS_OPTIONS,
+} from './options/target.ts';
+import { absolute } from './resolve-target.ts';
+import type { DatabaseSource, Rejects, Source, Target } from './settings.ts';
 
 type Loading = Pick<
   Pipeline,
@@ -32,26 +41,25 @@ export function resolveLoading(
   const needsOneTable = (field: Field, what = ''): void => {
     if (!oneTable) field.wrong(`${what}needs one database table as the target.`);
   };
+  const { mode, key, dimension, changedFiles, newColumns } = readOptions(LOAD_OPTIONS, target);
+  const { reload, itemSize: itemBytes, leaseSeconds } = readOptions(SHARED_OPTIONS, root);
   const modeField = target.at('mode');
-  const mode = modeField.choice(MODES) ?? 'append';
-  const modeIsKnown = !modeField.written.includes('${') || modeField.choice(MODES) !== undefined;
+  const modeIsKnown = !modeField.written.includes('${') || modeOption.read(modeField) !== undefined;
   if (mode === 'upsert') needsOneTable(modeField, 'upsert ');
 
   const keyField = target.at('key');
-  const key = keyField.items().flatMap((item) => item.text()?.trim() ?? []);
   // An incremental read tells by the key which rows it has seen.
   const cursor = root.at('source').at('cursor');
   if (modeIsKnown && mode === 'append' && !cursor.given)
     keyField.refuse(`does nothing in append. Set ${modeField.name} to upsert.`);
-  if (new Set(key.map(nameKey)).size < key.length) keyField.wrong('names a column twice.');
 
   const dimensionField = target.at('dimension');
   if (modeIsKnown && mode !== 'upsert') dimensionField.refuse(`needs ${modeField.name} to be upsert.`);
   else if (!keyField.given) dimensionField.refuse(`needs ${keyField.name}, the columns that tell its members apart.`);
   if (source.database?.tables) dimensionField.refuse('does not go with many tables.');
+  if (dimension) checkDimension(dimensionField, key);
 
   const changedField = target.at('changedFiles');
-  const changedFiles = changedField.choice(CHANGED_FILES) ?? 'fail';
   if (changedFiles === 'replace') {
     needsOneTable(changedField, 'replace ');
     const fileColumn = root.at('source').at('fileColumn');
@@ -75,57 +83,23 @@ export function resolveLoading(
 
   const rejects = readRejects(root.at('rejects'), source, targets);
   if (rejects?.table !== undefined) needsOneTable(root.at('rejects').at('table'));
-  return {
-    mode,
-    key,
-    dimension: dimensionField.given ? readDimension(dimensionField, key) : undefined,
-    reload: root.at('reload').boolean() ?? false,
-    changedFiles,
-    newColumns: target.at('newColumns').choice(NEW_COLUMNS) ?? 'fail',
-    rejects,
-    commitRows: commitField.integer(1),
-    itemBytes: root.at('itemSize').size(),
-    leaseSeconds: root.at('leaseSeconds').integer(1) ?? DEFAULT_LEASE_SECONDS,
-  };
+  const commitRows = readOptions(COMMIT_OPTIONS, target.at('commit')).rows;
+  return { mode, key, dimension, reload, changedFiles, newColumns, rejects, commitRows, itemBytes, leaseSeconds };
 }
 
-function readDimension(field: Field, key: readonly string[]): Dimension {
-  const taken = new Set(key.map(nameKey));
-  const name = (item: Field): string | undefined => {
-    const text = item.text()?.trim();
-    if (text === undefined) return undefined;
-    if (taken.has(nameKey(text))) item.wrong(`${item.shown} is the key, or has another part in the dimension already.`);
-    taken.add(nameKey(text));
-    return text;
-  };
-  const [history, fixed, insertOnly] = ['history', 'fixed', 'insertOnly'].map((list) =>
-    field
-      .at(list)
-      .items()
-      .flatMap((item) => name(item) ?? []),
-  );
-  const [validFrom, validTo, current, surrogateKey] = ['validFrom', 'validTo', 'current', 'surrogateKey'].map(
-    (option) => name(field.at(option)),
-  );
+function checkDimension(field: Field, key: readonly string[]): void {
   if (!field.isMap) field.wrong('must be a map, such as { history: [city], current: is_current }.');
-  if (!field.at('validTo').given && !field.at('current').given)
-    field
-      .at('history')
-      .refuse(`needs ${field.at('validTo').name} or ${field.at('current').name}, to tell the current version.`);
-  const overwrite = field.at('overwrite').choice(OVERWRITES) ?? 'all';
-  if (!field.at('current').given) field.at('flags').refuse(`needs ${field.at('current').name}.`);
-  const flags = readFlags(field.at('flags'));
-  return { history, fixed, insertOnly, overwrite, validFrom, validTo, current, flags, surrogateKey };
-}
-
-/** They stand in SQL as they are, so they are plain words. */
-function readFlags(field: Field): string[] | undefined {
-  if (!field.given) return undefined;
-  const words = field.items().map((item) => item.text());
-  if (words.includes(undefined)) return undefined;
-  const plain = words.flatMap((word) => (/^\w+( \w+)*$/.test(word ?? '') ? (word ?? []) : []));
-  if (words.length === 2 && new Set(plain.map(nameKey)).size === 2) return plain;
-  return field.wrong('must be two different words of ASCII letters or digits, such as [Current, Expired].');
+  const taken = new Set(key.map(nameKey));
+  for (const item of Object.keys(DIMENSION_COLUMNS).flatMap((part) => field.at(part).items())) {
+    const name = columnName.read(item);
+    if (name === undefined) continue;
+    if (taken.has(nameKey(name))) item.wrong(`${item.shown} is the key, or has another part in the dimension already.`);
+    taken.add(nameKey(name));
+  }
+  const [validTo, current] = [field.at('validTo'), field.at('current')];
+  if (!validTo.given && !current.given)
+    field.at('history').refuse(`needs ${validTo.name} or ${current.name}, to tell the current version.`);
+  if (!current.given) field.at('flags').refuse(`needs ${current.name}.`);
 }
 
 function checkTableLoad(root: Field, { tables }: DatabaseSource, targets: readonly Target[]): void {
@@ -165,5 +139,5 @@ function readRejects(field: Field, source: Source, targets: readonly Target[]): 
     ...targets.map((each) => 'path' in each && each.path),
   ];
   if (path !== undefined && taken.includes(path)) place.wrong('is also a source or a target. Name another file.');
-  return { path, table: readTable(table), maxErrors: maxErrors.integer(0) ?? DEFAULT_MAX_ERRORS };
+  return { ...readOptions(REJECTS_OPTIONS, field), path };
 }

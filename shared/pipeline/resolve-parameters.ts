@@ -1,8 +1,8 @@
 import { respell } from '../buffer/text/value.ts';
-import { type ColumnType, MAX_DECIMAL_DIGITS, nameKey, parseType, TEXT, TYPE_NAMES } from '../buffer/types.ts';
+import { type ColumnType, MAX_DECIMAL_DIGITS, nameKey, parseType, TEXT } from '../buffer/types.ts';
 import type { Variable, Variables } from '../expressions/expression.ts';
-import { suggest } from '../suggest.ts';
 import type { Field } from './field.ts';
+import { columnType } from './options/kinds.ts';
 
 const GUESSES = ['bool', 'int32', 'int64', 'date', 'timestamp', 'timestamptz'];
 
@@ -19,9 +19,9 @@ export class Parameters {
     for (const [name, field] of declarations.entries()) {
       checkName(name, field);
       if (this.#declared.has(nameKey(name))) field.wrong('is declared twice. Case does not count in names.');
-      this.#declared.set(nameKey(name), { field, type: readType(field.at('type')) });
+      this.#declared.set(nameKey(name), { field, type: columnType.read(field.at('type')) });
       this.#names.add(name);
-      const fallback = field.isMap ? field.at('default') : field;
+      const fallback = field.shortFor('default').at('default');
       const isOverridden = Object.keys(given).some((each) => nameKey(each) === nameKey(name));
       const text = textOf(isOverridden ? fallback.under({ lenient: true }) : fallback);
       if (text !== undefined) this.set(name, { type: narrowest(text), text });
@@ -72,13 +72,6 @@ function textOf(field: Field): string | undefined {
   const { value } = field;
   if (value === null) return undefined;
   return typeof value === 'number' || typeof value === 'boolean' ? String(value) : field.anyText();
-}
-
-function readType(field: Field): ColumnType | undefined {
-  const text = field.text();
-  if (text === undefined) return undefined;
-  const hint = /^decimal/i.test(text) ? 'Write "decimal(p,s)", in quotes.' : suggest(text, TYPE_NAMES);
-  return parseType(text) ?? field.wrong(`${field.shown} is not a type. ${hint}`);
 }
 
 /** The narrowest type that gives the text back as it is. A default that is text or a decimal keeps its kind. */

@@ -1,44 +1,35 @@
 import { resolve } from 'node:path';
 import { nameKey } from '../buffer/types.ts';
+import { readOptions } from '../options/option.ts';
 import { inAnyCase } from '../storage/any-case.ts';
-import { SOURCE_DEFAULTS } from './choices.ts';
 import type { Field } from './field.ts';
 import { classify, readS3 } from './location.ts';
-import { readColumns } from './resolve-columns.ts';
+import { COLUMN_OPTIONS, DATABASE_OPTIONS, FILE_OPTIONS } from './options/source.ts';
 import { readsDatabase, resolveDatabase } from './resolve-database.ts';
-import { resolveReading } from './resolve-reading.ts';
-import { resolveSpelling } from './resolve-spelling.ts';
+import { resolveReading, resolveSpelling } from './resolve-reading.ts';
 import type { Source } from './settings.ts';
 
 /** Reads `source`. `paths` is empty unless every path is known and right. */
 export function resolveSource(field: Field, target: Field, base: string): Source {
   if (field.hasHole()) return { paths: [], base, columns: [] };
-  const reads = readsDatabase(field);
-  const script = field.at('script').text();
-  if (field.at('script').given)
-    for (const [key, other] of field.entries()) if (key !== 'script') other.wrong('does not go with a script.');
-  const paths = reads || field.at('script').given ? [] : readPaths(field);
-  const defaults = field.at('defaults').choice(SOURCE_DEFAULTS);
-  const source: Source = {
-    paths: defaults ? paths.map(inAnyCase) : paths,
-    script: script && resolve(base, script),
-    database: reads ? resolveDatabase(field, target, base) : undefined,
-    base,
-    defaults,
-    ...resolveReading(field, defaults),
-    columns: readColumns(field.at('columns')),
-    fileColumn: field.at('fileColumn').text(),
-    lineColumn: field.at('lineColumn').text(),
-    ...resolveSpelling(field),
-  };
-  if (source.fileColumn && source.lineColumn && nameKey(source.fileColumn) === nameKey(source.lineColumn)) {
+  const columns = readOptions(COLUMN_OPTIONS, field);
+  const { fileColumn, lineColumn } = columns;
+  if (fileColumn && lineColumn && nameKey(fileColumn) === nameKey(lineColumn))
     field.at('lineColumn').wrong(`must differ from ${field.at('fileColumn').name}.`);
+  const common = { paths: [], base, ...columns, ...resolveSpelling(field) };
+  if (field.at('script').given) {
+    field.refuseKeys(Object.keys({ ...FILE_OPTIONS, ...DATABASE_OPTIONS }), 'does not go with a script.');
+    const script = field.at('script').text();
+    return { ...common, script: script && resolve(base, script) };
   }
-  return source;
+  if (readsDatabase(field)) return { ...common, database: resolveDatabase(field, target, base) };
+  field.refuseKeys(Object.keys(DATABASE_OPTIONS), 'applies only to a database as the source.');
+  const paths = readPaths(field.shortFor('path').at('path'));
+  const defaults = FILE_OPTIONS.defaults.read(field.at('defaults'));
+  return { ...common, paths: defaults ? paths.map(inAnyCase) : paths, defaults, ...resolveReading(field, defaults) };
 }
 
-function readPaths(source: Field): string[] {
-  const field = source.isMap ? source.at('path') : source;
+function readPaths(field: Field): string[] {
   if (!field.given) field.wrong('is missing. Give a file, folder or glob, or a connection.');
   const paths = field.items().map(readPath);
   return paths.every((path) => path !== undefined) ? paths : [];

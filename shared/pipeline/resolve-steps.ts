@@ -1,23 +1,25 @@
 import { resolve } from 'node:path';
-import { nameKey, parseType, TEXT, TYPE_NAMES } from '../buffer/types.ts';
+import { nameKey } from '../buffer/types.ts';
 import type { ScopeColumn } from '../expressions/expression.ts';
+import { namedEntries } from '../options/kinds.ts';
+import { readOptions } from '../options/option.ts';
 import { suggest } from '../suggest.ts';
 import { passedFrom } from '../transforms/lineage.ts';
-import {
-  AGGREGATES,
-  type AggregateSpec,
-  type Disposition,
-  type Named,
-  type Pair,
-  type RowSpec,
-  type Step,
-  type StreamSpec,
-  type TypedName,
-} from '../transforms/model.ts';
-import { DISPOSITIONS, JOIN_TYPES, NO_MATCH } from './choices.ts';
+import type { Disposition, Named, RowSpec, Step, StreamSpec } from '../transforms/model.ts';
 import type { Field } from './field.ts';
-import { classify, DATABASES, isDatabase, readConnection } from './location.ts';
 import { pathName } from './mistake.ts';
+import {
+  AGGREGATE_OPTIONS,
+  disposition,
+  ERROR_OPTIONS,
+  JOIN_OPTIONS,
+  LOOKUP_OPTIONS,
+  SCRIPT_OPTIONS,
+  SORT_OPTIONS,
+  SQL_OPTIONS,
+  STEP_KINDS,
+} from './options/steps.ts';
+import { resolveConnection } from './resolve-database.ts';
 import type { Language } from './resolve-tasks.ts';
 import type { Source } from './settings.ts';
 
@@ -34,87 +36,47 @@ type Spec = RowSpec | StreamSpec;
 type Known = StepReading & { readonly known: ScopeColumn[] };
 type Reader = (field: Field, reading: Known, onError: Disposition) => Spec;
 
-const READERS: Readonly<Record<string, Reader>> = {
+const READERS: Readonly<Record<keyof typeof STEP_KINDS, Reader>> = {
   derive: (field, known) => ({ kind: 'derive', columns: expressions(field, known) }),
-  convert: (field) => ({ kind: 'convert', columns: entries(field).flatMap(([name, type]) => typed(name, type) ?? []) }),
-  select: (field) => ({ kind: 'select', columns: names(field) }),
-  drop: (field) => ({ kind: 'drop', columns: names(field) }),
-  rename: (field) => ({
-    kind: 'rename',
-    columns: entries(field).map(([other, name]) => ({ name: name.text() ?? other, other })),
-  }),
+  convert: (field) => ({ kind: 'convert', columns: STEP_KINDS.convert.read(field) }),
+  select: (field) => ({ kind: 'select', columns: STEP_KINDS.select.read(field) }),
+  drop: (field) => ({ kind: 'drop', columns: STEP_KINDS.drop.read(field) }),
+  rename: (field) => ({ kind: 'rename', columns: STEP_KINDS.rename.read(field) }),
   filter: (field, known) => ({ kind: 'filter', expression: expression(field, known) }),
   split: (field, known) => ({ kind: 'split', branches: expressions(field, known) }),
-  multicast: (field) => ({ kind: 'multicast', branches: names(field) }),
-  union: (field) => ({ kind: 'union', branches: names(field) }),
-  count: (field) => ({ kind: 'count', name: field.text() ?? '' }),
+  multicast: (field) => ({ kind: 'multicast', branches: STEP_KINDS.multicast.read(field) }),
+  union: (field) => ({ kind: 'union', branches: STEP_KINDS.union.read(field) }),
+  count: (field) => ({ kind: 'count', name: STEP_KINDS.count.read(field) ?? '' }),
   lookup(field, reading, onError) {
-    const [noMatch, unmatched] = [field.at('noMatch'), field.at('unmatched').text()];
-    const otherwise = unmatched !== undefined ? 'redirect' : onError === 'ignore' ? 'null' : onError;
-    const chosen = noMatch.value === null ? 'null' : (noMatch.choice(NO_MATCH) ?? otherwise);
-    if (chosen !== 'redirect') field.at('unmatched').refuse(`does not go with ${noMatch.name}: ${chosen}.`);
-    const [ignoreCase, ignorePadding, nullsMatch] = ['ignoreCase', 'ignorePadding', 'nullsMatch'].map((key) =>
-      field.at(key).boolean(),
-    );
-    const source = reading.source(field.at('from'));
-    return {
-      kind: 'lookup',
-      source,
-      ...matching(field),
-      noMatch: chosen,
-      unmatched,
-      ignoreCase,
-      ignorePadding,
-      nullsMatch,
-    };
+    const options = readOptions(LOOKUP_OPTIONS, field);
+    const otherwise = options.unmatched !== undefined ? 'redirect' : onError === 'ignore' ? 'null' : onError;
+    const noMatch = options.noMatch ?? otherwise;
+    if (noMatch !== 'redirect')
+      field.at('unmatched').refuse(`does not go with ${field.at('noMatch').name}: ${noMatch}.`);
+    const source = field.at('from').given ? reading.source(field.at('from')) : undefined;
+    return { kind: 'lookup', source, ...options, noMatch };
   },
   script(field, { base }) {
-    const path = (field.isMap ? needed(field.at('path')) : field).text();
-    return { kind: 'script', path: resolve(base, path ?? ''), ordered: field.at('ordered').boolean() ?? false };
+    const options = readOptions(SCRIPT_OPTIONS, field.shortFor('path'));
+    return { kind: 'script', ...options, path: resolve(base, options.path) };
   },
-  sort: (field) => ({
-    kind: 'sort',
-    by: names(field.isMap ? needed(field.at('by')) : field).map((text) => ({
-      name: text.replace(/\s+(asc|desc)$/i, ''),
-      descending: /\s+desc$/i.test(text),
-    })),
-    distinct: field.at('distinct').boolean() ?? false,
-    ignoreCase: field.at('ignoreCase').boolean() ?? false,
-  }),
+  sort: (field) => ({ kind: 'sort', ...readOptions(SORT_OPTIONS, field.shortFor('by')) }),
   aggregate(field) {
-    const [by, columns] = [field.at('by'), field.at('columns')];
-    if (!by.given && !columns.given) field.wrong('needs `by`, `columns` or both.');
-    return {
-      kind: 'aggregate',
-      by: names(by),
-      columns: columns.given ? entries(columns).flatMap(([name, each]) => aggregate(name, each) ?? []) : [],
-    };
+    if (!field.at('by').given && !field.at('columns').given) field.wrong('needs `by`, `columns` or both.');
+    return { kind: 'aggregate', ...readOptions(AGGREGATE_OPTIONS, field) };
   },
-  join: (field) => ({
-    kind: 'join',
-    with: needed(field.at('with')).text() ?? '',
-    type: field.at('type').choice(JOIN_TYPES) ?? 'inner',
-    ...matching(field),
-    nullsMatch: field.at('nullsMatch').boolean() ?? false,
+  join: (field) => ({ kind: 'join', ...readOptions(JOIN_OPTIONS, field) }),
+  sql: (field, { base }) => ({
+    kind: 'sql',
+    ...resolveConnection(field.at('connection'), base),
+    statement: field.at('statement').query() ?? { pieces: [''], values: [] },
+    ...readOptions(SQL_OPTIONS, field),
   }),
-  sql(field, { base }) {
-    const place = needed(field.at('connection'));
-    const text = place.text();
-    const location = classify(text ?? place.written);
-    if (text !== undefined && !isDatabase(location)) place.wrong(`must be ${DATABASES}, or an ADO.NET string.`);
-    const database = isDatabase(location) ? location : 'postgres';
-    return {
-      kind: 'sql',
-      database,
-      connection: (text !== undefined && isDatabase(location) && readConnection(place, database, text, base)) || '',
-      statement: needed(field.at('statement')).query() ?? { pieces: [''], values: [] },
-      columns: field
-        .at('columns')
-        .items()
-        .flatMap((item) => item.text() ?? []),
-    };
-  },
 };
+
+function isKind(key: string): key is keyof typeof READERS {
+  return Object.hasOwn(READERS, key);
+}
 
 /** Expressions are checked against the `declared` columns, for as long as steps leave those alone. */
 export function resolveSteps(list: Field, reading: StepReading, declared: readonly ScopeColumn[] = []): Step[] {
@@ -124,19 +86,17 @@ export function resolveSteps(list: Field, reading: StepReading, declared: readon
     return [];
   }
   return (list.value.length > 0 ? list.items() : []).flatMap((field) => {
-    const [kind, second] = field.entries().flatMap(([key]) => (Object.hasOwn(READERS, key) ? key : []));
+    const [kind, second] = field.entries().flatMap(([key]) => (isKind(key) ? key : []));
     if (field.hasHole() && kind === undefined) return [];
     if (second !== undefined) field.at(second).wrong('is a step of its own. Put a dash before it.');
-    // The schema names a key that is no step.
-    if (kind === undefined && field.entries().every(([key]) => /^(on|errors$)/.test(key)))
+    // An unknown key is reported by `validate`.
+    if (kind === undefined && field.entries().every(([key]) => key in ERROR_OPTIONS))
       field.wrong(`must be one of the steps ${Object.keys(READERS).join(', ')}.`);
     if (kind === undefined) return [];
-    const errors = field.at('errors').text();
+    const { errors, onNull, ...given } = readOptions(ERROR_OPTIONS, field);
     const hasPlace = reading.hasRejects || errors !== undefined;
-    const [onError, onTruncation] = ['onError', 'onTruncation'].map(
-      (key) =>
-        (field.at(key).isMap ? undefined : field.at(key).choice(DISPOSITIONS)) ?? (hasPlace ? 'redirect' : 'fail'),
-    );
+    const otherwise = hasPlace ? 'redirect' : 'fail';
+    const { onError = otherwise, onTruncation = otherwise } = given;
     const spec = READERS[kind](
       field.at(kind),
       { ...reading, known: declared.filter(({ name }) => passedFrom(name, before) === nameKey(name)) },
@@ -144,7 +104,6 @@ export function resolveSteps(list: Field, reading: StepReading, declared: readon
     );
     const [errorsIn, truncationsIn] = ['onError', 'onTruncation'].map((key) => byColumn(field.at(key), spec));
     if (kind !== 'filter' && kind !== 'split') field.at('onNull').refuse('goes only with filter and split.');
-    const onNull = field.at('onNull').choice(DISPOSITIONS);
     const redirects = [
       ...[...(errorsIn ?? []), ...(truncationsIn ?? [])].map(([, each]) => each),
       onNull,
@@ -174,44 +133,14 @@ function byColumn(field: Field, spec: Spec): [string, Disposition][] | undefined
   if (!field.isMap) return undefined;
   if (spec.kind !== 'derive' && spec.kind !== 'convert') return field.wrong('can be a map only in derive and convert.');
   const made = spec.columns.map(({ name }) => name);
-  return entries(field).map(([name, each]) => {
+  return namedEntries(field, '{ name: ignore }').map(([name, each]) => {
     if (!made.map(nameKey).includes(nameKey(name))) each.wrong(`is no column of this step. ${suggest(name, made)}`);
-    return [nameKey(name), each.choice(DISPOSITIONS) ?? 'fail'];
+    return [nameKey(name), disposition.read(each) ?? 'fail'];
   });
 }
 
-function needed(field: Field): Field {
-  if (!field.given) field.wrong('is missing.');
-  return field;
-}
-
-function entries(field: Field): [string, Field][] {
-  const all = field.entries();
-  if (all.length === 0) field.wrong('must be a map of names, such as { name: value }.');
-  if (new Set(all.map(([name]) => nameKey(name))).size < all.length)
-    field.wrong('has a name twice. Case and padding do not count in names.');
-  return all;
-}
-
-function names(field: Field): string[] {
-  const all = field.items().flatMap((item) => item.text() ?? []);
-  if (new Set(all.map(nameKey)).size < all.length) field.wrong('has a name twice.');
-  return all;
-}
-
-function pairs(field: Field): Pair[] {
-  if (!field.isMap) return names(field).map((name) => ({ name, other: name }));
-  return entries(field).map(([name, other]) => ({ name, other: other.text() ?? name }));
-}
-
-function matching(field: Field): { on: Pair[]; columns?: Pair[] } {
-  const columns = field.at('columns');
-  const isEmpty = Array.isArray(columns.value) && columns.value.length === 0;
-  return { on: pairs(needed(field.at('on'))), columns: isEmpty ? [] : columns.given ? pairs(columns) : undefined };
-}
-
 function expressions(field: Field, known: Known): Named[] {
-  return entries(field).map(([name, each]) => ({ name, expression: expression(each, known) }));
+  return namedEntries(field, '{ name: value }').map(([name, each]) => ({ name, expression: expression(each, known) }));
 }
 
 /** It is taken as it was written, so that no value from outside can become a part of it. */
@@ -228,24 +157,4 @@ export function expression(field: Field, { known = [], language }: Partial<Known
     if (mistake !== undefined) field.wrong(mistake);
   }
   return written;
-}
-
-function typed(name: string, field: Field): TypedName | undefined {
-  const text = field.text();
-  const length = /^text\s*\(\s*([1-9]\d{0,8})\s*\)$/i.exec(text ?? '')?.[1];
-  const type = length ? TEXT : parseType(text ?? '');
-  if (type || text === undefined) return type && { name, type, maxLength: length ? Number(length) : undefined };
-  return field.wrong(
-    `${field.shown} is not a type. ${/^decimal/i.test(text) ? 'Write "decimal(p,s)", in quotes.' : suggest(text, [...TYPE_NAMES, 'text(n)'])}`,
-  );
-}
-
-function aggregate(name: string, field: Field): AggregateSpec['columns'][number] | undefined {
-  const [, word = '', inside = ''] = /^\s*(\w+)\s*\((.*)\)\s*$/s.exec(field.text() ?? '') ?? [];
-  const is = AGGREGATES.find((each) => each.toLowerCase() === word.toLowerCase());
-  const of = inside.trim().replace(/^\[(.*)\]$/s, '$1');
-  if (is === 'count' && (of === '' || of === '*')) return { name, is };
-  return is && of !== ''
-    ? { name, is, of }
-    : field.wrong(`must be one of ${AGGREGATES.join(', ')}, with a column in brackets: sum(amount).`);
 }

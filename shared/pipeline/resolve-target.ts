@@ -1,13 +1,15 @@
 import { extname, resolve } from 'node:path';
-import type { FastLoad } from '../databases/database.ts';
-import { MAX_CONNECTIONS } from './choices.ts';
+import { WRITE_OPTIONS, type WriteOptions } from '../formats/write-options.ts';
+import { readOptions } from '../options/option.ts';
 import type { Field } from './field.ts';
 import { classify, DATABASES, readConnection, readS3 } from './location.ts';
-import { checkFileOptions, FILE_OPTIONS, type FileOptions, readFileOptions } from './resolve-writing.ts';
+import { OUTPUT_OPTIONS, TABLE_TARGET_OPTIONS } from './options/target.ts';
+import { checkWriting, resolveWriting } from './resolve-writing.ts';
 import type { DatabaseTarget, FileTarget, Source, Target } from './settings.ts';
-import { isTableName, ownName, tableNameFor } from './table-name.ts';
+import { ownName, tableNameFor } from './table-name.ts';
 
-const DATABASE_OPTIONS = ['table', 'connections', 'ledgerSchema'];
+const OF_DATABASES = Object.keys(TABLE_TARGET_OPTIONS);
+const OF_FILES = Object.keys(WRITE_OPTIONS);
 const TARGETS = `${DATABASES}, a file, a folder, s3://BUCKET/PREFIX, or - for standard output`;
 
 const FORMAT_OF_EXTENSION: Readonly<Record<string, FileTarget['format']>> = {
@@ -26,7 +28,7 @@ export function resolveTargets(field: Field, source: Source): Target[] {
   const distribute = field.at('distribute');
   if (distribute.given) {
     const reason = `does not go with ${distribute.name}. Set it on a target in that list.`;
-    refuse(field, ['connection', 'path', ...DATABASE_OPTIONS, ...FILE_OPTIONS], reason);
+    field.refuseKeys(['connection', 'path', ...OF_DATABASES, ...OF_FILES], reason);
   }
   const targets = new Map<string, Target>();
   for (const entry of distribute.given ? distribute.items() : [field]) {
@@ -46,32 +48,29 @@ function resolveTarget(field: Field, source: Source): Target | undefined {
   if (!place.given) return field.wrong('needs one of connection, path or distribute.');
 
   // Options are read before the place is judged, so that `check` finds their mistakes with no placeholder value.
-  const table = readTable(field.at('table'));
-  const connections = field.at('connections').integer(1, MAX_CONNECTIONS) ?? 1;
-  const ledgerSchema = readSchema(field.at('ledgerSchema'));
-  const asked = readFastLoad(field.at('fastLoad'));
-  const file = readFileOptions(field);
+  const options = readOptions(TABLE_TARGET_OPTIONS, field);
+  const asked = OUTPUT_OPTIONS.fastLoad.read(field.at('fastLoad'));
+  const file = resolveWriting(field);
   const text = place.text();
   const location = classify(text ?? place.written);
   const fastLoad = location === 'mssql' || text === undefined ? asked : undefined;
   // A pipeline for SQL Server may be pointed at another database, as in a test.
   if (text !== undefined && !fastLoad && !(connection.given && place.written.startsWith('${')))
-    refuse(field.at('fastLoad'), Object.keys(asked ?? {}), 'applies only to SQL Server.');
+    field.at('fastLoad').refuseKeys(Object.keys(asked ?? {}), 'applies only to SQL Server.');
   switch (location) {
     case 'postgres':
     case 'mssql':
     case 'oracle':
     case 'duckdb': {
-      refuse(field, FILE_OPTIONS, 'applies only to a file, and the target is a database.');
-      const name = field.at('table').given ? table : defaultTable(field.at('table'), location, source);
+      field.refuseKeys(OF_FILES, 'applies only to a file, and the target is a database.');
+      const table = field.at('table').given ? options.table : defaultTable(field.at('table'), location, source);
       const connection = text && readConnection(place, location, text, source.base);
-      if (name === undefined || connection === undefined) return undefined;
-      return { kind: 'database', database: location, connection, table: name, connections, ledgerSchema, fastLoad };
+      if (table === undefined || connection === undefined) return undefined;
+      return { ...options, kind: 'database', database: location, connection, table, fastLoad };
     }
     case 'stdio':
-      refuse(
-        field,
-        [...DATABASE_OPTIONS, ...FILE_OPTIONS.filter((key) => key !== 'format')],
+      field.refuseKeys(
+        [...OF_DATABASES, ...OF_FILES.filter((key) => key !== 'format')],
         'does not apply to -, which writes JSON Lines.',
       );
       if (file.format && file.format !== 'jsonl')
@@ -91,7 +90,7 @@ function resolveFile(
   field: Field,
   place: Field,
   text: string,
-  options: FileOptions,
+  options: Partial<WriteOptions>,
   source: Source,
 ): FileTarget | undefined {
   const packed = extname(text).toLowerCase() === '.gz';
@@ -101,12 +100,12 @@ function resolveFile(
     /(^|[\\/])\.{0,2}$/.test(text) || extname(text) === '' || /^s3:\/\/[^/]*$/.test(text) ? 'folder' : 'file';
   const format = formatField.given ? options.format : kind === 'folder' ? 'csv' : FORMAT_OF_EXTENSION[extension];
   const remedy = `End a file's name in ${Object.keys(FORMAT_OF_EXTENSION).join(', ')} or .duckdb and a folder's in /, or set ${formatField.name}.`;
-  refuse(field, DATABASE_OPTIONS, `applies only to a database, and the target is a ${kind}.`);
+  field.refuseKeys(OF_DATABASES, `applies only to a database, and the target is a ${kind}.`);
   if (format === undefined) return formatField.given ? undefined : place.wrong(`its format is not known. ${remedy}`);
   const gzip = options.gzip ?? ((packed && kind === 'file') || undefined);
   if (gzip && !options.gzip && (format === 'xlsx' || format === 'parquet'))
     return place.wrong(`must not end in .gz, as ${format} is compressed already.`);
-  checkFileOptions(field, options, format);
+  checkWriting(field, options, format);
   const path = absolute(source.base, text);
   if (source.paths.some((each) => foldCase(absolute(source.base, each)) === foldCase(path))) {
     return place.wrong(`is also a source. Write to another ${kind}.`);
@@ -120,33 +119,6 @@ export function absolute(base: string, path: string): string {
   return classify(path) === 's3' ? path.replace(/\/+$/, '') : resolve(base, path);
 }
 
-function readFastLoad(field: Field): FastLoad | undefined {
-  const flag = (key: string): boolean | undefined => field.at(key).boolean();
-  const options = {
-    tableLock: flag('tableLock'),
-    checkConstraints: flag('checkConstraints'),
-    keepNulls: flag('keepNulls'),
-    keepIdentity: flag('keepIdentity'),
-    fireTriggers: flag('fireTriggers'),
-    rowsPerBatch: field.at('rowsPerBatch').integer(1, 2 ** 31 - 1),
-  };
-  const given = Object.entries(options).filter(([, value]) => value !== undefined);
-  return given.length > 0 ? Object.fromEntries(given) : undefined;
-}
-
-export function readSchema(field: Field): string | undefined {
-  const schema = field.text();
-  return schema === undefined || isTableName(`${schema}.t`)
-    ? schema
-    : field.wrong('must be one name. Put one that holds a dot in double quotes.');
-}
-
-export function readTable(field: Field): string | undefined {
-  const table = field.text();
-  if (table === undefined || isTableName(table)) return table;
-  return field.wrong('must be NAME or SCHEMA.NAME. Put a part that holds a dot in double quotes.');
-}
-
 function defaultTable(field: Field, database: DatabaseTarget['database'], source: Source): string | undefined {
   // Each of many tables is given its own name when they are listed.
   if (source.database?.tables) return '';
@@ -154,10 +126,6 @@ function defaultTable(field: Field, database: DatabaseTarget['database'], source
   if (database !== 'duckdb' || source.database) return field.wrong('is missing. Name the table to load.');
   if (source.paths.length === 0) return undefined;
   return tableNameFor(source.paths, source.base) ?? field.wrong("is missing, and the source's name does not give one.");
-}
-
-function refuse(field: Field, keys: readonly string[], reason: string): void {
-  for (const key of keys) field.at(key).refuse(reason);
 }
 
 /** Equal for two targets that are the same place. */

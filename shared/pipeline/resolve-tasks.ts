@@ -1,17 +1,20 @@
 import { nameKey } from '../buffer/types.ts';
 import type { Variable } from '../expressions/expression.ts';
+import { integer } from '../options/kinds.ts';
+import { readOptions } from '../options/option.ts';
 import type { Step } from '../transforms/model.ts';
-import { DEFAULT_LEASE_SECONDS, DEFAULT_STALL_SECONDS } from './choices.ts';
 import type { Field } from './field.ts';
 import { flowsOf } from './flows.ts';
-import { classify, DATABASES, isDatabase, readConnection } from './location.ts';
+import { DATABASES } from './location.ts';
 import { pathName } from './mistake.ts';
 import type { Pipeline, SetTask, SqlTask, Task } from './model.ts';
+import { SHARED_OPTIONS, TASK_OPTIONS } from './options/pipeline.ts';
+import { resolveConnection } from './resolve-database.ts';
 import { checkName, type Parameters } from './resolve-parameters.ts';
 import { expression } from './resolve-steps.ts';
 
 /** The top-level keys that are the defaults of each flow. */
-export const SHARED = ['buffer', 'workers', 'memory', 'rejects', 'reload', 'itemSize', 'leaseSeconds', 'stallSeconds'];
+export const SHARED = Object.keys(SHARED_OPTIONS);
 const OF_FLOWS = ['source', 'steps', 'branches', 'target'];
 const OF_SQL = ['connection', 'sets', 'transaction'];
 
@@ -34,7 +37,8 @@ export interface TaskReading {
 
 /** The pipeline that holds tasks. It reads and writes nothing itself. */
 export function holderOf(root: Field, base: string): Pipeline {
-  for (const key of OF_FLOWS) root.at(key).refuse('does not go with tasks. Put it in a task of its own.');
+  root.refuseKeys(OF_FLOWS, 'does not go with tasks. Put it in a task of its own.');
+  const { leaseSeconds, stallSeconds } = readOptions(SHARED_OPTIONS, root);
   return {
     name: root.at('name').text() ?? '',
     source: { paths: [], base, columns: [] },
@@ -48,8 +52,8 @@ export function holderOf(root: Field, base: string): Pipeline {
     changedFiles: 'fail',
     newColumns: 'fail',
     policy: 'round-robin',
-    leaseSeconds: root.at('leaseSeconds').integer(1) ?? DEFAULT_LEASE_SECONDS,
-    stallSeconds: root.at('stallSeconds').integer(1) ?? DEFAULT_STALL_SECONDS,
+    leaseSeconds,
+    stallSeconds,
   };
 }
 
@@ -118,10 +122,6 @@ function readSql(field: Field, base: string): Omit<SqlTask, 'name' | 'label'> {
   const [place, sql] = [field.at('connection'), field.at('sql')];
   if (!place.given) place.wrong(`is missing. Give ${DATABASES}.`);
   if (sql.written.includes('\0')) sql.wrong('must not hold a NUL character.');
-  const text = place.text();
-  const location = classify(text ?? place.written);
-  if (text !== undefined && !isDatabase(location)) place.wrong(`must be ${DATABASES}, or an ADO.NET string.`);
-  const database = isDatabase(location) ? location : 'postgres';
   const named = field.at('sets').isMap ? field.at('sets').entries() : undefined;
   const items = named?.map(([, each]) => each) ?? field.at('sets').items();
   const sets = named?.map(([name]) => name) ?? items.flatMap((item) => item.text() ?? []);
@@ -129,12 +129,11 @@ function readSql(field: Field, base: string): Omit<SqlTask, 'name' | 'label'> {
   if (new Set(sets.map(nameKey)).size < sets.length) field.at('sets').wrong('has a name twice.');
   return {
     kind: 'sql',
-    database,
-    connection: (text !== undefined && isDatabase(location) && readConnection(place, database, text, base)) || '',
+    ...resolveConnection(place, base),
     statement: sql.query() ?? { pieces: [''], values: [] },
     sets,
-    columns: named && items.map((each) => (typeof each.value === 'number' ? each.integer(1) : each.text()) ?? ''),
-    transaction: field.at('transaction').boolean(),
+    columns: named && items.map((each) => (typeof each.value === 'number' ? integer(1).read(each) : each.text()) ?? ''),
+    transaction: TASK_OPTIONS.transaction.read(field.at('transaction')),
   };
 }
 

@@ -1,8 +1,10 @@
-import { DEFAULT_STALL_SECONDS, MAX_BUFFER_BYTES, MAX_WORKERS, POLICIES } from './choices.ts';
-import { Field, HOLE, type Reading } from './field.ts';
+import { readOptions } from '../options/option.ts';
+import { Field, type Reading } from './field.ts';
 import { flowsOf, isGraph, outlineOf } from './flows.ts';
 import { type Finding, type Mistake, mistake, type Path, PipelineError, pathName } from './mistake.ts';
 import type { Pipeline, Task, Tasks } from './model.ts';
+import { BUFFER_OPTIONS, PIPELINE_OPTIONS, SHARED_OPTIONS } from './options/pipeline.ts';
+import { TARGET_OPTIONS } from './options/target.ts';
 import { secretsIn } from './placeholders.ts';
 import { resolveBranches } from './resolve-branches.ts';
 import { resolveLoading } from './resolve-loading.ts';
@@ -11,6 +13,7 @@ import { resolveSource } from './resolve-source.ts';
 import { resolveSteps, type StepReading } from './resolve-steps.ts';
 import { resolveTargets } from './resolve-target.ts';
 import { holderOf, type Language, resolveTasks, SHARED, type TaskReading } from './resolve-tasks.ts';
+import { validate } from './validate.ts';
 
 /** A pipeline as it was written, not yet checked. */
 export interface Draft {
@@ -21,8 +24,6 @@ export interface Draft {
   readonly file?: string;
   /** The line of a path in `file`, or of the nearest thing above it that is there. */
   readonly lineOf?: (path: Path) => number;
-  /** What the schema found. Where the resolver finds a mistake at the same place, only the resolver's is told. */
-  readonly findings?: readonly Finding[];
   /** What messages call options that have no key, by dotted path. */
   readonly names?: ReadonlyMap<string, string>;
 }
@@ -49,40 +50,37 @@ export interface ResolveOptions {
 export async function resolvePipeline(draft: Draft, options: ResolveOptions = {}): Promise<Pipeline> {
   const names = options.secrets ? [] : secretsIn(draft.input);
   // A pipeline that is wrong anyway is told so before anything is fetched for it.
-  const early = names.length > 0 ? (await read(draft, options, true)).mistakes : [];
-  if (early.length > 0) throw new PipelineError(early);
+  if (names.length > 0) failOn((await read(draft, options, true)).findings);
   const secrets = names.length > 0 ? await (await import('../sdk/secrets.ts')).fetchSecrets(names) : options.secrets;
-  const { pipeline, mistakes } = await read(draft, { ...options, secrets }, false);
-  if (mistakes.length > 0) throw new PipelineError(mistakes);
+  const { pipeline, findings } = await read(draft, { ...options, secrets }, false);
+  failOn(findings);
   return pipeline;
 }
 
 /** As `resolvePipeline`, for a command that reads no source: what is wrong or unset there is passed over. */
 export async function resolveTargetsOf(draft: Draft, options: ResolveOptions = {}): Promise<Pipeline> {
-  const names = options.secrets ? [] : secretsIn(draft.input);
   const early = await read(draft, options, false);
-  const isNeeded = ({ option }: Mistake): boolean =>
-    /^(tasks\[\d+\]\.)?(branches[.[].*\.)?target\b/.test(option) ||
-    (!early.pipeline.tasks && !/\b(source|steps)\b/.test(option));
-  const wanted = names.filter((name) =>
-    early.mistakes.some((each) => isNeeded(each) && each.reason.startsWith(`the secret ${name} `)),
-  );
+  const isNeeded = ({ path }: Finding): boolean => {
+    const inFlow = path[0] === 'tasks' ? path.slice(2) : path;
+    const [key] = inFlow[0] === 'branches' ? inFlow.slice(2) : inFlow;
+    return key === 'target' || (!early.pipeline.tasks && key !== 'source' && key !== 'steps');
+  };
+  const wanted = options.secrets ? [] : early.findings.filter(isNeeded).flatMap(({ secrets = [] }) => secrets);
   const secrets = wanted.length > 0 ? await (await import('../sdk/secrets.ts')).fetchSecrets(wanted) : undefined;
-  const { pipeline, mistakes } = secrets ? await read(draft, { ...options, secrets }, false) : early;
+  const { pipeline, findings } = secrets ? await read(draft, { ...options, secrets }, false) : early;
   // A table with no name of its own takes the source's.
-  const own = flowsOf(pipeline).loadings.length === 0 ? mistakes : mistakes.filter(isNeeded);
-  if (own.length > 0) throw new PipelineError(own);
+  failOn(flowsOf(pipeline).loadings.length === 0 ? findings : findings.filter(isNeeded));
   return pipeline;
 }
 
 /** The mistakes that show with no environment. A value whose placeholder is not among `params` is passed over. */
 export async function findMistakes(draft: Draft, params?: ResolveOptions['params']): Promise<Mistake[]> {
-  return (await read(draft, { params, env: {} }, true)).mistakes;
+  return mistakesOf((await read(draft, { params, env: {} }, true)).findings);
 }
 
 /** Each `todo`, as the mistake that it would be in a run. */
 export async function findHoles(draft: Draft): Promise<Mistake[]> {
-  return (await read(draft, { env: {} }, false)).mistakes.filter(({ reason }) => reason.endsWith(HOLE));
+  return mistakesOf((await read(draft, { env: {} }, false)).findings.filter(({ todo }) => todo));
 }
 
 /** The pipeline as far as it shows where files are read and written. It needs no secret, and may be incomplete. */
@@ -92,8 +90,8 @@ export async function sketchOf(draft: Draft, options: ResolveOptions = {}): Prom
 
 /** As `resolvePipeline`, for a caller that cannot wait. It fetches no secret, and so takes them all from `options`. */
 export function resolvePipelineSync(draft: Draft, options: ResolveOptions): Pipeline {
-  const { pipeline, mistakes } = readSync(draft, options, false);
-  if (mistakes.length > 0) throw new PipelineError(mistakes);
+  const { pipeline, findings } = readSync(draft, options, false);
+  failOn(findings);
   return pipeline;
 }
 
@@ -102,7 +100,18 @@ type Progress = Partial<Pick<TaskReading, 'done' | 'standIn'>>;
 
 interface Read {
   readonly pipeline: Pipeline;
-  readonly mistakes: Mistake[];
+  /** Each with the mistake that tells the user of it. */
+  readonly findings: readonly (Finding & { readonly mistake: Mistake })[];
+}
+
+/** In the order of their lines, and each only once. */
+function mistakesOf(findings: Read['findings']): Mistake[] {
+  const byMessage = new Map(findings.map(({ mistake }) => [mistake.message, mistake]));
+  return [...byMessage.values()].sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
+}
+
+function failOn(findings: Read['findings']): void {
+  if (findings.length > 0) throw new PipelineError(mistakesOf(findings));
 }
 
 async function read(draft: Draft, options: ResolveOptions, lenient: boolean): Promise<Read> {
@@ -149,42 +158,44 @@ function readSync(
           reason: 'does not go with tasks. Set it in the flow that it is for.',
         });
     const listOf = ({ pipeline }: Read): readonly Task[] => pipeline.tasks?.list ?? [];
-    const after = (ended: TaskReading['done'], key: string): readonly Task[] => {
+    const after = (ended: TaskReading['done'], key?: string): readonly Task[] => {
       const next = again({ done: ended });
-      const own = next.mistakes.filter(
-        ({ option }) => !option.startsWith('tasks[') || option.startsWith(`tasks[${ended.length}]${key}`),
-      );
-      if (own.length > 0) throw new PipelineError(own);
+      const own = ['tasks', ended.length, ...(key ? [key] : [])];
+      failOn(next.findings.filter(({ path }) => path[0] !== 'tasks' || path.length === 1 || isWithin(path, own)));
       return listOf(next);
     };
     return {
       list: resolveTasks(root, { base: draft.base, parameters, done, standIn, language, flow }),
       outline: () => listOf(again({ standIn: '*' })),
-      after: (ended) => after(ended, ''),
-      when: (ended) => after(ended, '.when')[ended.length].when,
+      after: (ended) => after(ended),
+      when: (ended) => after(ended, 'when')[ended.length].when,
     };
   };
   const pipeline = root.at('tasks').given ? { ...holderOf(root, draft.base), tasks: readTasks() } : flow(root);
 
-  const findings: Finding[] = root.isMap
-    ? [...reading.findings, ...(draft.findings ?? []).filter((each) => !isTold(each, reading.findings))]
+  // Where a reader has found a mistake, its message says more than that the shape is wrong.
+  const isNew = ({ path }: Finding): boolean =>
+    !reading.findings.some((each) => each.path.length === path.length && isWithin(path, each.path));
+  const found: Finding[] = root.isMap
+    ? [...reading.findings, ...validate(draft.input).filter(isNew)]
     : [{ path: [], reason: 'a pipeline must be a map with the keys source and target.' }];
-  const mistakes = findings.map(({ path, reason, hidden }) => {
+  const findings = found.map((finding) => {
+    const { path, reason, hidden } = finding;
     const option = nameOf(hidden ? path.slice(0, -1) : path);
     const inFile = draft.lineOf && !flagOf(path) && !flagOf(path.slice(0, -1));
-    return mistake({ ...(inFile && { file: draft.file, line: draft.lineOf?.(path) }), option, reason });
+    const place = inFile && { file: draft.file, line: draft.lineOf?.(path) };
+    return { ...finding, mistake: mistake({ ...place, option, reason }) };
   });
-  const distinct = [...new Map(mistakes.map((each) => [each.message, each])).values()];
-  return { pipeline, mistakes: distinct.sort((a, b) => (a.line ?? 0) - (b.line ?? 0)) };
+  return { pipeline, findings };
 }
 
-function isTold({ path }: Finding, told: readonly Finding[]): boolean {
-  return told.some((each) => each.path.length === path.length && each.path.every((key, index) => key === path[index]));
+function isWithin(path: Path, outer: Path): boolean {
+  return outer.every((key, index) => key === path[index]);
 }
 
 function readPipeline(root: Field, base: string, variables: Pipeline['variables'], language?: Language): Pipeline {
   const source = resolveSource(root.at('source'), root.at('target'), base);
-  const buffer = root.at('buffer');
+  const { workers, memory, stallSeconds } = readOptions(SHARED_OPTIONS, root);
   const target = root.at('target');
   const reading: StepReading = {
     base,
@@ -198,22 +209,17 @@ function readPipeline(root: Field, base: string, variables: Pipeline['variables'
   const mayEnd = root.at('branches').given || ['sql', 'count', 'script'].includes(steps.at(-1)?.kind ?? '');
   const targets = mayEnd && !target.given ? [] : resolveTargets(target, source);
   const main: Pipeline = {
-    name: root.at('name').text() ?? '',
+    name: PIPELINE_OPTIONS.name.read(root.at('name')) ?? '',
     source,
     steps,
     variables,
-    buffer: {
-      maxRows: buffer.at('maxRows').integer(1),
-      maxBytes: buffer.at('maxBytes').size(MAX_BUFFER_BYTES),
-      maxWait: buffer.at('maxWait').integer(0, 2 ** 31 - 1),
-      autoAdjust: buffer.at('autoAdjust').boolean() ?? false,
-    },
+    buffer: readOptions(BUFFER_OPTIONS, root.at('buffer')),
     targets,
     ...resolveLoading(root, source, targets),
-    stallSeconds: root.at('stallSeconds').integer(1) ?? DEFAULT_STALL_SECONDS,
-    policy: target.at('policy').choice(POLICIES) ?? 'round-robin',
-    workers: root.at('workers').integer(0, MAX_WORKERS),
-    memory: root.at('memory').size(),
+    policy: TARGET_OPTIONS.policy.read(target.at('policy')),
+    stallSeconds,
+    workers,
+    memory,
   };
   const pipeline = { ...main, branches: resolveBranches(root, main, reading) };
   const { sources, references } = flowsOf(pipeline);

@@ -1,49 +1,27 @@
-import type { OwnSpellings } from '../buffer/text/spellings.ts';
-import type { ColumnType } from '../buffer/types.ts';
-import type { FastLoad } from '../databases/database.ts';
+// The resolved forms of a pipeline's sections. What an option means is said in its table.
+
+import type { FastLoad } from '../databases/fast-load.ts';
 import type { DatabaseKind } from '../databases/index.ts';
 import type { Query } from '../databases/sql.ts';
-import type { ReadOptions, WriteOptions } from '../formats/options.ts';
+import type { ReadOptions } from '../formats/read-options.ts';
+import type { Spelling } from '../formats/spelling-options.ts';
+import type { WriteOptions } from '../formats/write-options.ts';
+import type { ValuesOf } from '../options/option.ts';
+import type { BUFFER_OPTIONS } from './options/pipeline.ts';
+import type { COLUMN_OPTIONS, DATABASE_OPTIONS, OVERRIDE_OPTIONS, TABLE_OPTIONS } from './options/source.ts';
+import type { DIMENSION_OPTIONS, REJECTS_OPTIONS, TABLE_TARGET_OPTIONS, TARGET_OPTIONS } from './options/target.ts';
 
-export type Mode = 'append' | 'replace' | 'upsert';
-export type Policy = 'round-robin' | 'least-busy';
+export type { DeclaredColumn } from './options/kinds.ts';
+export type { Spelling };
 
-/** A slowly changing dimension. All are names of columns. */
-export interface Dimension {
-  /** A change in one of these makes a new version. */
-  readonly history: readonly string[];
-  /** A change in one of these makes a bad row. */
-  readonly fixed: readonly string[];
-  /** These are written in new versions, and never overwritten. */
-  readonly insertOnly?: readonly string[];
-  /** The versions in which other columns are overwritten. */
-  readonly overwrite: 'all' | 'current';
-  readonly validFrom?: string;
-  readonly validTo?: string;
-  readonly current?: string;
-  /** What a text `current` holds in the current version, and in the others. */
-  readonly flags?: readonly string[];
-  readonly surrogateKey?: string;
-}
+export type Mode = ValuesOf<typeof TARGET_OPTIONS>['mode'];
+export type Policy = ValuesOf<typeof TARGET_OPTIONS>['policy'];
+export type Dimension = ValuesOf<typeof DIMENSION_OPTIONS>;
+export type Rejects = ValuesOf<typeof REJECTS_OPTIONS>;
+export type BufferLimits = ValuesOf<typeof BUFFER_OPTIONS>;
+export type TableOptions = ValuesOf<typeof TABLE_OPTIONS>;
 
-/** Where bad rows go: a JSON Lines file, or a table in the target's database. */
-export interface Rejects {
-  readonly path?: string;
-  readonly table?: string;
-  /** A file with more bad rows than this fails. */
-  readonly maxErrors: number;
-}
-
-export interface BufferLimits {
-  readonly maxRows?: number;
-  readonly maxBytes?: number;
-  /** Lets `maxBytes` grow until a buffer holds `maxRows`. */
-  readonly autoAdjust: boolean;
-  /** How many milliseconds rows wait in an open buffer while the source gives nothing. With 0 they wait until it is full. */
-  readonly maxWait?: number;
-}
-
-export interface Source extends ReadOptions, Spelling {
+export interface Source extends ReadOptions, Spelling, ValuesOf<typeof COLUMN_OPTIONS> {
   /** Files, folders or globs. Each must match something. There are none if a database is read. */
   readonly paths: readonly string[];
   readonly database?: DatabaseSource;
@@ -53,42 +31,17 @@ export interface Source extends ReadOptions, Spelling {
   readonly base: string;
   /** Already applied to the options and to `paths`. */
   readonly defaults?: 'ssis';
-  /** Declared types, in the order written. They name the columns of a file that has no header. */
-  readonly columns: readonly DeclaredColumn[];
-  /** Adds a column of this name that holds each row's file. */
-  readonly fileColumn?: string;
-  /** Adds a column of this name that holds the line on which each row starts. */
-  readonly lineColumn?: string;
 }
 
 /** It has one of `table`, `query` and `tables`. */
-export interface DatabaseSource extends TableOptions {
+export interface DatabaseSource extends Omit<ValuesOf<typeof DATABASE_OPTIONS>, 'tables' | 'exclude'> {
   readonly kind: DatabaseKind;
   /** A URL or connection string, which may hold a password, or the path of a DuckDB file. */
   readonly connection: string;
-  /** `name` or `schema.name`, as the user wrote it. */
-  readonly table?: string;
   readonly query?: Query;
   readonly tables?: TableSet;
-  /** The types to read in place of the database's own, by its names for them. */
-  readonly types: readonly DeclaredColumn[];
-  /** Names the read in the ledger, so that a table which an earlier run of this name loaded is skipped. */
-  readonly resume?: string;
   /** The summary tells how many rows the source and the target have. */
   readonly counts?: boolean;
-}
-
-/** What may differ from table to table. */
-export interface TableOptions {
-  /** The column by which a run finds the rows that are new since the last. */
-  readonly cursor?: string;
-  /** How many of the newest rows the next run reads again. Given, it is trusted in place of open transactions. */
-  readonly overlap?: number;
-  /** A watermark that was set by reading another server or query holds for this one. */
-  readonly keepWatermark?: boolean;
-  readonly partitionBy?: string;
-  readonly partitions?: number;
-  readonly firstRows?: number;
 }
 
 export interface TableSet {
@@ -100,41 +53,19 @@ export interface TableSet {
   readonly schema?: string;
 }
 
-export interface TableOverride extends TableOptions {
+export interface TableOverride extends ValuesOf<typeof OVERRIDE_OPTIONS> {
   readonly pattern: string;
-  /** The target table, or the folder in the target's. */
-  readonly into?: string;
-  readonly mode?: Mode;
-  readonly key?: readonly string[];
-  readonly columns?: readonly DeclaredColumn[];
-}
-
-export interface DeclaredColumn {
-  readonly name: string;
-  readonly type: ColumnType;
-}
-
-/** Settles values that have two readings. */
-export interface Spelling extends OwnSpellings {
-  readonly decimalMark?: '.' | ',';
-  readonly dateOrder?: 'dmy' | 'mdy';
-  /** `UTC`, an offset such as `+05:30`, or an IANA name: the zone of times that carry no offset. */
-  readonly timeZone?: string;
 }
 
 export type Target = DatabaseTarget | FileTarget | StdoutTarget;
 
-export interface DatabaseTarget {
+export interface DatabaseTarget extends ValuesOf<typeof TABLE_TARGET_OPTIONS> {
   readonly kind: 'database';
   readonly database: DatabaseKind;
   /** A URL or connection string, which may hold a password, or the path of a DuckDB file. */
   readonly connection: string;
   /** `name` or `schema.name`, as the user wrote it. Double quotes keep a part's case and dots. */
   readonly table: string;
-  /** How many connections buffers are dealt to. */
-  readonly connections: number;
-  /** The schema of the ledger and of staging tables. Left out, the database's own default. */
-  readonly ledgerSchema?: string;
   /** Starts the names of the ledger's, staging and temporary tables, in place of `millrace`. Only `tune` sets it. */
   readonly ledgerPrefix?: string;
   readonly fastLoad?: FastLoad;

@@ -1,20 +1,18 @@
-import * as z from 'zod';
+import { show } from '../errors.ts';
+import { formsOf, type Schema } from '../options/option.ts';
 import { nearest, suggest } from '../suggest.ts';
+import { pairsOf } from './field.ts';
 import { type Finding, isPlain, type Path } from './mistake.ts';
-import type { Draft } from './resolve.ts';
-import { pipelineSchema } from './schema.ts';
+import { PIPELINE_SCHEMA } from './options/pipeline.ts';
 
-/** Deeper than any pipeline goes. It stops a YAML alias that holds itself. */
-const DEEPEST = 16;
-
-const KIND_NAMES: Readonly<Record<string, string>> = {
+const TYPE_NAMES = {
   string: 'text',
   number: 'a number',
-  int: 'a whole number',
+  integer: 'a whole number',
   boolean: 'true or false',
+  null: 'empty',
   array: 'a list',
   object: 'a map',
-  record: 'a map',
 };
 
 /** What other tools call our options. */
@@ -26,67 +24,45 @@ const SYNONYMS: ReadonlyMap<string, string> = new Map([
   ['url', 'connection'],
 ]);
 
-/** Adds to a draft what the schema finds wrong with its keys and shapes. */
-export function validate(draft: Draft): Draft {
-  const { error } = pipelineSchema.safeParse(withoutMaps(draft.input, 0), { jitless: true, reportInput: true });
-  return { ...draft, findings: error?.issues.flatMap((issue) => explain(issue, [])) ?? [] };
+/** Finds unknown keys and values of the wrong shape. What a value means, and what is missing, is left to its reader. */
+export function validate(value: unknown, schema: Schema = PIPELINE_SCHEMA, path: Path = []): Finding[] {
+  if (value === undefined || (value === null && schema.type === 'string')) return [];
+  const forms = formsOf(schema);
+  const form = forms.find((each) => fits(value, each));
+  if (!form) return [{ path, reason: expectation(value, forms) }];
+  const { items, properties = {}, additionalProperties } = form;
+  if (Array.isArray(value)) return value.flatMap((item, index) => validate(item, items, [...path, index]));
+  return pairsOf(value).flatMap(([key, item]) => {
+    const inner = Object.hasOwn(properties, key) ? properties[key] : additionalProperties;
+    return inner ? validate(item, inner, [...path, key]) : unknownKey(path, key, item, Object.keys(properties));
+  });
 }
 
-function withoutMaps(value: unknown, depth: number): unknown {
-  if (typeof value !== 'object' || value === null || depth === DEEPEST) return value;
-  if (Array.isArray(value)) return value.map((item) => withoutMaps(item, depth + 1));
-  const entries = value instanceof Map ? [...value] : Object.entries(value);
-  return Object.fromEntries(entries.map(([key, item]) => [key, withoutMaps(item, depth + 1)]));
+function fits(value: unknown, { type, pattern, enum: choices }: Schema): boolean {
+  if (value === null || Array.isArray(value)) return type === (value === null ? 'null' : 'array');
+  if (type === 'integer') return Number.isInteger(value);
+  if (type !== typeof value) return false;
+  return pattern ? new RegExp(pattern).test(String(value)) : (choices?.includes(String(value)) ?? true);
 }
 
-function explain(issue: z.core.$ZodIssue, parent: Path): Finding[] {
-  const path = [...parent, ...issue.path.map((key) => (typeof key === 'number' ? key : String(key)))];
-  // The resolver says what is missing, and knows when another key stands in for it.
-  if (issue.input === undefined) return [];
-  switch (issue.code) {
-    case 'unrecognized_keys':
-      return issue.keys.map((key) => unknownKey(path, key, issue.input?.[key]));
-    case 'invalid_union': {
-      // The branch that was meant is the one that took the value's shape.
-      const meant = issue.errors.find((issues) => !issues.some(isMismatch));
-      if (meant) return meant.flatMap((each) => explain(each, path));
-      return [{ path, reason: expectation(issue.errors.flat()) }];
-    }
-    default:
-      return [{ path, reason: expectation([issue]) }];
-  }
+function expectation(value: unknown, forms: readonly Schema[]): string {
+  const plain = forms.filter(({ pattern }) => pattern === undefined);
+  if (typeof value === 'string' && plain.every(({ type }) => type === 'integer' || type === 'boolean'))
+    return 'must be written without quotes.';
+  return `must be ${plain.flatMap((form) => form.enum?.map(show) ?? TYPE_NAMES[form.type ?? 'object']).join(' or ')}.`;
 }
 
-function isMismatch({ code, path }: z.core.$ZodIssue): boolean {
-  return path.length === 0 && (code === 'invalid_type' || code === 'invalid_format');
-}
-
-function expectation(issues: readonly z.core.$ZodIssue[]): string {
-  const kinds = issues.flatMap((issue) => (issue.code === 'invalid_type' ? (KIND_NAMES[issue.expected] ?? []) : []));
-  // Text that is no placeholder, and in which the resolver found nothing wrong: a number or boolean in quotes.
-  if (issues.some(({ code }) => code === 'invalid_format')) return 'must be written without quotes.';
-  return kinds.length > 0 ? `must be ${kinds.join(' or ')}.` : 'is not a value that this option takes.';
-}
-
-function unknownKey(parent: Path, key: string, value: unknown): Finding {
-  const keys = keysAt(pipelineSchema, parent);
+function unknownKey(parent: Path, key: string, value: unknown, keys: readonly string[]): Finding {
   const word = SYNONYMS.get(key) ?? key;
-  const homes = [[], ['source'], ['buffer'], ['target']].filter((each) => keysAt(pipelineSchema, each).includes(key));
-  const home = homes.map(([section]) => (section ? `under ${section}` : 'at the top level')).join(' or ');
-  const hint = home ? `It belongs ${home}.` : suggest(word, keys);
+  const top = PIPELINE_SCHEMA.properties ?? {};
+  const sections = ['source', 'buffer', 'target'].filter((name) =>
+    formsOf(top[name]).some(({ properties = {} }) => Object.hasOwn(properties, key)),
+  );
+  const homes = [...(Object.hasOwn(top, key) ? ['at the top level'] : []), ...sections.map((name) => `under ${name}`)];
+  const hint = homes.length > 0 ? `It belongs ${homes.join(' or ')}.` : suggest(word, keys);
   // Inside { } a comma cuts a URL in two, and the rest of its password becomes a key with no value.
-  const harmless = isPlain(key) && (value !== null || home !== '' || nearest(word, keys) !== undefined);
+  const harmless = isPlain(key) && (value !== null || homes.length > 0 || nearest(word, keys) !== undefined);
   return harmless
     ? { path: [...parent, key], reason: `is not a known key. ${hint}` }
     : { path: [...parent, key], hidden: true, reason: 'has a key that is not known. Put text with , or : in quotes.' };
-}
-
-function keysAt(schema: z.core.$ZodType | undefined, path: Path): string[] {
-  if (schema instanceof z.ZodOptional) return keysAt(schema.unwrap(), path);
-  if (schema instanceof z.ZodUnion) return schema.options.flatMap((each) => keysAt(each, path));
-  const [step, ...rest] = path;
-  if (schema instanceof z.ZodArray) return typeof step === 'number' ? keysAt(schema.element, rest) : [];
-  if (schema instanceof z.ZodRecord) return step === undefined ? [] : keysAt(schema.valueType, rest);
-  if (!(schema instanceof z.ZodObject)) return [];
-  return step === undefined ? Object.keys(schema.shape) : keysAt(schema.shape[step], rest);
 }

@@ -1,6 +1,6 @@
 import type { Statistics } from '../engine/statistics.ts';
 import type { Fault } from '../errors.ts';
-import type { ReadOptions } from '../formats/options.ts';
+import type { ReadOptions } from '../formats/read-options.ts';
 import type { BufferPlan } from '../inspect/buffer-plan.ts';
 import type { FlowGraph } from './diagram.ts';
 import type { RejectKind } from './reject-sample.ts';

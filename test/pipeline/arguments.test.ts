@@ -1,10 +1,10 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command } from 'commander';
 import * as fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
-import { addPipelineFlags, FLAGS, flagName, readFlags } from '../../cli/flags.ts';
+import { addPipelineFlags, FLAGS, readFlags } from '../../cli/flags.ts';
 import { draftOfArguments, splitArguments } from '../../cli/load-arguments.ts';
 import { printable, redact, redactArguments } from '../../cli/text.ts';
 import { type ResolveOptions, resolvePipeline } from '../../shared/pipeline/resolve.ts';
@@ -23,7 +23,7 @@ test('flags win over the file, also where it uses the short forms', async () => 
   expect(
     await pipelineOf('source: a.csv\ntarget: x.duckdb\nbuffer: { maxRows: 5, maxBytes: 9 }', options),
   ).toMatchObject({
-    source: { header: false, trim: undefined, columns: [{ name: '2' }, { name: '1', type: { scale: 2 } }] },
+    source: { header: false, columns: [{ name: '2' }, { name: '1', type: { scale: 2 } }] },
     targets: [{ table: 't' }],
     buffer: { maxRows: 5, maxBytes: 1024 },
   });
@@ -34,11 +34,18 @@ test('a mistake in a flag is told by the flag', async () => {
   await expect(resolvePipeline(draftOfArguments(['a'], 'postgres://h/d'))).rejects.toThrow(/^--table: is missing/);
 });
 
-test('the manual lists every flag', () => {
-  const page = readFileSync(new URL('../../docs/cli.md', import.meta.url), 'utf8');
-  for (const flag of FLAGS.filter(({ help }) => help)) {
-    expect(page).toMatch(new RegExp(`\\| \`${flagName(flag)}.* \\| \`${flag.key}\` \\|`));
-  }
+test('no two options have the same flag', () => {
+  expect(new Set(FLAGS.map(({ name }) => name)).size).toBe(FLAGS.length);
+});
+
+test('a flag gives its value as a file would have it', () => {
+  const { overrides } = flags('--skip-lines', '2', '--name', '2', '--nulls', 'a,1', '--widths', 'a:3,b:rest');
+  expect(Object.fromEntries([...(overrides ?? [])].map(([key, { value }]) => [key, value]))).toEqual({
+    'source.skipLines': 2,
+    name: '2',
+    'source.nulls': ['a', '1'],
+    'source.widths': new Map(Object.entries({ a: 3, b: 'rest' })),
+  });
 });
 
 test('an expanded glob loads into a target, and is not taken for one', () => {

@@ -2,18 +2,18 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { jsonSchemaText, withReference } from '../../scripts/pipeline-reference.ts';
+import { jsonSchemaText, PAGES, withReference } from '../../scripts/pipeline-reference.ts';
 import { PipelineError } from '../../shared/pipeline/mistake.ts';
+import { SOURCE_OPTIONS } from '../../shared/pipeline/options/source.ts';
+import { TARGET_OPTIONS } from '../../shared/pipeline/options/target.ts';
 import { resolvePipeline } from '../../shared/pipeline/resolve.ts';
-import { sourceSchema, targetSchema } from '../../shared/pipeline/schema.ts';
-import { validate } from '../../shared/pipeline/validate.ts';
 import { BASE, checked, pipelineOf, SEEDED } from './support.ts';
 
 const read = (path: string): string => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
 
-test('the JSON Schema and the reference are current (run: npx node scripts/generate-schema.ts)', () => {
+test('the JSON Schema and the reference are current (run: npm run schema)', () => {
   expect(read('pipeline.schema.json')).toBe(jsonSchemaText());
-  expect(read('docs/pipeline.md')).toBe(withReference(read('docs/pipeline.md')));
+  for (const page of PAGES) expect(read(page)).toBe(withReference(read(page)));
 });
 
 test('the examples in the manual are valid', async () => {
@@ -117,6 +117,19 @@ target: { connection: db/x.duckdb, table: s.t, connections: 2, mode: replace, po
   });
 });
 
+test('a script takes columns and spellings, but no option of files or databases', async () => {
+  const withScript = (options: string): string => `source: { script: s.ts, ${options} }\ntarget: "-"`;
+  const { source } = await pipelineOf(withScript('columns: { a: date }, lineColumn: n, dateOrder: dmy'));
+  expect(source).toMatchObject({
+    script: join(BASE, 's.ts'),
+    columns: [{ name: 'a' }],
+    lineColumn: 'n',
+    dateOrder: 'dmy',
+  });
+  for (const key of ['path', 'separator', 'connection', 'cursor'])
+    expect(await checked(withScript(`${key}: x`))).toMatch(new RegExp(`^[^\n]*${key}: does not go with a script.$`));
+});
+
 test('columns keep their order and their spelling', async () => {
   const names = ['b', '2024', '__proto__', '007', '1.50', 'null', 'true', '1'];
   const columns = names.map((name) => `${name}: text`).join(', ');
@@ -133,15 +146,15 @@ test('an object of any shape gives a pipeline or mistakes, never a crash', async
   const section = (shape: object) =>
     fc.oneof(value, fc.dictionary(fc.constantFrom(...Object.keys(shape)), value, { maxKeys: 3 }));
   const inputs = fc.record(
-    { source: section(sourceSchema.shape), target: section(targetSchema.shape), buffer: value },
+    { source: section(SOURCE_OPTIONS), target: section(TARGET_OPTIONS), buffer: value },
     { requiredKeys: [] },
   );
   await fc.assert(
     fc.asyncProperty(inputs, async (input) => {
-      const result = await resolvePipeline(validate({ input, base: BASE })).catch((error: unknown) => error);
+      const result = await resolvePipeline({ input, base: BASE }).catch((error: unknown) => error);
       if (result instanceof PipelineError) return;
       expect(result).toHaveProperty('targets.0');
-      expect(result).toHaveProperty('source.paths.0');
+      expect(result).toHaveProperty(Object(input.source).script ? 'source.script' : 'source.paths.0');
     }),
     { ...SEEDED, numRuns: 2000 },
   );

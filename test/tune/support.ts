@@ -1,7 +1,6 @@
 import { expect } from 'vitest';
 import { runPipeline } from '../../shared/job/run.ts';
 import { resolvePipeline } from '../../shared/pipeline/resolve.ts';
-import { validate } from '../../shared/pipeline/validate.ts';
 import { Scratch } from '../../shared/tune/scratch.ts';
 import { queryPostgres } from '../support/postgres-database.ts';
 
@@ -17,7 +16,7 @@ export async function contentOf(url: string) {
 
 /** One run of a sweep. */
 export async function onTwin(input, base, look = async () => {}) {
-  const scratch = new Scratch(await resolvePipeline(validate({ input, base }), {}));
+  const scratch = new Scratch(await resolvePipeline({ input, base }, {}));
   try {
     const twin = await scratch.open();
     const summary = await runPipeline(twin);

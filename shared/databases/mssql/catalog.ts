@@ -1,5 +1,6 @@
 import { ConfigError } from '../../errors.ts';
-import type { Connection, FastLoad, ForeignKey, Table, TableColumn, TableName } from '../database.ts';
+import type { Connection, ForeignKey, Table, TableColumn, TableName } from '../database.ts';
+import type { FastLoad } from '../fast-load.ts';
 import { quoteTable } from '../sql.ts';
 import { ROWGROUP } from './bulk.ts';
 import { type CatalogColumn, columnsOf, isTemporary, traitsOf } from './columns.ts';

@@ -2,8 +2,8 @@ import type { Cells } from '../../buffer/text/cells.ts';
 import { delimited } from '../delimited/index.ts';
 import type { DelimitedLayout } from '../delimited/scanner.ts';
 import type { BadRecord, Format, Scanner } from '../format.ts';
-import type { ReadOptions } from '../options.ts';
 import { readPreamble } from '../preamble.ts';
+import type { ReadOptions } from '../read-options.ts';
 
 /** It is one that can be seen, since rejects show the rewritten row. */
 export const SEPARATOR = '|';

@@ -1,4 +1,4 @@
-import type { ReadOptions } from '../options.ts';
+import type { ReadOptions } from '../read-options.ts';
 import { ESCAPES, type FLAWS, LIKE_A_VALUE, MARK, SEPARATOR } from './reader.ts';
 import { type SharedStrings, unescapeText } from './strings.ts';
 import type { Look } from './styles.ts';

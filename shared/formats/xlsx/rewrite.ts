@@ -1,7 +1,7 @@
 import { DataError } from '../../errors.ts';
 import { checkExpansion } from '../../storage/expansion.ts';
 import { MAX_COLUMNS, type Stored } from '../format.ts';
-import type { ReadOptions } from '../options.ts';
+import type { ReadOptions } from '../read-options.ts';
 import { type Area, areaOf, lettersOf } from './area.ts';
 import { Fields, flawed } from './fields.ts';
 import { damaged } from './parts.ts';

@@ -5,8 +5,8 @@ import { LONGEST_CELL } from '../../buffer/fit-file.ts';
 import type { Kind } from '../../buffer/types.ts';
 import { RunError, show } from '../../errors.ts';
 import type { NewFile } from '../../storage/storage.ts';
-import type { WriteOptions } from '../options.ts';
 import { compressed, type Sink } from '../sink.ts';
+import type { WriteOptions } from '../write-options.ts';
 import { MOST_DIGITS, NEXT_ROW, SAME_ROW, TEXT_END, textStart } from './write-cells.ts';
 import { columnLetters, escaped, fixedParts, SHEET_END, SHEET_PATH, STYLE, sheetStart } from './write-parts.ts';
 

@@ -5,8 +5,8 @@ import { jsonReader } from '../json/index.ts';
 import type { JsonLayout } from '../json/layout.ts';
 import { JsonScanner } from '../json/scanner.ts';
 import { OPEN_OBJECT } from '../json/tokens.ts';
-import type { ReadOptions } from '../options.ts';
 import { readPreamble } from '../preamble.ts';
+import type { ReadOptions } from '../read-options.ts';
 
 /** XML has no types, so its strings are read as delimited text in quotes is: `<n/>` among numbers is then NULL. */
 class XmlScanner extends JsonScanner {

@@ -3,7 +3,7 @@ import type { TableName } from '../../databases/database.ts';
 import type { Described } from '../../databases/source.ts';
 import { parseTableName, quoteTable } from '../../databases/sql.ts';
 import { ConfigError, show } from '../../errors.ts';
-import { MAX_PARTITIONS } from '../../pipeline/choices.ts';
+import { MAX_PARTITIONS } from '../../pipeline/defaults.ts';
 import type { Context } from '../../run/context.ts';
 import { isStaged } from '../../run/items.ts';
 import { sizesOf, withinLimits } from '../../run/limits.ts';

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { RunError, show } from '../../errors.ts';
-import { DEFAULT_OVERLAP, MAX_OVERLAP } from '../../pipeline/choices.ts';
+import { DEFAULT_OVERLAP, MAX_OVERLAP } from '../../pipeline/defaults.ts';
 import type { Context } from '../../run/context.ts';
 import { sha256 } from '../../storage/digest.ts';
 import type { SourceAccess } from './access.ts';

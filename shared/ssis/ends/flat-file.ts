@@ -1,4 +1,4 @@
-import { NO_SEPARATOR } from '../../pipeline/resolve-reading.ts';
+import { NO_SEPARATOR } from '../../formats/read-options.ts';
 import { literal } from '../../pipeline/write.ts';
 import type { Component } from '../component.ts';
 import { type Element, isTrue, unescaped } from '../element.ts';

@@ -1,0 +1,166 @@
+// The kinds of value that options are made from.
+
+import { nameKey } from '../buffer/types.ts';
+import { show } from '../errors.ts';
+import { suggest } from '../suggest.ts';
+import {
+  type InputField,
+  type InputOf,
+  Option,
+  readOptions,
+  type Schema,
+  type Table,
+  type ValuesOf,
+} from './option.ts';
+
+/** An option that may be left out. */
+type Kind<Value, Input> = Option<Value | undefined, Input | undefined>;
+type Given<Of extends Option> = Exclude<Of['inputType'], undefined>;
+
+/** Text that stands in for a number, a boolean or a choice. */
+type Placeholder = `${string}\${${string}}${string}`;
+const PLACEHOLDER: Schema = { type: 'string', pattern: '\\$\\{(env|param|secret):[^{}\\s]+\\}' };
+
+/** A value that is parsed from text, once its placeholders are filled in. `parse` gives undefined for a wrong one. */
+function parsed<Value, Input>(
+  forms: readonly Schema[],
+  expected: string,
+  parse: (text: string, field: InputField) => Value | undefined,
+): Kind<Value, Input> {
+  return new Option<string | undefined, Input | undefined>({
+    schema: { anyOf: forms },
+    read: (field) => field.scalar(expected),
+    flag: {},
+  }).transform((text, field) => parse(text, field) ?? field.wrong(`must be ${expected}.`));
+}
+
+/** Only a shape. Its reader is added with `readBy`, or is a resolver that needs other options too. */
+export function shape<Input>(schema: Schema): Kind<never, Input> {
+  return new Option({ schema, read: () => undefined });
+}
+
+export const string = shape<string>({ type: 'string' }).flag({ argument: 'text' });
+export const text = string.readBy((field) => field.text());
+export const textOrEmpty = string.readBy((field) => field.anyText());
+export const name = text.flag({ argument: 'name' });
+export const column = text.flag({ argument: 'column' });
+
+export const boolean = parsed<boolean, boolean | Placeholder>(
+  [{ type: 'boolean' }, PLACEHOLDER],
+  'true or false',
+  (text) => (/^(true|false)$/i.test(text) ? text.toLowerCase() === 'true' : undefined),
+);
+
+export function integer(minimum: number, maximum?: number): Kind<number, number | Placeholder> {
+  const expected = `a whole number${maximum === undefined ? `, ${minimum} or more` : ` from ${minimum} to ${maximum}`}`;
+  return parsed<number, number | Placeholder>(
+    [{ type: 'integer', minimum, maximum }, PLACEHOLDER],
+    expected,
+    (text) => {
+      const number = /^\d+$/.test(text) ? Number(text) : Number.NaN;
+      return number >= minimum && number <= (maximum ?? Number.MAX_SAFE_INTEGER) ? number : undefined;
+    },
+  ).flag({ argument: 'n' });
+}
+
+export const MAX_INT32 = 2 ** 31 - 1;
+
+/** A number of bytes, written bare or with a unit. 1 MB is 2^20 bytes. */
+export const size = parsed<number, number | string>(
+  [{ type: 'integer', minimum: 1 }, { type: 'string' }],
+  'a size, such as 65536, 512KB, 10MB or 1GB',
+  (text) => {
+    const [, amount, unit = ' '] = /^(\d+(?:\.\d+)?) ?(?:([kmg])i?)?b?$/i.exec(text) ?? [];
+    const bytes = Math.floor(Number(amount) * 1024 ** ' kmg'.indexOf(unit.toLowerCase()));
+    return bytes >= 1 && Number.isSafeInteger(bytes) ? bytes : undefined;
+  },
+)
+  .annotate({ title: 'size' })
+  .flag({ argument: 'size' });
+
+export function choice<const T extends string>(...choices: readonly T[]): Kind<T, T | Placeholder> {
+  const read = (field: InputField): T | undefined => {
+    const text = field.scalar(`one of ${choices.map(show).join(', ')}`);
+    if (text === undefined) return undefined;
+    return (
+      choices.find((each) => each === text) ?? field.wrong(`${field.shown} is not known. ${suggest(text, choices)}`)
+    );
+  };
+  const forms: Schema[] = [{ type: 'string', enum: choices }, PLACEHOLDER];
+  return shape<T | Placeholder>({ anyOf: forms }).readBy(read).flag({ argument: 'choice' });
+}
+
+/** The shape of any one of these. */
+export function either<Of extends readonly Option[]>(...options: Of): Kind<never, Given<Of[number]>> {
+  return shape({ anyOf: options.map(({ declaration }) => declaration.schema) });
+}
+
+export function listOf<Of extends Option>(item: Of, limits?: Schema): Kind<never, Given<Of>[]> {
+  return shape({ type: 'array', items: item.declaration.schema, ...limits });
+}
+
+/** The shape of a map whose keys the user chooses. */
+export function mapOf<Of extends Option>(value: Of): Kind<never, Record<string, Given<Of>>> {
+  return shape({ type: 'object', additionalProperties: value.declaration.schema });
+}
+
+/** As `mapOf`. An object lists keys such as "2024" first, so a caller may give a `Map`, which keeps their order. */
+export function orderedMapOf<Of extends Option>(
+  value: Of,
+): Kind<never, Readonly<Record<string, Given<Of>>> | ReadonlyMap<string, Given<Of>>> {
+  return mapOf(value);
+}
+
+/** A list, or a single text that stands for a list of one. */
+export function oneOrMore<Value>(item: Kind<Value, string>): Kind<readonly Value[], string | string[]> {
+  return either(item, listOf(item, { minItems: 1 }))
+    .readBy((field) => field.items().flatMap((each) => item.read(each) ?? []))
+    .flag({ argument: 'list' });
+}
+
+export const texts = oneOrMore(text);
+
+/** A list of exactly two texts. */
+export function textPair(reason: string): Kind<readonly [string, string], string[]> {
+  const read = (field: InputField): [string, string] | undefined => {
+    const [first, second] = texts.read(field) ?? [];
+    if (field.items().length !== 2) return field.wrong(reason);
+    if (second === undefined) return undefined;
+    return nameKey(first) === nameKey(second) ? field.wrong(reason) : [first, second];
+  };
+  return listOf(text, { minItems: 2, maxItems: 2 }).readBy(read).flag({ argument: 'list' });
+}
+
+/** A map of the options in a table. It has a value if it is given, or if a flag sets one of them. */
+export function section<T extends Table>(table: T): Kind<ValuesOf<T>, InputOf<T>> {
+  const keys = Object.keys(table);
+  const required = keys.filter((key) => table[key].declaration.required);
+  return new Option({
+    schema: {
+      type: 'object',
+      properties: Object.fromEntries(keys.map((key) => [key, table[key].declaration.schema])),
+      required: required.length > 0 ? required : undefined,
+      additionalProperties: false,
+    },
+    read: (field) => (field.given || keys.some((key) => field.at(key).given) ? readOptions(table, field) : undefined),
+  });
+}
+
+/** The entries of a map whose keys are names. With an `example` for the message, it must have some. */
+export function namedEntries<F extends InputField>(
+  field: { entries(): [string, F][] } & Pick<InputField, 'wrong'>,
+  example?: string,
+): [string, F][] {
+  const entries = field.entries();
+  if (example !== undefined && entries.length === 0) field.wrong(`must be a map of names, such as ${example}.`);
+  const seen = new Set<string>();
+  for (const [key, entry] of entries) {
+    if (seen.has(nameKey(key))) entry.wrong('is declared twice. Case and padding do not count in names.');
+    seen.add(nameKey(key));
+  }
+  return entries;
+}
+
+export function areDistinct(names: readonly string[]): boolean {
+  return new Set(names.map(nameKey)).size === names.length;
+}

@@ -1,0 +1,94 @@
+import { READ_OPTIONS } from '../../formats/read-options.ts';
+import { SPELLING_OPTIONS } from '../../formats/spelling-options.ts';
+import {
+  boolean,
+  choice,
+  column,
+  either,
+  integer,
+  MAX_INT32,
+  mapOf,
+  name,
+  oneOrMore,
+  section,
+  string,
+  texts,
+} from '../../options/kinds.ts';
+import { DEFAULT_OVERLAP, MAX_OVERLAP, MAX_PARTITIONS } from '../defaults.ts';
+import { columnNames, connection, tableName, todo, typedColumns } from './kinds.ts';
+import { mode } from './target.ts';
+
+/** What only a source of files takes. */
+export const FILE_OPTIONS = {
+  path: texts.flag(false).describe('Files, folders or globs. Each must match something.'),
+  defaults: choice('ssis').describe(
+    "Reads a flat file as SSIS does, where an option is left out. No layout is guessed, nothing is trimmed, and a glob's file name ignores case.",
+  ),
+  ...READ_OPTIONS,
+};
+
+export const COLUMN_OPTIONS = {
+  columns: typedColumns
+    .default([])
+    .describe('Types by column name. In the order written, they name the columns of a file with no header.'),
+  fileColumn: name.describe("Adds a column of this name that holds each row's file."),
+  lineColumn: name.describe('Adds a column of this name that holds the line on which each row starts.'),
+};
+
+export const SOURCE_OPTIONS = {
+  ...FILE_OPTIONS,
+  ...COLUMN_OPTIONS,
+  ...SPELLING_OPTIONS,
+  script: string
+    .flag(false)
+    .describe('A TypeScript module that gives the rows, in place of `path`. It takes the keys from `columns` on.'),
+  todo: todo.describe('Stands for a source that has yet to be written.'),
+};
+
+/** What may differ from table to table. */
+export const TABLE_OPTIONS = {
+  cursor: column.describe(
+    'A column that grows as rows are added or changed. Each run reads what is new since the last.',
+  ),
+  overlap: integer(1, MAX_OVERLAP).describe(
+    `How many of the newest rows the next run reads again, to find late ones. Left out, ${DEFAULT_OVERLAP}, and more while transactions are open.`,
+  ),
+  keepWatermark: boolean.describe('Keeps the watermark though the connection or query has changed. Default: `false`.'),
+  partitionBy: column.describe("The column that cuts a read into work items. Left out, a table's key or an index."),
+  partitions: integer(1, MAX_PARTITIONS).describe(
+    'How many work items a read is cut into. Left out, `itemSize` decides.',
+  ),
+  firstRows: integer(1, MAX_INT32).describe(
+    'Asks SQL Server or Oracle for the plan that gives this many rows soonest.',
+  ),
+};
+
+export const OVERRIDE_OPTIONS = {
+  into: tableName.describe("The target table, or a folder in the target's."),
+  mode: mode.describe('In place of `target.mode`.'),
+  key: columnNames.describe('As `target.key`.'),
+  columns: typedColumns.describe('As `source.columns`.'),
+  ...TABLE_OPTIONS,
+};
+
+const tablePatterns = oneOrMore(tableName.transform((pattern) => pattern.trim())).default([]);
+
+/** What only a database as the source takes. */
+export const DATABASE_OPTIONS = {
+  connection,
+  table: tableName.flag({ name: 'from-table' }).describe('The table or view to read: `NAME` or `SCHEMA.NAME`.'),
+  query: string.flag({ argument: 'sql' }).describe('The SQL to read. Its placeholders are bound as parameters.'),
+  tables: tablePatterns
+    .flag({ name: 'from-tables' })
+    .describe('Many tables, as names or patterns with `*` and `?`, such as `sales.*`.'),
+  exclude: tablePatterns.describe('Names or patterns of tables to leave out of those.'),
+  overrides: mapOf(section(OVERRIDE_OPTIONS)).describe('Options for some of `tables`, by name or pattern.'),
+  resume: name.flag({ argument: 'run' }).describe('Reads only the tables that the run of this id did not load.'),
+  types: typedColumns
+    .default([])
+    .flag({ pairs: 'number:int64' })
+    .describe("Types to read in place of the database's own. They go by its names: `{ number: int64 }`."),
+  ...TABLE_OPTIONS,
+};
+
+export const source = either(texts, section({ ...SOURCE_OPTIONS, ...DATABASE_OPTIONS })).annotate({ $id: 'source' });

@@ -1,0 +1,112 @@
+import { FAST_LOAD_OPTIONS } from '../../databases/fast-load.ts';
+import { WRITE_OPTIONS } from '../../formats/write-options.ts';
+import { areDistinct, choice, either, integer, listOf, section, string, text, textPair } from '../../options/kinds.ts';
+import { columnName, columnNames, connection, schemaName, tableName, todo } from './kinds.ts';
+
+export const mode = choice('append', 'replace', 'upsert');
+
+/** What only a database as the target takes. */
+export const TABLE_TARGET_OPTIONS = {
+  table: tableName.describe(
+    "The table to load: `NAME` or `SCHEMA.NAME`. Double quotes keep a part's case and dots. Left out, the source table's name or, in DuckDB, the source file's.",
+  ),
+  connections: integer(1, 64).default(1).describe('How many database connections buffers are dealt to.'),
+  ledgerSchema: schemaName.describe(
+    "The schema of the ledger and of staging tables. Default: the table's, or `millrace_ledger` in DuckDB.",
+  ),
+};
+
+/** The options of one target, by itself or under `distribute`. */
+export const OUTPUT_OPTIONS = {
+  connection,
+  ...TABLE_TARGET_OPTIONS,
+  fastLoad: section(FAST_LOAD_OPTIONS).describe(
+    "SQL Server's fast-load options. Another database passes them over if `connection` is a placeholder.",
+  ),
+  path: string
+    .flag(false)
+    .describe('A file, a folder (no extension, or a `/` at the end), or `-` for JSON Lines on standard output.'),
+  ...WRITE_OPTIONS,
+};
+
+const FLAGS = 'must be two different words of ASCII letters or digits, such as [Current, Expired].';
+const columns = columnNames.default([]);
+
+/** The parts that columns have in a dimension. No column has two. */
+export const DIMENSION_COLUMNS = {
+  history: columns.describe('Type 2 columns: a change in one closes the current version and adds another.'),
+  fixed: columns.describe('Columns that may not change. A row that changes one is a bad row.'),
+  insertOnly: columns.describe('Columns that are written in new versions, and never overwritten.'),
+  validFrom: columnName.describe(
+    "The column for a version's start. If the rows have it, it gives their time; otherwise that is the start of the run.",
+  ),
+  validTo: columnName.describe("The column for a version's end, which is the start of the next."),
+  current: columnName.describe('The column that is true, or 1, in the current version.'),
+  surrogateKey: columnName.describe('The column that numbers the versions.'),
+};
+
+export const DIMENSION_OPTIONS = {
+  ...DIMENSION_COLUMNS,
+  overwrite: choice('all', 'current')
+    .default('all')
+    .describe('The versions in which all other columns, those of type 1, are overwritten.'),
+  // They stand in SQL as they are, so they must be plain words.
+  flags: textPair(FLAGS)
+    .refine((words) => words.every((word) => /^\w+( \w+)*$/.test(word)), FLAGS)
+    .describe('The two words of a `current` that is text, such as `[Current, Expired]`.'),
+};
+
+export const COMMIT_OPTIONS = {
+  rows: integer(1).required().describe('The most rows in one commit. A rerun resumes after the last commit.'),
+};
+
+/** How rows are loaded, into one target or all that are under `distribute`. */
+export const LOAD_OPTIONS = {
+  mode: mode
+    .default('append')
+    .describe(
+      'What becomes of the rows that the target has. `append` adds rows, and refuses a single file that exists; `replace` swaps the contents; `upsert` updates or adds by `key`.',
+    ),
+  key: columnNames
+    .refine(areDistinct, 'names a column twice.')
+    .default([])
+    .describe("The columns by which `upsert` finds a row. Left out, the table's primary key."),
+  dimension: section(DIMENSION_OPTIONS).describe(
+    'Makes `upsert` load a slowly changing dimension, whose business key is `key`.',
+  ),
+  changedFiles: choice('fail', 'load', 'skip', 'replace')
+    .default('fail')
+    .describe(
+      'What `append` does with a known path that has other content. `replace` swaps its earlier rows, and needs `source.fileColumn`.',
+    ),
+  newColumns: choice('fail', 'add', 'ignore')
+    .default('fail')
+    .describe('What becomes of a source column that the table lacks.'),
+};
+
+export const TARGET_OPTIONS = {
+  ...OUTPUT_OPTIONS,
+  distribute: listOf(either(string, section(OUTPUT_OPTIONS)), { minItems: 1 }).describe(
+    'Several targets that whole buffers are dealt to. Each is text, or a map of the keys above.',
+  ),
+  policy: choice('round-robin', 'least-busy')
+    .default('round-robin')
+    .describe(
+      'How buffers are dealt to several targets or connections. They go in turn, or so that a slow one does not stall the rest.',
+    ),
+  schema: schemaName.describe('The schema for all tables of a copy of many. Left out, each keeps its own.'),
+  ...LOAD_OPTIONS,
+  commit: section(COMMIT_OPTIONS).describe('Commits inside files, in place of once for all of them.'),
+  todo: todo.describe('Stands for a target that has yet to be written.'),
+};
+
+export const target = either(string, section(TARGET_OPTIONS)).annotate({ $id: 'target' });
+
+export const REJECTS_OPTIONS = {
+  path: text.flag({ name: 'rejects', argument: 'file' }).describe('A JSON Lines file that bad rows are added to.'),
+  table: tableName
+    .flag({ name: 'rejects-table' })
+    .describe("A table for bad rows, in the target's database. It is created if it is missing."),
+  // Rejected rows are held in memory until their file commits.
+  maxErrors: integer(0).default(100_000).describe('A file with more bad rows than this fails.'),
+};
