@@ -3,6 +3,7 @@ import type { Construct } from 'constructs';
 import * as language from '../shared/expressions/index.ts';
 import { parsePipeline, readPipelineText } from '../shared/pipeline/file.ts';
 import { outlineOf } from '../shared/pipeline/flows.ts';
+import { UNKNOWN_CONNECTION } from '../shared/pipeline/location.ts';
 import { PipelineError } from '../shared/pipeline/mistake.ts';
 import type { Pipeline } from '../shared/pipeline/model.ts';
 import { secretsIn, textsIn } from '../shared/pipeline/placeholders.ts';
@@ -34,7 +35,7 @@ export function readPipeline(scope: Construct, props: MillracePipelineProps): De
   // A secret that starts a value holds a connection's scheme, and so most likely all of it.
   const starts = (name: string): boolean => textsIn(draft.input).some((each) => each.startsWith(`\${secret:${name}}`));
   const secrets = Object.fromEntries(
-    names.map((name) => [name, `${starts(name) ? 'postgres://secret' : ''}${standIns.forSecret()}`]),
+    names.map((name) => [name, `${starts(name) ? UNKNOWN_CONNECTION : ''}${standIns.forSecret()}`]),
   );
   const env = hidden({ AWS_REGION: Stack.of(scope).region, ...environment });
   const pipeline = outlineOf(resolvePipelineSync(draft, { params: hidden(params), env, secrets, language }));

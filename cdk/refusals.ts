@@ -1,6 +1,6 @@
 import { Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import type { DatabaseKind } from '../shared/databases/index.ts';
+import { DATABASES, type DatabaseKind } from '../shared/databases/index.ts';
 import { branchesOf, flowsOf, MAIN, pathsWatched, referenceOf } from '../shared/pipeline/flows.ts';
 import { type Mistake, mistake, type Path, pathName } from '../shared/pipeline/mistake.ts';
 import type { Pipeline } from '../shared/pipeline/model.ts';
@@ -119,24 +119,13 @@ function targetRefusal(target: Target, { mode }: Pipeline, { props, standIns }: 
 }
 
 function connectionRefusal(kind: DatabaseKind, connection: string, standIns: StandIns): string | undefined {
-  if (kind === 'duckdb')
+  if (DATABASES[kind].isFile)
     return 'is a DuckDB file, which functions cannot share or keep. Give a database server or s3://BUCKET/PREFIX.';
   if (connection === '') return SET_BY_A_TASK;
-  // These are not always URLs, and their passwords are found in the file's text.
-  if (kind !== 'postgres')
-    return /(@|\/\/|(server|source|host)\s*=\s*(tcp:)?)(localhost|127\.[\d.]+|\[::1\])(?![\w.-])/i.test(connection)
-      ? THIS_MACHINE
-      : undefined;
-  const { password, hostname, searchParams } = new URL(connection.replace('@/', '@localhost/'));
-  const passwords = [
-    password,
-    ...[...searchParams].filter(([key]) => PASSWORD_NAME.test(key)).map(([, value]) => value),
-  ];
+  const { host, passwords = [], certificates = {} } = DATABASES[kind].url.endpointOf(connection);
   if (passwords.some((each) => standIns.withoutSecrets(each) !== '')) return IN_THE_CODE;
-  if (/^(|localhost|127\.[\d.]+|\[::1\]|(\/|%2f).*)$/i.test(searchParams.get('host') ?? hostname)) return THIS_MACHINE;
-  const file = ['sslrootcert', 'sslcert', 'sslkey'].find(
-    (key) => !/^\/(var\/(task|runtime)|etc)\//.test(searchParams.get(key) ?? '/etc/'),
-  );
+  if (/^(|localhost|127\.[\d.]+|\[?::1\]?|(\/|%2f).*)$/i.test(host)) return THIS_MACHINE;
+  const file = Object.keys(certificates).find((key) => !/^\/(var\/(task|runtime)|etc)\//.test(certificates[key]));
   return file && `names a local file in ${file}. For RDS, sslmode=verify-full is enough.`;
 }
 

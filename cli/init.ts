@@ -6,7 +6,7 @@ import { ConfigError, messageOf, RunError } from '../shared/errors.ts';
 import { uniqueId } from '../shared/ids.ts';
 import { type Survey, survey } from '../shared/inspect/survey.ts';
 import { DEFAULT_TARGET } from '../shared/pipeline/defaults.ts';
-import { classify, isDatabase, isPipelineFile } from '../shared/pipeline/location.ts';
+import { classify, isDatabase, isDatabaseFile, isPipelineFile } from '../shared/pipeline/location.ts';
 import type { Pipeline } from '../shared/pipeline/model.ts';
 import { type Override, resolvePipeline } from '../shared/pipeline/resolve.ts';
 import type { Target } from '../shared/pipeline/settings.ts';
@@ -87,8 +87,8 @@ function standIn({ targets: [target] }: Pipeline): Target {
 /** A path as seen from the pipeline's folder, or a placeholder for a connection that holds a password. */
 function placeFrom(folder: string, text: string, variable: string): string {
   const location = classify(text);
-  if (isDatabase(location) && location !== 'duckdb') return redact(text) === text ? text : `\${env:${variable}}`;
-  if (isAbsolute(text) || text.startsWith('${') || (location !== 'file' && location !== 'duckdb')) return text;
+  if (isDatabase(location) && !isDatabaseFile(location)) return redact(text) === text ? text : `\${env:${variable}}`;
+  if (isAbsolute(text) || text.startsWith('${') || (location !== 'file' && !isDatabaseFile(location))) return text;
   return (relative(folder, resolve(text)) || '.').replaceAll(sep, '/') + (/[\\/]$/.test(text) ? '/' : '');
 }
 

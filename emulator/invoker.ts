@@ -1,3 +1,4 @@
+import { DATABASES } from '../shared/databases/index.ts';
 import { databasesOf } from '../shared/pipeline/flows.ts';
 import type { Pipeline } from '../shared/pipeline/model.ts';
 import { serviceError } from './account.ts';
@@ -25,8 +26,8 @@ export async function invoker(
 ): Promise<Lambda['invoke']> {
   const { default: limit } = await import('p-limit');
   const running: Record<FunctionName, number> = { trigger: 0, plan: 0, load: 0, commit: 0 };
-  // Only one process at a time can have a DuckDB file open.
-  const inTurn = limit(databasesOf(pipeline).includes('duckdb') ? 1 : Infinity);
+  // Only one process at a time can have a database's file open.
+  const inTurn = limit(databasesOf(pipeline).some((kind) => DATABASES[kind].isFile) ? 1 : Infinity);
   return async (name, event) => {
     if (running[name] >= concurrency) throw serviceError('Lambda.TooManyRequestsException', 'Rate Exceeded.');
     running[name]++;

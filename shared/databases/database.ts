@@ -2,10 +2,11 @@ import type { Field } from '../buffer/column.ts';
 import type { Reading } from '../buffer/text/reading.ts';
 import type { ColumnType } from '../buffer/types.ts';
 import { RunError } from '../errors.ts';
+import type { Binding } from './binding.ts';
 import type { Dialect } from './dialect.ts';
 import type { FastLoad } from './fast-load.ts';
 
-/** The database will not take a row. It does not say which; `Database.sift` finds that out. */
+/** The database will not take a row. It does not say which; `Database.applyMove` finds that out. */
 export class Refused extends RunError {
   /** The column or the constraint at fault, where the database names one. */
   readonly column: string | undefined;
@@ -40,6 +41,10 @@ export interface Lock {
 export interface Connection {
   /** Returns how many rows the statement changed. */
   run(sql: string, params?: readonly string[]): Promise<number>;
+  /** As `run`, for parameters that are a user's values and must arrive unchanged. Left out, `run` changes none. */
+  runExactly?(sql: string, params: readonly string[]): Promise<number>;
+  /** What a value of this field must fit for `runExactly` to send it. Left out or undefined, any can be sent. */
+  parameterLimits?(field: Field): Field | undefined;
   /**
    * Booleans, integers, doubles and text come back as such, and lists of them as arrays. A name that the query
    * does not quote comes back in lower case.
@@ -117,7 +122,7 @@ export interface TableColumn {
   /** Its type cannot be changed: something depends on it, or the login does not own the table. */
   readonly pinned?: boolean;
   /** Setting it, even to the value that it has, fails in a row that another table refers to. */
-  readonly touchy?: boolean;
+  readonly referenced?: boolean;
   /** The server numbers it: an INSERT needs leave to give it a value, and no UPDATE can set it. */
   readonly identity?: boolean;
   /** Turns a value staged as the field's type into one for the column. */
@@ -232,6 +237,10 @@ export interface Database {
   hold(name: string, reading: Reading): Field;
   /** The type of a column, without NOT NULL: as long and as fine as the field, and one that can be a key if `isKey`. */
   columnSql(field: Field, isKey: boolean): string;
+  /** By column name, what declares a column of the same type with no default. Left out, `columnSql` does that. */
+  declaredTypes?(connection: Connection, table: Table): Promise<{ name: string; type: string }[]>;
+  /** The tables of the login's own schema whose names start so. Given where `Dialect.createSchema` makes none. */
+  tablesStartingWith?(connection: Connection, start: string): Promise<TableName[]>;
   /** Is called once columns of a target table are made or changed, to note what their types alone do not tell. */
   annotate?(connection: Connection, table: TableName, fields: readonly Field[]): Promise<void>;
   /** The most characters or bytes of a key that is created, where an index cannot take text of any length. */
@@ -244,11 +253,12 @@ export interface Database {
   retype(connection: Connection, table: Table, column: string, type: string): Promise<void>;
   readonly ledger: LedgerDialect;
   readonly dialect: Dialect;
+  readonly binding: Binding;
   /** Whether a table outlasts a crash. Given where a staging table can be renamed to become a target table. */
   isDurable?(connection: Connection, table: TableName): Promise<boolean>;
   /**
    * Applies a move without the rows that the table refuses, and reports those: with `wholeFiles` the first of each
    * file, and otherwise up to `most` a file. A file that reaches `most` may be left half applied.
    */
-  sift(connection: Connection, move: Move, most: number): Promise<void>;
+  applyMove(connection: Connection, move: Move, most: number): Promise<void>;
 }

@@ -2,6 +2,7 @@ import type { Field } from '../buffer/column.ts';
 import type { ColumnType } from '../buffer/types.ts';
 import type { Connection, Table, TableColumn, TableName } from './database.ts';
 import type { FastLoad } from './fast-load.ts';
+import type { Savepoints } from './savepoints.ts';
 import { quote, quoteTable } from './sql.ts';
 
 /**
@@ -59,6 +60,8 @@ export interface Dialect {
   /** If not, DDL commits the open transaction, and so is done before or after the one that publishes rows. */
   readonly transactionalDdl: boolean;
   readonly types: Readonly<Record<OwnType, string>>;
+  /** Left out where any error ends the transaction. */
+  readonly savepoints?: Savepoints;
 
   /** The name of a table that only this session sees. */
   temporary(name: string): TableName;

@@ -1,35 +1,24 @@
-import type { EncoderModule } from '../buffer/encoder.ts';
-import type { Database } from './database.ts';
-import type { SourceDatabase } from './source.ts';
-import type { Statements } from './statements.ts';
+import type { Connector } from './connector.ts';
+import { duckdb } from './duckdb/index.ts';
+import { mssql } from './mssql/index.ts';
+import { oracle } from './oracle/index.ts';
+import { postgres } from './postgres/index.ts';
 
-export type DatabaseKind = 'postgres' | 'duckdb' | 'mssql' | 'oracle';
+/** Every kind of database, by the name that plans have for it. */
+export const DATABASES = { postgres, mssql, oracle, duckdb } satisfies Record<string, Connector>;
 
-interface Entry {
-  readonly database: () => Promise<{ database: Database }>;
-  readonly encoder: () => Promise<EncoderModule>;
+export type DatabaseKind = keyof typeof DATABASES;
+
+export const DATABASE_KINDS = Object.keys(DATABASES) as DatabaseKind[];
+
+/**
+ * Whether two connections reach the same database, as far as their text tells: no name is looked up. Their logins may
+ * differ.
+ */
+export function sameDatabase(kind: DatabaseKind, a: string, b: string): boolean {
+  const [first, second] = [a, b].map((connection) => {
+    const { host, port, name } = DATABASES[kind].url.endpointOf(connection);
+    return JSON.stringify([host.toLowerCase().replace(/^(127\.0\.0\.1|\[?::1\]?)$/, 'localhost'), port, name]);
+  });
+  return first === second;
 }
-
-/** Each loads on first use, and a worker loads only the encoder. */
-export const DATABASES: Readonly<Record<string, Entry>> = {
-  postgres: { database: () => import('./postgres/index.ts'), encoder: () => import('./postgres/encoder.ts') },
-  duckdb: { database: () => import('./duckdb/index.ts'), encoder: () => import('../formats/parquet-pages.ts') },
-  mssql: { database: () => import('./mssql/index.ts'), encoder: () => import('./mssql/encoder.ts') },
-  oracle: { database: () => import('./oracle/index.ts'), encoder: () => import('./oracle/encoder.ts') },
-};
-
-/** The databases that can be read from. */
-export const SOURCES: Readonly<Record<string, () => Promise<{ source: SourceDatabase }>>> = {
-  postgres: () => import('./postgres/source.ts'),
-  duckdb: () => import('./duckdb/source.ts'),
-  mssql: () => import('./mssql/source.ts'),
-  oracle: () => import('./oracle/source.ts'),
-};
-
-/** The databases in which a pipeline's own SQL can run. */
-export const STATEMENTS: Readonly<Record<string, () => Promise<{ statements: Statements }>>> = {
-  postgres: () => import('./postgres/statements.ts'),
-  duckdb: () => import('./duckdb/statements.ts'),
-  mssql: () => import('./mssql/statements.ts'),
-  oracle: () => import('./oracle/statements.ts'),
-};

@@ -17,32 +17,6 @@ export function checkUnchanged(planned: readonly unknown[], found: readonly unkn
     throw new RunError('the columns of the source changed after the run was planned; run it again');
 }
 
-/** The words, strings and signs of SQL, without its comments. `quoted` matches the database's strings and quoted names. */
-export function* tokensOf(sql: string, quoted: RegExp): Generator<{ readonly text: string; readonly at: number }> {
-  const token = new RegExp(`(?<idle>\\s+|--[^\\r\\n]*)|${quoted.source}|[\\w$\\x80-\\uffff]+|[^]`, 'y');
-  for (let at = 0, depth = 0; at < sql.length; ) {
-    const step = sql.startsWith('/*', at) ? 1 : depth > 0 && sql.startsWith('*/', at) ? -1 : 0;
-    if (step !== 0 || depth > 0) {
-      depth += step;
-      at += step === 0 ? 1 : 2;
-      continue;
-    }
-    token.lastIndex = at;
-    const { 0: text, groups } = token.exec(sql) as RegExpExecArray;
-    if (groups?.idle === undefined) yield { text, at };
-    at += text.length;
-  }
-}
-
-/** A query without the semicolons, comments and spaces at its end, so that it can stand inside another. */
-export function withoutEnd(query: string, quoted: RegExp): string {
-  const last = [...tokensOf(query, quoted)].findLast(({ text }) => text !== ';');
-  return last ? query.slice(0, last.at + last.text.length) : '';
-}
-
-/** The strings and quoted names of PostgreSQL, which DuckDB shares. */
-export const POSTGRES_QUOTED = /[eE]'(?:[^'\\]|\\[\s\S]|'')*'|'[^']*'|"[^"]*"|(?<tag>\$(?!\d)\w*\$)[\s\S]*?\k<tag>/;
-
 /** Whether a table is a ledger's, or one in which a run stages its rows. */
 export function isLedgerTable({ name }: TableName): boolean {
   return /^millrace_/i.test(name);

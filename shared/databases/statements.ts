@@ -2,7 +2,7 @@ import { printAll } from '../buffer/text/print.ts';
 import type { ColumnType } from '../buffer/types.ts';
 import { RunError } from '../errors.ts';
 import type { Connection } from './database.ts';
-import { POSTGRES_QUOTED, tokensOf } from './result-shape.ts';
+import { type Syntax, tokensOf, wordsOf } from './lexer.ts';
 import type { SourceBatch, Statement } from './source.ts';
 
 /** One value of a result, as a text target would write it. */
@@ -25,23 +25,15 @@ export interface Statements {
 
 export type NamedValue = Value & { readonly name: string };
 
-/** The words and signs of SQL in lower case, with a space between each two. A string or a quoted name is a `'`. */
-export function wordsOf(sql: string, quoted: RegExp): string {
-  return [...tokensOf(sql, quoted)]
-    .filter(({ text }) => !/^(--|\/\*)/.test(text))
-    .map(({ text }) => (/['"\]]$|^\$.*\$$/s.test(text) ? "'" : text.toLowerCase()))
-    .join(' ');
-}
-
 /** Cuts SQL at each token that `ends` the statement before it. Those that hold only comments are left out. */
 export function cutSql(
   sql: string,
-  quoted: RegExp,
+  syntax: Syntax,
   ends: (token: string, isAloneOnItsLine: () => boolean, before: readonly string[]) => boolean,
 ): string[] {
   const statements: string[] = [];
   let [from, before] = [0, [] as string[]];
-  for (const { text, at } of tokensOf(sql, quoted)) {
+  for (const { text, at } of tokensOf(sql, syntax)) {
     const isAlone = (): boolean =>
       sql.slice(sql.lastIndexOf('\n', at) + 1, at).trim() === '' &&
       /^[ \t]*(--.*)?(\r?\n|$)/.test(sql.slice(at + text.length));
@@ -59,18 +51,18 @@ const NO_TRANSACTION =
   /^(begin|start|commit|end|rollback|abort|vacuum|(force )?checkpoint|attach|detach|alter system|(create|drop) (database|tablespace)|((create|drop) (unique )?index|reindex( \w+)?) concurrently)\b/;
 
 /** What PostgreSQL and DuckDB have in common. */
-export const STANDARD: Omit<Statements, 'firstRow'> = {
+export const standardStatements = (syntax: Syntax): Omit<Statements, 'firstRow'> => ({
   split: (sql) =>
-    cutSql(sql, POSTGRES_QUOTED, (token, _, before) => {
+    cutSql(sql, syntax, (token, _, before) => {
       if (token !== ';') return false;
       const count = (word: string): number => before.filter((each) => each === word).length;
       // The actions of a rule, and the body of a function in standard SQL, have semicolons of their own.
       const inBody = before.join(' ').includes(' begin atomic ') && count('end') <= count('case');
       return count('(') <= count(')') && !inBody;
     }),
-  commits: (sql) => NO_TRANSACTION.test(wordsOf(sql, POSTGRES_QUOTED)),
+  commits: (sql) => NO_TRANSACTION.test(wordsOf(sql, syntax)),
   marker: (number) => `$${number}`,
-};
+});
 
 /** Reads all batches, and returns the first row. */
 export async function firstOf(

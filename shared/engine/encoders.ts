@@ -1,12 +1,16 @@
 import { type RowBuffer, SLACK } from '../buffer/column.ts';
 import type { Encoder, EncoderSpec } from '../buffer/encoder.ts';
-import { DATABASES } from '../databases/index.ts';
+import { DATABASES, type DatabaseKind } from '../databases/index.ts';
 import { CONTAINERS } from '../formats/containers.ts';
 import { FORMATS } from '../formats/index.ts';
 import type { Block } from './flow.ts';
 
 export async function loadEncoder(spec: EncoderSpec): Promise<Encoder> {
-  const module = await (CONTAINERS[spec.name] ?? FORMATS[spec.name] ?? DATABASES[spec.name]).encoder?.();
+  const module = await (
+    CONTAINERS[spec.name] ??
+    FORMATS[spec.name] ??
+    DATABASES[spec.name as DatabaseKind]
+  ).encoder?.();
   if (!module) throw new Error(`${spec.name} has no encoder`);
   return module.createEncoder(spec);
 }

@@ -6,7 +6,7 @@ import { ConfigError } from '../errors.ts';
 import type { History, HistoryQuery, RunRecord } from '../ledger/entry.ts';
 import { ledgerTablesOf } from '../ledger/ledger.ts';
 import { flowsOf } from '../pipeline/flows.ts';
-import { classify } from '../pipeline/location.ts';
+import { classify, isDatabaseFile } from '../pipeline/location.ts';
 import type { Pipeline } from '../pipeline/model.ts';
 import type { DatabaseTarget } from '../pipeline/settings.ts';
 import { Context } from '../run/context.ts';
@@ -18,7 +18,8 @@ export async function historyOf(pipeline: Pipeline, query: HistoryQuery): Promis
     targets.flatMap((target) =>
       target.kind === 'database' ? target.connection : target.kind === 'folder' ? target.path : [],
     );
-  const isMissing = (place: string): boolean => ['duckdb', 'file'].includes(classify(place)) && !existsSync(place);
+  const isMissing = (place: string): boolean =>
+    (classify(place) === 'file' || isDatabaseFile(classify(place))) && !existsSync(place);
   const all = flowsOf(pipeline).loadings.filter((each) => placesOf(each).length > 0);
   if (all.length === 0) throw new ConfigError('Only a database or a folder keeps a ledger, and the target is neither.');
   // A later task may never have had its turn.

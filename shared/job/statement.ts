@@ -1,6 +1,6 @@
 import { nameKey } from '../buffer/types.ts';
 import type { Connection, Database } from '../databases/database.ts';
-import { DATABASES, STATEMENTS } from '../databases/index.ts';
+import { DATABASES } from '../databases/index.ts';
 import type { Statement } from '../databases/source.ts';
 import type { Query } from '../databases/sql.ts';
 import type { Statements } from '../databases/statements.ts';
@@ -43,7 +43,10 @@ export class StatementRun {
     const { signal, pipeline } = this.#context;
     const earlier = await this.#once.claimed();
     if (earlier) return earlier;
-    const [{ database }, { statements }] = await Promise.all([DATABASES[kind].database(), STATEMENTS[kind]()]);
+    const [{ database }, { statements }] = await Promise.all([
+      DATABASES[kind].database(),
+      DATABASES[kind].statements(),
+    ]);
     const list = statementsOf(statement, statements);
     const options = { readOnly: false, idleSeconds: pipeline.leaseSeconds, stallSeconds: pipeline.stallSeconds };
     const session = await patiently(database.connect(connection, options), this.#reached);

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { TableName } from '../databases/database.ts';
+import { DATABASES } from '../databases/index.ts';
 import type { ListedTable } from '../databases/source.ts';
 import { parseTableName, quote, quoteTable } from '../databases/sql.ts';
 import { ConfigError, RunError, show } from '../errors.ts';
@@ -141,7 +142,7 @@ function loosely(name: TableName): string {
 }
 
 async function tablesIn({ database, connection }: DatabaseTarget, { stallSeconds }: Pipeline): Promise<ListedTable[]> {
-  if (database === 'duckdb' && !existsSync(connection)) return [];
+  if (DATABASES[database].isFile && !existsSync(connection)) return [];
   const access = await SourceAccess.open({ kind: database, connection, types: [] }, stallSeconds);
   try {
     return await (await access.session()).tables();

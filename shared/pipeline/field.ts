@@ -1,3 +1,4 @@
+import type { Syntax } from '../databases/lexer.ts';
 import type { Query } from '../databases/sql.ts';
 import { show } from '../errors.ts';
 import type { InputField } from '../options/option.ts';
@@ -145,10 +146,10 @@ export class Field implements InputField {
   }
 
   /** SQL, whose placeholders are bound as parameters and never become part of its text. */
-  query(): Query | undefined {
+  query(syntaxes: readonly Syntax[]): Query | undefined {
     if (typeof this.value !== 'string' || this.value.trim() === '')
       return this.text() === undefined ? undefined : this.wrong('must be SQL.');
-    const { query, ...found } = bind(this.value, this.#reading.values);
+    const { query, ...found } = bind(this.value, this.#reading.values, syntaxes);
     this.#record(found);
     return query;
   }

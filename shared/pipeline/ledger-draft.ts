@@ -1,4 +1,4 @@
-import { classify, isDatabase } from './location.ts';
+import { classify, isDatabase, isDatabaseFile } from './location.ts';
 import { fill } from './placeholders.ts';
 import type { Draft, ResolveOptions } from './resolve.ts';
 
@@ -14,7 +14,7 @@ export function draftOfTarget(
 ): Draft & { everyTable: boolean } {
   const given: { connection?: unknown; table?: unknown } = typeof target === 'string' ? { connection: target } : target;
   const location = classify(fill(String(given.connection), { env, params }).text);
-  const everyTable = given.table === undefined && (location === 'duckdb' || (isDatabase(location) && anyTable));
+  const everyTable = given.table === undefined && (isDatabaseFile(location) || (isDatabase(location) && anyTable));
   // No file is read, so the source only has to be well formed.
   const source = { path: '/-', fileColumn: 'file' };
   return { input: { source, target: everyTable ? { ...given, table: 'any' } : target }, base, everyTable };

@@ -1,13 +1,20 @@
-import { extname, resolve } from 'node:path';
-import type { DatabaseKind } from '../databases/index.ts';
-import { mistakeIn as mistakeInMssql } from '../databases/mssql/url.ts';
-import { mistakeIn as mistakeInOracle } from '../databases/oracle/url.ts';
+import { resolve } from 'node:path';
+import { DATABASES as CONNECTORS, DATABASE_KINDS, type DatabaseKind } from '../databases/index.ts';
+import type { Syntax } from '../databases/lexer.ts';
 import type { Field } from './field.ts';
 
 /** What a source or target string points to. */
 export type Location = 'stdio' | DatabaseKind | 'file' | 's3' | 'other-url';
 
-export const DATABASES = 'a postgres://, mssql:// or oracle:// URL, NAME.duckdb';
+const SERVERS = DATABASE_KINDS.filter((kind) => !CONNECTORS[kind].isFile);
+const FILES = DATABASE_KINDS.filter((kind) => CONNECTORS[kind].isFile);
+const shown = (kinds: readonly DatabaseKind[]): string => kinds.map((kind) => CONNECTORS[kind].url.shown).join(', ');
+
+/** The forms of a connection, for messages. */
+export const DATABASES = `a ${shown(SERVERS.slice(0, -1))} or ${shown(SERVERS.slice(-1))} URL, ${shown(FILES)}`;
+
+/** Starts a stand-in for a connection whose value is not known, as a secret's is not when a pipeline is deployed. */
+export const UNKNOWN_CONNECTION = `${shown(SERVERS.slice(0, 1))}millrace-stand-in-`;
 
 /** As other tools write a connection. Taken for a folder, it would put the password in that folder's name. */
 const OTHER_LOGIN = /^\w+\/[^/]+@(\/\/)?[\w.-]+:\d+[/:][\w.]+$|^[\w ]+=.*[; ](password|pwd)\s*=/i;
@@ -15,45 +22,46 @@ const OTHER_LOGIN = /^\w+\/[^/]+@(\/\/)?[\w.-]+:\d+[/:][\w.]+$|^[\w ]+=.*[; ](pa
 /** Tells by the text alone. A scheme has two letters or more, so `C:\data` and `C://data` are files. */
 export function classify(text: string): Location {
   if (text === '-') return 'stdio';
-  const scheme = /^\s*(postgres|s3|mssql|oracle)(?:ql)?:/i.exec(text)?.[1];
-  if (scheme !== undefined) return scheme.toLowerCase() as Location;
-  // A path may hold a `;` and a `=` too, but is no list of settings.
-  const isSettings = /^[\w\s]+=.*;(\s*$|[\w\s]+=)/s.test(text.replace(/^[\s;]+/, ''));
-  if (isSettings && /(^|;)\s*(server|data source|(network )?addr(ess)?)\s*=/i.test(text)) return 'mssql';
+  const matches = (kind: DatabaseKind): boolean => CONNECTORS[kind].url.matches(text);
+  const server = SERVERS.find(matches);
+  if (server) return server;
+  if (/^\s*s3:/i.test(text)) return 's3';
   if (/^\s*[a-z][a-z0-9+.:-]+:\/\//i.test(text) || OTHER_LOGIN.test(text)) return 'other-url';
-  return extname(text).toLowerCase() === '.duckdb' ? 'duckdb' : 'file';
+  return FILES.find(matches) ?? 'file';
 }
 
 export function isDatabase(location: Location): location is DatabaseKind {
-  return ['postgres', 'duckdb', 'mssql', 'oracle'].includes(location);
+  return location in CONNECTORS;
 }
 
-/** A connection as its driver takes it, if it is well formed. A DuckDB file's path starts at `base`. */
+/** Whether it is a database in a local file. */
+export function isDatabaseFile(location: Location): boolean {
+  return FILES.some((kind) => kind === location);
+}
+
+/** A connection as its driver takes it, if it is well formed. The path of a file starts at `base`. */
 export function readConnection(field: Field, kind: DatabaseKind, text: string, base: string): string | undefined {
-  if (kind === 'duckdb') return resolve(base, text);
-  const mistake = MISTAKE_IN[kind](text);
-  return mistake === undefined ? text : field.wrong(mistake);
+  const mistake = CONNECTORS[kind].url.mistakeIn?.(text);
+  return mistake !== undefined ? field.wrong(mistake) : CONNECTORS[kind].isFile ? resolve(base, text) : text;
 }
-
-const MISTAKE_IN: Readonly<Record<string, (connection: string) => string | undefined>> = {
-  postgres: (url) =>
-    isSoundPostgresUrl(url)
-      ? undefined
-      : 'is not a valid URL. Write postgres://USER@HOST:PORT/DATABASE, and percent-encode any / ? # or @ in a password.',
-  mssql: mistakeInMssql,
-  oracle: mistakeInOracle,
-};
 
 /**
- * Whether the driver will read a PostgreSQL URL as it was meant. An unescaped `/`, `?` or `#` in a password can
- * leave a URL that parses, with part of the password as its database, which the server's refusal would then repeat.
+ * Reads a field that must be a connection. One that is wrong, or not known yet, is empty and is taken for the first kind
+ * of server, so that the rest can be checked. `syntaxes` are those that SQL for it may be written in.
  */
-export function isSoundPostgresUrl(text: string): boolean {
-  // The driver takes a user with no host, for sockets; `URL` does not.
-  const withHost = text.replace('@/', '@localhost/');
-  if (!/^postgres(ql)?:\/\//i.test(text) || text.includes('#') || !URL.canParse(withHost)) return false;
-  const url = new URL(withHost);
-  return ![url.pathname, ...url.searchParams.keys()].some((part) => part.includes('@'));
+export function readDatabase(
+  field: Field,
+  base: string,
+): { kind: DatabaseKind; connection: string; syntaxes: Syntax[] } {
+  const text = field.text();
+  const location = classify(text ?? field.written);
+  if (text !== undefined && !isDatabase(location)) field.wrong(`must be ${DATABASES}, or an ADO.NET string.`);
+  const kinds = isDatabase(location) && !text?.startsWith(UNKNOWN_CONNECTION) ? [location] : DATABASE_KINDS;
+  return {
+    kind: kinds[0],
+    connection: (text !== undefined && isDatabase(location) && readConnection(field, location, text, base)) || '',
+    syntaxes: kinds.map((kind) => CONNECTORS[kind].syntax),
+  };
 }
 
 /** Whether the argument of `preview` names a pipeline, and not data. */

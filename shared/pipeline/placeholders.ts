@@ -1,4 +1,4 @@
-import { POSTGRES_QUOTED, withoutEnd } from '../databases/result-shape.ts';
+import { type Syntax, tokensOf, withoutEnd } from '../databases/lexer.ts';
 import type { Query } from '../databases/sql.ts';
 import { show } from '../errors.ts';
 import { nearest } from '../suggest.ts';
@@ -66,19 +66,29 @@ export function fill(written: string, values: PlaceholderValues, takesSecrets = 
   return { text, wrong: [...wrong], missing: [...missing], unset: [...unset], waits };
 }
 
-/** A string, a quoted name or a comment in SQL, or else a placeholder. */
-const SQL_PART = /(?<!\w)N?'(?:[^']|'')*'|'(?:[^']|'')*'|"[^"]*"|--.*|\/\*[\s\S]*?\*\/|\$?\$\{(?:[^{}\s]+\})?/g;
+/** The token of SQL that is a placeholder, well formed or not, or the escape for a literal `${`. */
+export const IN_SQL = /\$\$\{|\$\{(?:[^{}\s]+\})?/;
 const INSIDE = `a placeholder in SQL is bound as a value, so it cannot be a part of a string or a name. Join it to the rest in SQL, as in CONCAT(\${param:NAME}, '%').`;
 
-/** Cuts SQL at its placeholders. One that is all of a string stands for that string. */
-export function bind(written: string, known: PlaceholderValues): Omit<Filled, 'text' | 'waits'> & { query: Query } {
-  const sql = withoutEnd(written, POSTGRES_QUOTED);
+type Bound = Omit<Filled, 'text' | 'waits'> & { readonly query: Query };
+
+/**
+ * Cuts SQL at its placeholders. One that is all of a string stands for that string. Where the database is not known yet,
+ * the SQL is wrong only if it is so in each of the `syntaxes`.
+ */
+export function bind(written: string, known: PlaceholderValues, syntaxes: readonly Syntax[]): Bound {
+  const readings = syntaxes.map((syntax) => bindAs(syntax, written, known));
+  return readings.find(({ wrong }) => wrong.length === 0) ?? readings[0];
+}
+
+function bindAs(syntax: Syntax, written: string, known: PlaceholderValues): Bound {
+  const sql = withoutEnd(written, syntax, IN_SQL);
   const [pieces, values] = [[''], [] as string[]];
   const [wrong, missing, unset] = [new Set<string>(), new Set<string>(), new Set<string>()];
   let at = 0;
-  for (const { 0: part, index } of sql.matchAll(SQL_PART)) {
-    if (/^(--|\/\*)/.test(part) || !part.includes('${')) continue;
-    const alone = /^(?:N?')?(\$\{[^{}']*\}?)'?$/.exec(part)?.[1];
+  for (const { text: part, at: index } of tokensOf(sql, syntax, IN_SQL)) {
+    if (!part.includes('${')) continue;
+    const alone = /^(?:[nNeE]?')?(\$\{[^{}']*\}?)'?$/.exec(part)?.[1];
     const isNull = alone !== undefined && known.params[/^\$\{param:(.+)\}$/.exec(alone)?.[1] ?? ''] === null;
     const filled = fill(isNull ? ' NULL ' : (alone ?? part), known);
     for (const reason of filled.unset) unset.add(reason);

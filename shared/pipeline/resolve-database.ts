@@ -1,8 +1,7 @@
-import type { DatabaseKind } from '../databases/index.ts';
 import { READ_OPTIONS } from '../formats/read-options.ts';
 import { readOptions } from '../options/option.ts';
 import type { Field } from './field.ts';
-import { classify, DATABASES, isDatabase, readConnection } from './location.ts';
+import { classify, isDatabase, readDatabase } from './location.ts';
 import { DATABASE_OPTIONS, OVERRIDE_OPTIONS } from './options/source.ts';
 import { TARGET_OPTIONS } from './options/target.ts';
 import type { DatabaseSource, TableOverride } from './settings.ts';
@@ -18,19 +17,9 @@ export function readsDatabase(source: Field): boolean {
   return source.at('connection').given || isDatabase(written) || asked;
 }
 
-/** Under `check`, a connection that is not known yet is taken for PostgreSQL's, so that the rest is checked. */
-export function resolveConnection(field: Field, base: string): { database: DatabaseKind; connection: string } {
-  const text = field.text();
-  const location = classify(text ?? field.written);
-  if (isDatabase(location))
-    return { database: location, connection: (text && readConnection(field, location, text, base)) || '' };
-  if (text !== undefined) field.wrong(`must be ${DATABASES}, or an ADO.NET string.`);
-  return { database: 'postgres', connection: '' };
-}
-
 export function resolveDatabase(source: Field, target: Field, base: string): DatabaseSource {
   const place = placeOf(source) ?? source;
-  const { database: kind, connection } = resolveConnection(place, base);
+  const { kind, connection, syntaxes } = readDatabase(place, base);
   if (source.at('connection').given) source.at('path').refuse(`does not go with ${place.name}. Give one of them.`);
   source.refuseKeys(OF_FILES, 'applies only to files, and the source is a database.');
   const relations = RELATIONS.map((key) => source.at(key));
@@ -51,7 +40,7 @@ export function resolveDatabase(source: Field, target: Field, base: string): Dat
   const overrides = source.at('overrides').entries().map(readOverride);
   const schema = TARGET_OPTIONS.schema.read(target.at('schema'));
   const tables = many.given ? { patterns, exclude, overrides, schema } : undefined;
-  return { ...options, kind, connection, query: source.at('query').query(), tables };
+  return { ...options, kind, connection, query: source.at('query').query(syntaxes), tables };
 }
 
 /** Where the connection would be. */

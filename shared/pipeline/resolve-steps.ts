@@ -7,6 +7,7 @@ import { suggest } from '../suggest.ts';
 import { passedFrom } from '../transforms/lineage.ts';
 import type { Disposition, Named, RowSpec, Step, StreamSpec } from '../transforms/model.ts';
 import type { Field } from './field.ts';
+import { readDatabase } from './location.ts';
 import { pathName } from './mistake.ts';
 import {
   AGGREGATE_OPTIONS,
@@ -19,7 +20,6 @@ import {
   SQL_OPTIONS,
   STEP_KINDS,
 } from './options/steps.ts';
-import { resolveConnection } from './resolve-database.ts';
 import type { Language } from './resolve-tasks.ts';
 import type { Source } from './settings.ts';
 
@@ -66,12 +66,11 @@ const READERS: Readonly<Record<keyof typeof STEP_KINDS, Reader>> = {
     return { kind: 'aggregate', ...readOptions(AGGREGATE_OPTIONS, field) };
   },
   join: (field) => ({ kind: 'join', ...readOptions(JOIN_OPTIONS, field) }),
-  sql: (field, { base }) => ({
-    kind: 'sql',
-    ...resolveConnection(field.at('connection'), base),
-    statement: field.at('statement').query() ?? { pieces: [''], values: [] },
-    ...readOptions(SQL_OPTIONS, field),
-  }),
+  sql(field, { base }) {
+    const { kind: database, connection, syntaxes } = readDatabase(field.at('connection'), base);
+    const statement = field.at('statement').query(syntaxes) ?? { pieces: [''], values: [] };
+    return { kind: 'sql', database, connection, statement, ...readOptions(SQL_OPTIONS, field) };
+  },
 };
 
 function isKind(key: string): key is keyof typeof READERS {

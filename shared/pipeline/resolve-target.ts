@@ -1,8 +1,9 @@
 import { extname, resolve } from 'node:path';
+import { DATABASES as CONNECTORS } from '../databases/index.ts';
 import { WRITE_OPTIONS, type WriteOptions } from '../formats/write-options.ts';
 import { readOptions } from '../options/option.ts';
 import type { Field } from './field.ts';
-import { classify, DATABASES, readConnection, readS3 } from './location.ts';
+import { classify, DATABASES, isDatabase, isDatabaseFile, readConnection, readS3 } from './location.ts';
 import { OUTPUT_OPTIONS, TABLE_TARGET_OPTIONS } from './options/target.ts';
 import { checkWriting, resolveWriting } from './resolve-writing.ts';
 import type { DatabaseTarget, FileTarget, Source, Target } from './settings.ts';
@@ -53,21 +54,19 @@ function resolveTarget(field: Field, source: Source): Target | undefined {
   const file = resolveWriting(field);
   const text = place.text();
   const location = classify(text ?? place.written);
-  const fastLoad = location === 'mssql' || text === undefined ? asked : undefined;
+  const fastLoad =
+    (isDatabase(location) && CONNECTORS[location].takesFastLoad) || text === undefined ? asked : undefined;
   // A pipeline for SQL Server may be pointed at another database, as in a test.
   if (text !== undefined && !fastLoad && !(connection.given && place.written.startsWith('${')))
     field.at('fastLoad').refuseKeys(Object.keys(asked ?? {}), 'applies only to SQL Server.');
+  if (isDatabase(location)) {
+    field.refuseKeys(OF_FILES, 'applies only to a file, and the target is a database.');
+    const table = field.at('table').given ? options.table : defaultTable(field.at('table'), location, source);
+    const connection = text && readConnection(place, location, text, source.base);
+    if (table === undefined || connection === undefined) return undefined;
+    return { ...options, kind: 'database', database: location, connection, table, fastLoad };
+  }
   switch (location) {
-    case 'postgres':
-    case 'mssql':
-    case 'oracle':
-    case 'duckdb': {
-      field.refuseKeys(OF_FILES, 'applies only to a file, and the target is a database.');
-      const table = field.at('table').given ? options.table : defaultTable(field.at('table'), location, source);
-      const connection = text && readConnection(place, location, text, source.base);
-      if (table === undefined || connection === undefined) return undefined;
-      return { ...options, kind: 'database', database: location, connection, table, fastLoad };
-    }
     case 'stdio':
       field.refuseKeys(
         [...OF_DATABASES, ...OF_FILES.filter((key) => key !== 'format')],
@@ -123,7 +122,7 @@ function defaultTable(field: Field, database: DatabaseTarget['database'], source
   // Each of many tables is given its own name when they are listed.
   if (source.database?.tables) return '';
   if (source.database?.table !== undefined) return ownName(source.database.table);
-  if (database !== 'duckdb' || source.database) return field.wrong('is missing. Name the table to load.');
+  if (!isDatabaseFile(database) || source.database) return field.wrong('is missing. Name the table to load.');
   if (source.paths.length === 0) return undefined;
   return tableNameFor(source.paths, source.base) ?? field.wrong("is missing, and the source's name does not give one.");
 }

@@ -5,11 +5,10 @@ import { readOptions } from '../options/option.ts';
 import type { Step } from '../transforms/model.ts';
 import type { Field } from './field.ts';
 import { flowsOf } from './flows.ts';
-import { DATABASES } from './location.ts';
+import { DATABASES, readDatabase } from './location.ts';
 import { pathName } from './mistake.ts';
 import type { Pipeline, SetTask, SqlTask, Task } from './model.ts';
 import { SHARED_OPTIONS, TASK_OPTIONS } from './options/pipeline.ts';
-import { resolveConnection } from './resolve-database.ts';
 import { checkName, type Parameters } from './resolve-parameters.ts';
 import { expression } from './resolve-steps.ts';
 
@@ -127,10 +126,12 @@ function readSql(field: Field, base: string): Omit<SqlTask, 'name' | 'label'> {
   const sets = named?.map(([name]) => name) ?? items.flatMap((item) => item.text() ?? []);
   for (const [index, name] of sets.entries()) checkName(name, items[index]);
   if (new Set(sets.map(nameKey)).size < sets.length) field.at('sets').wrong('has a name twice.');
+  const { kind: database, connection, syntaxes } = readDatabase(place, base);
   return {
     kind: 'sql',
-    ...resolveConnection(place, base),
-    statement: sql.query() ?? { pieces: [''], values: [] },
+    database,
+    connection,
+    statement: sql.query(syntaxes) ?? { pieces: [''], values: [] },
     sets,
     columns: named && items.map((each) => (typeof each.value === 'number' ? integer(1).read(each) : each.text()) ?? ''),
     transaction: TASK_OPTIONS.transaction.read(field.at('transaction')),

@@ -2,12 +2,11 @@ import { ColumnBuilder } from '../buffer/builder.ts';
 import type { RowBuffer } from '../buffer/column.ts';
 import { fitToField } from '../buffer/fit.ts';
 import { printOne } from '../buffer/text/print.ts';
-import { type Connection, Refused } from '../databases/database.ts';
-import type { DatabaseKind } from '../databases/index.ts';
+import { type Connection, type Database, Refused } from '../databases/database.ts';
 import { DATABASES } from '../databases/index.ts';
-import type { OracleConnection } from '../databases/oracle/connection.ts';
+import { type Savepoints, tryRollBack } from '../databases/savepoints.ts';
 import type { Statement } from '../databases/source.ts';
-import { RunError, TransientError } from '../errors.ts';
+import { RunError } from '../errors.ts';
 import { statementMaker } from './command-statement.ts';
 import type { CommandSpec } from './model.ts';
 import { type FlowField, placeIn, type RowStep, type StepFault, type Stepped } from './step.ts';
@@ -25,25 +24,7 @@ export interface CommandOptions {
   readonly signal?: AbortSignal;
 }
 
-interface Savepoints {
-  readonly first: string;
-  /** Takes the place of the one before. */
-  readonly next: string;
-  readonly undo: string;
-  /** Some errors end the whole transaction all the same. */
-  readonly mayFail?: boolean;
-}
-
-const SAVEPOINTS: Readonly<Partial<Record<DatabaseKind, Savepoints>>> = {
-  postgres: { first: 'SAVEPOINT mr_row', next: 'RELEASE mr_row; SAVEPOINT mr_row', undo: 'ROLLBACK TO mr_row' },
-  oracle: { first: 'SAVEPOINT mr_row', next: 'SAVEPOINT mr_row', undo: 'ROLLBACK TO SAVEPOINT mr_row' },
-  mssql: {
-    first: 'SAVE TRANSACTION mr_row',
-    next: 'SAVE TRANSACTION mr_row',
-    undo: 'ROLLBACK TRANSACTION mr_row',
-    mayFail: true,
-  },
-};
+const SAVEPOINT = 'mr_row';
 
 /** Where a refusal may end the transaction, statements are kept to be run again: this many bytes, and this many in all. */
 const MOST_KEPT_BYTES = 64 << 20;
@@ -54,20 +35,24 @@ export function openCommand(spec: CommandSpec, input: readonly FlowField[], opti
   return new RowCommand(spec, input, options);
 }
 
+interface Opened {
+  readonly database: Database;
+  readonly connection: Connection;
+}
+
 class RowCommand implements Command {
   readonly fields: readonly FlowField[];
   readonly #spec: CommandSpec;
   readonly #options: CommandOptions;
   readonly #places: readonly number[];
-  readonly #statementOf: (printed: readonly (string | null)[]) => Statement;
-  readonly #savepoints: Savepoints | undefined;
+  readonly #statementOf: ReturnType<typeof statementMaker>;
   readonly #abort = (): void => void this.close();
-  #connection: Promise<Connection> | undefined;
+  #opened: Promise<Opened> | undefined;
   #closed = false;
   #begun = false;
   #saved = false;
   /** The statements that the database took. Undefined once they are too many, or if they are never needed. */
-  #kept: Statement[] | undefined;
+  #kept: Statement[] | undefined = [];
   #keptBytes = 0;
   #repeats = 0;
   /** The refusal that ended the transaction, until what it took along has been done again. */
@@ -82,32 +67,34 @@ class RowCommand implements Command {
       spec,
       this.#places.map((place) => input[place].type),
     );
-    this.#savepoints = SAVEPOINTS[spec.database];
-    if (!this.#savepoints || this.#savepoints.mayFail) this.#kept = [];
   }
 
   async run(buffer: RowBuffer): Promise<Stepped> {
     if (buffer.rows === 0) return { rows: 0, columns: buffer.columns };
-    const connection = await this.#connect();
-    const unfit = this.#spec.database === 'oracle' ? this.#unfitForOracle(connection, buffer) : undefined;
+    const { database, connection } = await this.#connect();
+    const unfit = this.#unsendable(connection, buffer);
     const faults: StepFault[] = [];
     for (let row = 0; row < buffer.rows; row++) {
       this.#options.signal?.throwIfAborted();
-      const fault = unfit?.get(row);
+      const fault = unfit.get(row);
       if (fault) {
         faults.push(fault);
         continue;
       }
       const printed = this.#places.map((place) => printOne(buffer.columns[place], this.fields[place].type, row));
-      const refused = await this.#attempt(connection, this.#statementOf(printed));
+      const refused = await this.#attempt(
+        connection,
+        database.dialect.savepoints,
+        this.#statementOf(database.binding, printed),
+      );
       if (refused) faults.push({ row, reason: `was refused by the database: ${refused.message}` });
     }
     return { rows: buffer.rows, columns: buffer.columns, faults };
   }
 
   async commit(): Promise<void> {
-    if (!this.#connection) return;
-    const connection = await this.#connect();
+    if (!this.#opened) return;
+    const { connection } = await this.#connect();
     await this.#begin(connection);
     await connection.commit();
     this.#begun = false;
@@ -118,32 +105,38 @@ class RowCommand implements Command {
     if (this.#closed) return;
     this.#closed = true;
     this.#options.signal?.removeEventListener('abort', this.#abort);
-    const connection = await this.#connection?.catch(() => undefined);
-    // Oracle's driver promises no rollback on closing. After an abort a statement may be under way, and is cut.
+    const connection = (await this.#opened?.catch(() => undefined))?.connection;
+    // Not every driver promises a rollback on closing. After an abort a statement may be under way, and is cut.
     if (this.#begun && !this.#options.signal?.aborted) await connection?.rollback();
     await connection?.close().catch(() => {});
   }
 
-  #connect(): Promise<Connection> {
+  #connect(): Promise<Opened> {
     const { stallSeconds, idleSeconds, signal } = this.#options;
+    const options = { readOnly: false, stallSeconds, idleSeconds };
     signal?.throwIfAborted();
     if (this.#closed) throw new Error('the command is closed');
     signal?.addEventListener('abort', this.#abort);
-    this.#connection ??= DATABASES[this.#spec.database]
+    this.#opened ??= DATABASES[this.#spec.database]
       .database()
-      .then(({ database }) => database.connect(this.#spec.connection, { readOnly: false, stallSeconds, idleSeconds }));
-    return this.#connection;
+      .then(async ({ database }) => ({ database, connection: await database.connect(this.#spec.connection, options) }));
+    return this.#opened;
   }
 
-  async #attempt(connection: Connection, statement: Statement): Promise<Refused | undefined> {
+  async #attempt(
+    connection: Connection,
+    savepoints: Savepoints | undefined,
+    statement: Statement,
+  ): Promise<Refused | undefined> {
     await this.#begin(connection);
-    if (this.#savepoints) await connection.run(this.#saved ? this.#savepoints.next : this.#savepoints.first);
+    const release = this.#saved && savepoints?.release ? `${savepoints.release(SAVEPOINT)}; ` : '';
+    if (savepoints) await connection.run(release + savepoints.save(SAVEPOINT));
     this.#saved = true;
     try {
-      await this.#send(connection, statement);
+      await send(connection, statement);
     } catch (error) {
       if (!(error instanceof Refused)) throw error;
-      if (await this.#undo(connection)) return error;
+      if (savepoints && (await tryRollBack(connection, savepoints, savepoints.rollBack(SAVEPOINT)))) return error;
       await connection.rollback();
       this.#begun = false;
       this.#lost = error;
@@ -153,26 +146,9 @@ class RowCommand implements Command {
       (sum, { length }) => sum + length,
       BYTES_A_STATEMENT + statement.text.length,
     );
-    if (this.#keptBytes > MOST_KEPT_BYTES) this.#kept = undefined;
+    if (this.#keptBytes > MOST_KEPT_BYTES || (savepoints && !savepoints.mayBeLost)) this.#kept = undefined;
     this.#kept?.push(statement);
     return undefined;
-  }
-
-  #send(connection: Connection, { text, params }: Statement): Promise<number> {
-    if (this.#spec.database !== 'oracle') return connection.run(text, params);
-    return (connection as OracleConnection).runExactly(text, params);
-  }
-
-  /** False if the whole transaction has ended. */
-  async #undo(connection: Connection): Promise<boolean> {
-    if (!this.#savepoints) return false;
-    try {
-      await connection.run(this.#savepoints.undo);
-      return true;
-    } catch (error) {
-      if (!this.#savepoints.mayFail || error instanceof TransientError || !(error instanceof RunError)) throw error;
-      return false;
-    }
   }
 
   /** Opens the transaction, if none is. After one was lost, it runs all statements that were taken again. */
@@ -188,7 +164,7 @@ class RowCommand implements Command {
     await connection.begin();
     this.#saved = false;
     try {
-      for (const statement of lost ? (this.#kept ?? []) : []) await this.#send(connection, statement);
+      for (const statement of lost ? (this.#kept ?? []) : []) await send(connection, statement);
     } catch (error) {
       await connection.rollback();
       if (!(error instanceof Refused)) throw error;
@@ -198,22 +174,21 @@ class RowCommand implements Command {
     this.#lost = undefined;
   }
 
-  /** Oracle takes an empty value for NULL, and puts another character in place of one that its character set lacks. */
-  #unfitForOracle(connection: Connection, { rows, columns }: RowBuffer): Map<number, StepFault> {
+  /** The faults of the rows that have a value which the database cannot be sent. */
+  #unsendable(connection: Connection, { rows, columns }: RowBuffer): Map<number, StepFault> {
     const faults = new Map<number, StepFault>();
     for (const place of this.#places) {
       const { name, type } = this.fields[place];
-      if (!['text', 'json', 'bytes'].includes(type.kind)) continue;
-      const codePage = type.kind === 'bytes' ? undefined : (connection as OracleConnection).charset.codePage;
-      fitToField(
-        ColumnBuilder.over(columns[place], type),
-        { name, type, codePage, nonEmpty: true },
-        0,
-        rows,
-        (row, reason) =>
-          faults.set(row, { row, column: name, value: printOne(columns[place], type, row, 1000) ?? undefined, reason }),
+      const limits = connection.parameterLimits?.({ name, type });
+      if (!limits) continue;
+      fitToField(ColumnBuilder.over(columns[place], type), limits, 0, rows, (row, reason) =>
+        faults.set(row, { row, column: name, value: printOne(columns[place], type, row, 1000) ?? undefined, reason }),
       );
     }
     return faults;
   }
+}
+
+function send(connection: Connection, { text, params }: Statement): Promise<number> {
+  return connection.runExactly?.(text, params) ?? connection.run(text, params);
 }

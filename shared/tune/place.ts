@@ -1,4 +1,4 @@
-import type { Connection, TableName } from '../databases/database.ts';
+import type { Connection, Database, TableName } from '../databases/database.ts';
 import type { Dialect } from '../databases/dialect.ts';
 import { quote } from '../databases/sql.ts';
 import type { DatabaseTarget } from '../pipeline/settings.ts';
@@ -18,13 +18,12 @@ export interface Place {
 }
 
 const IN_SCHEMA = 'SELECT TABLE_NAME AS name FROM INFORMATION_SCHEMA.TABLES WHERE TABLE_SCHEMA = $1';
-const ORACLE_NAMED = `SELECT table_name AS name FROM all_tables
-  WHERE owner = SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA') AND (INSTR(table_name, $1) = 1 OR INSTR(table_name, $2) = 1)`;
 
-/** A schema of this name, or in Oracle, where only a DBA can make one, the login's tables whose names start so. */
-export function placeIn(dialect: Dialect, name: string): Place {
+/** A schema of this name, or, where only a DBA can make one, the login's tables whose names start so. */
+export function placeIn(database: Database, name: string): Place {
+  const { dialect } = database;
   const createSql = dialect.createSchema(name);
-  return createSql === undefined ? byPrefix(dialect, name) : inSchema(dialect, name, createSql);
+  return createSql === undefined ? byPrefix(database, name) : inSchema(dialect, name, createSql);
 }
 
 function inSchema(dialect: Dialect, schema: string, createSql: string): Place {
@@ -42,7 +41,7 @@ function inSchema(dialect: Dialect, schema: string, createSql: string): Place {
   };
 }
 
-function byPrefix(dialect: Dialect, prefix: string): Place {
+function byPrefix({ dialect, tablesStartingWith }: Database, prefix: string): Place {
   // The definition of a temporary table outlasts a session that was cut off.
   const starts = [dialect.fold(`${prefix}_`), dialect.temporary(`${prefix}_`).name];
   return {
@@ -51,8 +50,9 @@ function byPrefix(dialect: Dialect, prefix: string): Place {
     ledger: { ledgerSchema: undefined, ledgerPrefix: prefix },
     table: (name) => ({ name: dialect.fold(`${prefix}_${name}`) }),
     async drop(session) {
-      for (const { name } of await session.select<{ name: string }>(ORACLE_NAMED, starts))
-        await session.run(dialect.dropTable({ name }));
+      for (const start of starts)
+        for (const table of (await tablesStartingWith?.(session, start)) ?? [])
+          await session.run(dialect.dropTable(table));
     },
   };
 }

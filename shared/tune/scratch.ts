@@ -88,12 +88,12 @@ export class Scratch {
   async #table(target: DatabaseTarget, loading: Pipeline, name: string): Promise<DatabaseTarget> {
     const { database: kind, connection } = target;
     const { database } = await DATABASES[kind].database();
-    const place = placeIn(database.dialect, this.#name);
+    const place = placeIn(database, this.#name);
     const like = await this.#reaching(target, true, async (access) => {
       const table = await access.describe();
-      return table.columns && twinDefinitions(database, kind, await access.session(), table, loading);
+      return table.columns && twinDefinitions(database, await access.session(), table, loading);
     });
-    const isFile = kind === 'duckdb';
+    const { isFile } = DATABASES[kind];
     const table = place.table(name);
     const twin: DatabaseTarget = {
       ...target,

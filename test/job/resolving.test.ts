@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { typeName } from '../../shared/buffer/types.ts';
-import { STATEMENTS } from '../../shared/databases/index.ts';
+import { DATABASES } from '../../shared/databases/index.ts';
 import { check, ledgerDdl } from '../../shared/index.ts';
 import { statementsOf } from '../../shared/job/statement.ts';
 import { parsePipeline } from '../../shared/pipeline/file.ts';
@@ -131,14 +131,14 @@ describe('SQL', () => {
     ['oracle', ["DELETE FROM t WHERE a = q'[;']'", 'UPDATE t SET a = 4 / 2'], ';\n', false],
     ['oracle', ['BEGIN p(1); p(2); END;', 'TRUNCATE TABLE t'], '\n/\n', true],
   ])('for %s is cut into %j', async (kind, parts, between, commits) => {
-    const { statements } = await STATEMENTS[kind]();
+    const { statements } = await DATABASES[kind].statements();
     expect(statements.split(parts.join(between))).toEqual(parts);
     expect(parts.some(statements.commits)).toBe(commits);
   });
 
   it('gives each statement its own parameters', async () => {
     const query = { pieces: ['DELETE FROM t WHERE a = ', '; BEGIN p(', ', ', '); END'], values: ['1', ';', '3'] };
-    expect(statementsOf(query, (await STATEMENTS.oracle()).statements)).toEqual([
+    expect(statementsOf(query, (await DATABASES.oracle.statements()).statements)).toEqual([
       { text: 'DELETE FROM t WHERE a = :p1', params: ['1'] },
       { text: 'BEGIN p(:p1, :p2); END\n;', params: [';', '3'] },
     ]);

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { classify, isSoundPostgresUrl } from '../../shared/pipeline/location.ts';
+import { DATABASES } from '../../shared/databases/index.ts';
+import { classify } from '../../shared/pipeline/location.ts';
 import { tableNameFor } from '../../shared/pipeline/table-name.ts';
 import { BASE, pipelineOf, refusal, SEEDED } from './support.ts';
 
@@ -88,7 +89,10 @@ test('a derived table name is always a plain identifier', async () => {
 
 test('any password is sound once it is percent-encoded', async () => {
   await fc.assert(
-    fc.property(fc.string(), (password) => isSoundPostgresUrl(`postgres://me:${encodeURIComponent(password)}@h/d`)),
+    fc.property(
+      fc.string(),
+      (password) => !DATABASES.postgres.url.mistakeIn?.(`postgres://me:${encodeURIComponent(password)}@h/d`),
+    ),
     SEEDED,
   );
 });

@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest';
 import { printAll } from '../../shared/buffer/text/print.ts';
-import { Inflow } from '../../shared/databases/inflow.ts';
 import { Decoder } from '../../shared/databases/mssql/decoder.ts';
 import { readColumns } from '../../shared/databases/mssql/result-types.ts';
 import { sourceColumn, typeOf } from '../../shared/databases/mssql/source-types.ts';
+import { ReceiveBuffer } from '../../shared/databases/receive-buffer.ts';
 import { Watchdog } from '../../shared/databases/watchdog.ts';
 
 const hex = (text: string) => Buffer.from(text.replaceAll(' ', ''), 'hex');
@@ -31,7 +31,7 @@ const FORMS = [
 ] as const;
 
 function inflowOf(bytes: Buffer) {
-  const input = new Inflow(
+  const input = new ReceiveBuffer(
     { pause() {}, resume() {} },
     new Watchdog(
       'test',

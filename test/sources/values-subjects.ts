@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe } from 'vitest';
 import { printAll } from '../../shared/buffer/text/print.ts';
 import { typesOf } from '../../shared/databases/batch.ts';
-import { DATABASES, SOURCES } from '../../shared/databases/index.ts';
+import { DATABASES } from '../../shared/databases/index.ts';
 import type { Relation, Selection, SourceConnection } from '../../shared/databases/source.ts';
 import { afterFile } from '../support/cleanup.ts';
 import { tempFolder } from '../support/files.ts';
@@ -95,7 +95,7 @@ export type Place = Awaited<ReturnType<typeof openPlace>>;
 export async function openPlace(subject: Subject) {
   const url = await subject.url();
   const { database } = await DATABASES[subject.kind].database();
-  const { source } = await SOURCES[subject.kind]();
+  const { source } = await DATABASES[subject.kind].source();
   const write = async () => {
     const writer = await database.connect(url, { readOnly: false, idleSeconds: 600, stallSeconds: 60 });
     afterFile(() => writer.close());

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import mssql from 'mssql';
 import type { Connection, ConnectOptions } from '../../shared/databases/database.ts';
-import { database } from '../../shared/databases/mssql/index.ts';
+import { database } from '../../shared/databases/mssql/database.ts';
 import { afterFile } from './cleanup.ts';
 import { type Live, statementsOf } from './live.ts';
 

@@ -1,8 +1,9 @@
 import { antlr4tsSQL, PredictionMode, SQLDialect } from 'antlr4ts-sql';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { type Connection, Refused, type Table } from '../../shared/databases/database.ts';
-import { database } from '../../shared/databases/mssql/index.ts';
-import { withNamedParameters } from '../../shared/databases/mssql/placeholders.ts';
+import { renameParameters } from '../../shared/databases/lexer.ts';
+import { database } from '../../shared/databases/mssql/database.ts';
+import { syntax } from '../../shared/databases/mssql/syntax.ts';
 import { history, ledgerDdl, run } from '../../shared/index.ts';
 import { tempFile } from '../support/files.ts';
 
@@ -126,7 +127,9 @@ it('the T-SQL parser takes all the SQL of loads, the ledger and its script', asy
     statements.add(batch.replace(/(?<=GRANT )(\w+, )+\w+/, 'SELECT').replace('SCHEMA::', ''));
 
   const all = [
-    ...new Set([...statements].map((sql) => withNamedParameters(sql).replace(/\d{13}|(?<=_)[a-z\d]{18}/g, '0'))),
+    ...new Set(
+      [...statements].map((sql) => renameParameters(sql, syntax, '@p').replace(/\d{13}|(?<=_)[a-z\d]{18}/g, '0')),
+    ),
   ];
   for (const part of [
     'CREATE SCHEMA',

@@ -1,5 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest';
 import { parseType } from '../../shared/buffer/types.ts';
+import { DATABASES } from '../../shared/databases/index.ts';
 import { ConfigError } from '../../shared/errors.ts';
 import { openCommand } from '../../shared/transforms/command.ts';
 import { statementMaker } from '../../shared/transforms/command-statement.ts';
@@ -111,9 +112,9 @@ it.each([
   ],
   ['mssql', 'EXEC [a?]]?] ?', 'DECLARE @millrace0 int = CAST($1 AS int); EXEC [a?]]?]  @millrace0 '],
   ['oracle', "BEGIN p(q'['?]', ?); END", "BEGIN p(q'['?]',  TO_NUMBER($1) ); END\n;"],
-])('finds the one mark of %s in %s', (database, sql, text) => {
+])('finds the one mark of %s in %s', async (database, sql, text) => {
   const make = statementMaker({ database, statement: { pieces: [sql], values: [] }, columns: ['a'] }, [
     { kind: 'int32' },
   ]);
-  expect(make(['7'])).toEqual({ text, params: ['7'] });
+  expect(make((await DATABASES[database].database()).database.binding, ['7'])).toEqual({ text, params: ['7'] });
 });

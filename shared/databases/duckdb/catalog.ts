@@ -77,7 +77,7 @@ export async function describe(connection: Connection, name: TableName): Promise
         unwritable: attribute.is_generated ? 'is a generated column' : column.unwritable,
         hasDefault: attribute.column_default !== null,
         pinned: references.length > 0 || constrained((type) => type === 'FOREIGN KEY').includes(attribute.column_name),
-        touchy: references.length > 0 && isIndexed(attribute.column_name),
+        referenced: references.length > 0 && isIndexed(attribute.column_name),
       };
     }),
     primaryKey:

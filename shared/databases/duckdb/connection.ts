@@ -9,9 +9,9 @@ import {
   Refused,
   type TableName,
 } from '../database.ts';
-import { settlesWithin } from '../inflow.ts';
+import { settlesWithin } from '../receive-buffer.ts';
 import { ParquetLoad } from './bulk.ts';
-import { Instance } from './instance.ts';
+import { Instance } from './driver.ts';
 
 /** A string in a vector: its length, then its bytes if they are few, or else four of them and a pointer. */
 export const STRING_BYTES = 16;
@@ -19,17 +19,17 @@ export const LONGEST_INLINE = 12;
 
 let transactions = 0;
 
-export async function connect(path: string, { readOnly }: Pick<ConnectOptions, 'readOnly'>): Promise<Session> {
+export async function connect(path: string, { readOnly }: Pick<ConnectOptions, 'readOnly'>): Promise<DuckdbConnection> {
   const instance = Instance.of(path, readOnly);
   try {
-    return new Session(path, await instance.connect(readOnly), instance);
+    return new DuckdbConnection(path, await instance.connect(readOnly), instance);
   } catch (error) {
     await instance.release();
     throw translate(path, error);
   }
 }
 
-export class Session implements Connection {
+export class DuckdbConnection implements Connection {
   readonly #path: string;
   readonly #connection: duckdb.Connection;
   readonly instance: Instance;

@@ -1,23 +1,13 @@
-import type { Database } from '../database.ts';
-import { describe } from './catalog.ts';
-import { connect } from './connection.ts';
-import { dialect } from './dialect.ts';
-import { ledger } from './ledger.ts';
-import { looseText } from './loose-text.ts';
-import { retype } from './retype.ts';
-import { sift } from './sift.ts';
-import { hold, typeSql } from './types.ts';
+import type { Connector } from '../connector.ts';
+import { syntax } from './syntax.ts';
+import { url } from './url.ts';
 
-export const database: Database = {
-  connect,
-  display: (path) => path,
-  describe,
-  storedName: (name) => name,
-  hold,
-  ledger,
-  dialect,
-  looseText,
-  columnSql: ({ type }) => typeSql(type),
-  retype,
-  sift,
+export const duckdb: Connector = {
+  url,
+  syntax,
+  isFile: true,
+  database: () => import('./database.ts'),
+  source: () => import('./source.ts'),
+  statements: () => import('./statements.ts'),
+  encoder: () => import('../../formats/parquet-pages.ts'),
 };

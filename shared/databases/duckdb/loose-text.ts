@@ -1,9 +1,7 @@
 import type { Connection, LooseText, Table } from '../database.ts';
+import { tokensOf } from '../lexer.ts';
 import { THIS_TABLE } from './catalog.ts';
-
-/** Strings, which are passed over, and the start of a column's definition up to its collation. */
-const COLLATED =
-  /'(?:[^']|'')*'|[(,] ?("(?:[^"]|"")+"|[^\s"'(),]+) VARCHAR(?:'(?:[^']|'')*'|[^,'])*? COLLATE "?([\w.]+)/g;
+import { syntax } from './syntax.ts';
 
 /** Only a table's definition tells the collations of its columns. */
 export async function looseText(connection: Connection, { schema, name }: Table): Promise<Map<string, LooseText>> {
@@ -12,9 +10,17 @@ export async function looseText(connection: Connection, { schema, name }: Table)
     name,
   ]);
   const loose = new Map<string, LooseText>();
-  for (const [, column, collation] of sql.matchAll(COLLATED)) {
-    const bare = column?.startsWith('"') ? column.slice(1, -1).replaceAll('""', '"') : column;
-    if (bare) loose.set(bare, { compared: (value) => `(${value} COLLATE ${collation})` });
+  const tokens = tokensOf(sql, syntax);
+  let [depth, start] = [0, 0];
+  for (const [index, { text, at }] of tokens.entries()) {
+    depth += text === '(' ? 1 : text === ')' ? -1 : 0;
+    if (depth !== 1) continue;
+    // The definition of a column starts after each of these.
+    if (text === '(' || text === ',') start = index + 1;
+    if (text !== 'COLLATE' || tokens[start + 1].text !== 'VARCHAR') continue;
+    const collation = /^COLLATE "?([\w.]+)/.exec(sql.slice(at))?.[1];
+    const column = tokens[start].text.replace(/^"(.*)"$/s, '$1').replaceAll('""', '"');
+    loose.set(column, { compared: (value) => `(${value} COLLATE ${collation})` });
   }
   return loose;
 }

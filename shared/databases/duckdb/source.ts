@@ -4,8 +4,9 @@ import { type ColumnType, TEXT, WIDTH } from '../../buffer/types.ts';
 import { RunError } from '../../errors.ts';
 import { typesOf } from '../batch.ts';
 import { Refused, type TableName } from '../database.ts';
-import { settlesWithin } from '../inflow.ts';
-import { checkNames, checkUnchanged, isLedgerTable, POSTGRES_QUOTED, withoutEnd } from '../result-shape.ts';
+import { withoutEnd } from '../lexer.ts';
+import { settlesWithin } from '../receive-buffer.ts';
+import { checkNames, checkUnchanged, isLedgerTable } from '../result-shape.ts';
 import type {
   Described,
   ListedTable,
@@ -19,9 +20,10 @@ import type {
 } from '../source.ts';
 import { clausesOf, quote, quoteTable } from '../sql.ts';
 import { type Constraint, THIS_TABLE } from './catalog.ts';
-import { connect, type Session } from './connection.ts';
+import { connect, type DuckdbConnection } from './connection.ts';
 import { Decoder } from './decoder.ts';
 import { readable, sourceColumn, sqlOf } from './source-types.ts';
+import { syntax } from './syntax.ts';
 
 /** What a value of varying length is taken to weigh, since the catalogue tells only how many rows there are. */
 const GUESSED_BYTES = 24;
@@ -57,13 +59,13 @@ export const source: SourceDatabase = {
 };
 
 function fromOf(relation: Relation): string {
-  return 'table' in relation ? quoteTable(relation.table) : `(${withoutEnd(relation.query.text, POSTGRES_QUOTED)})`;
+  return 'table' in relation ? quoteTable(relation.table) : `(${withoutEnd(relation.query.text, syntax)})`;
 }
 
 class Reader implements SourceConnection {
-  readonly #session: Session;
+  readonly #session: DuckdbConnection;
 
-  constructor(session: Session) {
+  constructor(session: DuckdbConnection) {
     this.#session = session;
   }
 

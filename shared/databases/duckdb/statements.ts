@@ -2,20 +2,21 @@ import { respell } from '../../buffer/text/value.ts';
 import { TEXT } from '../../buffer/types.ts';
 import { RunError } from '../../errors.ts';
 import type { SourceBatch } from '../source.ts';
-import { firstOf, STANDARD, type Statements, type Value } from '../statements.ts';
-import type { Session } from './connection.ts';
+import { firstOf, type Statements, standardStatements, type Value } from '../statements.ts';
+import type { DuckdbConnection } from './connection.ts';
 import { Decoder } from './decoder.ts';
 import { sourceColumn } from './source-types.ts';
+import { syntax } from './syntax.ts';
 
 export const statements: Statements = {
-  ...STANDARD,
+  ...standardStatements(syntax),
   // A statement that writes cannot be described before it runs, so the types come with the values.
   async firstRow(connection, { text, params }) {
     const sql = `WITH "millrace result" AS (\n${text}\n) SELECT CAST(to_json([*COLUMNS(*)]) AS VARCHAR)
       FROM (SELECT typeof(COLUMNS(*)), CAST(COLUMNS(*) AS VARCHAR), alias(COLUMNS(*)) FROM "millrace result" LIMIT 1)`;
     async function* batches(): AsyncGenerator<SourceBatch> {
       const decoder = new Decoder([TEXT]);
-      for await (const chunk of (connection as Session).stream(sql, params)) yield* decoder.read(chunk);
+      for await (const chunk of (connection as DuckdbConnection).stream(sql, params)) yield* decoder.read(chunk);
       yield decoder.batch.take();
     }
     const json = (await firstOf(batches(), [{ name: '', type: TEXT }]))?.[0].text;

@@ -6,7 +6,7 @@ import type { BulkLoad, Connection, TableName } from '../database.ts';
 import type { FastLoad } from '../fast-load.ts';
 import { quote, quoteTable } from '../sql.ts';
 import { type CatalogColumn, columnsOf, isTemporary, traitsOf } from './columns.ts';
-import type { Session } from './session.ts';
+import type { Session } from './driver.ts';
 import { mapType, type SqlType, spell, sqlTypeOf } from './types.ts';
 import { endOfRow, wireTypeOf } from './wire.ts';
 

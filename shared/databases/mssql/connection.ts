@@ -3,14 +3,13 @@ import type { EventEmitter } from 'node:events';
 import type { Field } from '../../buffer/column.ts';
 import { RunError, TransientError } from '../../errors.ts';
 import type { BulkLoad, BulkOptions, Connection, ConnectOptions, Lock, TableName } from '../database.ts';
+import { renameParameters } from '../lexer.ts';
 import { startBulk } from './bulk.ts';
-import { withNamedParameters } from './placeholders.ts';
-import { type Result, Session } from './session.ts';
-
-export { display } from './url.ts';
+import { type Result, Session } from './driver.ts';
+import { syntax } from './syntax.ts';
 
 export async function connect(connection: string, { stallSeconds }: ConnectOptions): Promise<Connection> {
-  return new TargetSession(await Session.open(connection, stallSeconds));
+  return new MssqlConnection(await Session.open(connection, stallSeconds));
 }
 
 /** Takes a lock until the open transaction ends, however long that takes. */
@@ -29,7 +28,7 @@ export function lockName(key: string): string {
   return `millrace ${createHash('sha256').update(key).digest('hex')}`;
 }
 
-export class TargetSession implements Connection {
+export class MssqlConnection implements Connection {
   readonly session: Session;
   #begun = false;
   /** Something has happened that may have ended the transaction. */
@@ -97,6 +96,6 @@ export class TargetSession implements Connection {
       if (rows[0][0] === 0) throw new RunError(`${this.session.name} rolled the transaction back`);
       this.#inDoubt = false;
     }
-    return this.session.query(params.length > 0 ? withNamedParameters(sql) : sql, params);
+    return this.session.query(params.length > 0 ? renameParameters(sql, syntax, '@p') : sql, params);
   }
 }

@@ -2,7 +2,7 @@ import { copyBytes, NANOS_A_DAY } from '../../buffer/column.ts';
 import { printAll } from '../../buffer/text/print.ts';
 import { WIDTH } from '../../buffer/types.ts';
 import { Batch, negate, widen } from '../batch.ts';
-import { type Inflow, WINDOW_BYTES } from '../inflow.ts';
+import { type ReceiveBuffer, WINDOW_BYTES } from '../receive-buffer.ts';
 import { BARE, BYTE, CHUNKS, encodingOf, FIXED, LONG, NAMES, POINTER, type ResultType, SHORT } from './result-types.ts';
 import { typeOf } from './source-types.ts';
 import { Pieces } from './text-decoder.ts';
@@ -51,7 +51,7 @@ export class Decoder {
   }
 
   /** Reads the rows that are wholly in view, until the batch is full. */
-  readRows(input: Inflow): void {
+  readRows(input: ReceiveBuffer): void {
     const { batch } = this;
     const { view, end } = input;
     while (input.at < end && isRow(view.getUint8(input.at)) && !batch.full) {
@@ -65,10 +65,10 @@ export class Decoder {
   }
 
   /** Reads a row that is too long to be in view at once, a piece at a time. */
-  async readLongRow(input: Inflow): Promise<void> {
+  async readLongRow(input: ReceiveBuffer): Promise<void> {
     const { batch } = this;
     const { view } = input;
-    const pour = async (count: number): Promise<void> => {
+    const readInto = async (count: number): Promise<void> => {
       for (let left = count; left > 0; ) {
         await input.need(1);
         const piece = Math.min(left, input.end - input.at);
@@ -78,7 +78,7 @@ export class Decoder {
       }
     };
     const nulls = new Uint8Array(input.bytes[input.at++] === SPARSE_ROW ? (this.#slots.length + 7) >> 3 : 0);
-    await input.pour(nulls.length, nulls);
+    await input.readInto(nulls.length, nulls);
     batch.open();
     for (const [index, slot] of this.#slots.entries()) {
       let length = nulls[index >> 3] & (1 << (index & 7)) ? NULL : UNSEEN;
@@ -96,8 +96,8 @@ export class Decoder {
         this.#pieces.begin(batch.columns[index], batch.rows, slot.utf16);
         const total = length === OPEN ? Number(view.getBigInt64(input.at - 8, true)) : length;
         if (total > 0) this.#pieces.expect(total, 2 * WINDOW_BYTES);
-        if (length !== OPEN) await pour(length);
-        for (let chunk = length === OPEN ? 1 : 0; chunk > 0; await pour(chunk)) {
+        if (length !== OPEN) await readInto(length);
+        for (let chunk = length === OPEN ? 1 : 0; chunk > 0; await readInto(chunk)) {
           await input.need(4);
           chunk = view.getUint32(input.at, true);
           input.at += 4;

@@ -53,6 +53,13 @@ export const dialect: Dialect = {
   fold: (word) => word,
   defaultSchema: 'dbo',
   transactionalDdl: true,
+  savepoints: {
+    save: (name) => `SAVE TRANSACTION ${name}`,
+    rollBack: (name) => `ROLLBACK TRANSACTION ${name}`,
+    // A failed conversion, or an error in a trigger, ends the transaction.
+    mayBeLost: true,
+    stacked: true,
+  },
   types: {
     ...PLAIN_TYPES,
     id: `${PLAIN_TYPES.id} COLLATE ${KEY_COLLATION}`,

@@ -1,7 +1,7 @@
 import { RunError } from '../../errors.ts';
-import { tokensOf } from '../result-shape.ts';
+import { tokensOf } from '../lexer.ts';
+import { syntax } from './syntax.ts';
 
-export const QUOTED = /'[^']*'|"[^"]*"|\[(?:[^\]]|\]\])*\]|[@#][\w@#$]*/;
 /** What starts a batch that may do nothing but read. */
 const READING = ['select', 'with', 'exec', 'execute', 'declare', 'set', 'if', '('];
 /** A second statement needs no semicolon before it. */
@@ -18,7 +18,7 @@ export interface QueryParts {
 
 /** Undefined for anything but one SELECT, such as EXEC. */
 export function partsOf(query: string): QueryParts | undefined {
-  const all = [...tokensOf(query, QUOTED)];
+  const all = tokensOf(query, syntax);
   const tokens = all.slice(
     all.findIndex(({ text }) => text !== ';'),
     all.findLastIndex(({ text }) => text !== ';') + 1,

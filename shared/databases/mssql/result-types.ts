@@ -1,6 +1,6 @@
 import { Collation } from 'tedious/lib/collation.js';
 import { RunError } from '../../errors.ts';
-import type { Inflow } from '../inflow.ts';
+import type { ReceiveBuffer } from '../receive-buffer.ts';
 
 /** What comes before a value: nothing, a length of one, two or four bytes, chunks, or a text pointer. */
 export const BARE = 0;
@@ -81,7 +81,7 @@ export function encodingOf(collation: Buffer): string {
 }
 
 /** Reads a COLMETADATA token, from after its first byte. */
-export async function readColumns(input: Inflow): Promise<ResultColumn[]> {
+export async function readColumns(input: ReceiveBuffer): Promise<ResultColumn[]> {
   const take = async (count: number): Promise<Buffer> => {
     await input.need(count);
     input.at += count;

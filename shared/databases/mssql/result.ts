@@ -1,11 +1,11 @@
 import { PassThrough, type Readable } from 'node:stream';
 import tedious from 'tedious';
 import { RunError } from '../../errors.ts';
-import { Inflow, WINDOW_BYTES } from '../inflow.ts';
+import { ReceiveBuffer, WINDOW_BYTES } from '../receive-buffer.ts';
 import type { Selection, SourceBatch, Statement } from '../source.ts';
 import { Decoder, isRow } from './decoder.ts';
+import { type Session, send } from './driver.ts';
 import { type ResultColumn, readColumns } from './result-types.ts';
-import { type Session, send } from './session.ts';
 
 const COLUMNS = 0x81;
 const RETURN_STATUS = 0x79;
@@ -26,14 +26,14 @@ export class Result {
   /** The response has been read to its end, and the session can take another statement. */
   ended = false;
   readonly #session: Session;
-  readonly #input: Inflow;
+  readonly #input: ReceiveBuffer;
   readonly #others = new PassThrough();
   readonly #answered: Promise<Error | null | undefined>;
 
   constructor(session: Session, { text, params }: Statement) {
     const { driver, watchdog } = session;
     let message: Readable | undefined;
-    const input = new Inflow({ pause: () => message?.pause(), resume: () => message?.resume() }, watchdog);
+    const input = new ReceiveBuffer({ pause: () => message?.pause(), resume: () => message?.resume() }, watchdog);
     const { createTokenStreamParser } = driver;
     driver.createTokenStreamParser = (response, handler) => {
       driver.createTokenStreamParser = createTokenStreamParser;
@@ -115,7 +115,7 @@ export class Result {
     if (token < FIRST_DONE && token !== RETURN_STATUS && token !== ENV_CHANGE && (token & 0xf0) !== 0xa0)
       throw new RunError(`${this.#session.name} sent the TDS token ${token}, which Millrace cannot read`);
     const bytes = Buffer.alloc(length);
-    await input.pour(length, bytes);
+    await input.readInto(length, bytes);
     this.#others.write(bytes);
   }
 }

@@ -1,8 +1,8 @@
 import type { TableName } from '../database.ts';
 import type { Described, ListedTable } from '../source.ts';
 import { quoteTable } from '../sql.ts';
+import type { Session } from './driver.ts';
 import { serverErrors } from './errors.ts';
-import type { Session } from './session.ts';
 
 /** Babelfish's OBJECT_ID cannot read every name. */
 const FIND = `

@@ -14,11 +14,11 @@ import type {
   Statement,
 } from '../source.ts';
 import { clausesOf, quoteTable } from '../sql.ts';
+import { Session } from './driver.ts';
 import { serverErrors } from './errors.ts';
 import { around, hoisted, NOT_ONE_SELECT, partsOf, type QueryParts, sqlOf } from './query-parts.ts';
 import { Result } from './result.ts';
 import type { ResultColumn } from './result-types.ts';
-import { Session } from './session.ts';
 import {
   BABELFISH_MARK,
   findTable,

@@ -1,8 +1,9 @@
-import { cutSql, firstOf, type Statements, wordsOf } from '../statements.ts';
-import type { TargetSession } from './connection.ts';
-import { QUOTED } from './query-parts.ts';
+import { wordsOf } from '../lexer.ts';
+import { cutSql, firstOf, type Statements } from '../statements.ts';
+import type { MssqlConnection } from './connection.ts';
 import { Result } from './result.ts';
 import { typeOf } from './source-types.ts';
+import { syntax } from './syntax.ts';
 
 const NO_TRANSACTION = /(^| )(commit|rollback|backup|restore|reconfigure|(create|alter|drop) (database|fulltext))( |$)/;
 const DEFINITION = /^(create|alter)( or alter)? (proc|procedure|trigger|function) /;
@@ -10,16 +11,16 @@ const DEFINITION = /^(create|alter)( or alter)? (proc|procedure|trigger|function
 export const statements: Statements = {
   // Variables last for a batch, so only GO cuts. MERGE must end with a semicolon.
   split: (sql) =>
-    cutSql(sql, QUOTED, (token, isAlone) => token === 'go' && isAlone()).map((batch) =>
-      /(^| )merge .*[^;]$/.test(wordsOf(batch, QUOTED)) ? `${batch}\n;` : batch,
+    cutSql(sql, syntax, (token, isAlone) => token === 'go' && isAlone()).map((batch) =>
+      /(^| )merge .*[^;]$/.test(wordsOf(batch, syntax)) ? `${batch}\n;` : batch,
     ),
   commits(sql) {
-    const words = wordsOf(sql, QUOTED);
+    const words = wordsOf(sql, syntax);
     return NO_TRANSACTION.test(words) && !DEFINITION.test(words);
   },
   marker: (number) => `@p${number}`,
   async firstRow(connection, statement) {
-    const { session } = connection as TargetSession;
+    const { session } = connection as MssqlConnection;
     try {
       const result = new Result(session, statement);
       const columns = await result.columns();

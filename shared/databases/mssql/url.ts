@@ -1,6 +1,7 @@
 import { parse } from '@tediousjs/connection-string';
 import type { ConnectionAuthentication } from 'tedious';
 import { ConfigError } from '../../errors.ts';
+import type { UrlForms } from '../connector.ts';
 
 /** What a URL or an ADO.NET connection string says. */
 export interface Address {
@@ -58,7 +59,20 @@ const LARGEST_PACKET = 16_384;
 
 const squeeze = (text: string): string => text.toLowerCase().replace(/[\s_-]/g, '');
 
-/** What is wrong with a connection string, if anything. It holds no secret. */
+export const url: UrlForms = {
+  shown: 'mssql://',
+  matches(text) {
+    // A path may hold a `;` and a `=` too, but is no list of settings.
+    const isSettings = /^[\w\s]+=.*;(\s*$|[\w\s]+=)/s.test(text.replace(/^[\s;]+/, ''));
+    return isSettings ? /(^|;)\s*(server|data source|(network )?addr(ess)?)\s*=/i.test(text) : /^\s*mssql:/i.test(text);
+  },
+  mistakeIn,
+  endpointOf(connection) {
+    const { host, port, instance, database = '' } = parseAddress(connection);
+    return { host, port: port ?? instance?.toLowerCase() ?? 1433, name: database.toLowerCase() };
+  },
+};
+
 export function mistakeIn(connection: string): string | undefined {
   try {
     parseAddress(connection);

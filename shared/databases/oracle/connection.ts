@@ -2,12 +2,14 @@ import { createHash } from 'node:crypto';
 import type { Field } from '../../buffer/column.ts';
 import { RunError, show } from '../../errors.ts';
 import type { BulkLoad, BulkOptions, Connection, ConnectOptions, Lock, TableName } from '../database.ts';
+import { renameParameters } from '../lexer.ts';
 import { quoteTable } from '../sql.ts';
 import { Inserter, lackedBy } from './bulk.ts';
 import { fold, texts } from './catalog.ts';
 import { dialect, TEMPORARY } from './dialect.ts';
-import { QUOTED, Session } from './driver.ts';
+import { Session } from './driver.ts';
 import { NO_SUCH_TABLE, NOT_ALLOWED, numberOf, unless } from './errors.ts';
+import { syntax } from './syntax.ts';
 import { charsetOf } from './types.ts';
 
 /**
@@ -24,7 +26,6 @@ const CHARSET = "SELECT value FROM nls_database_parameters WHERE parameter = 'NL
 /** The definition of a temporary table outlasts a process that was killed. */
 const LEFT_BEHIND = `SELECT object_name FROM user_objects
   WHERE object_type = 'TABLE' AND temporary = 'Y' AND INSTR(object_name, '${TEMPORARY}') = 1 AND created < SYSDATE - 7`;
-const PARAMETER = new RegExp(`(?<![\\w$#])\\$(?<number>\\d+)|${QUOTED.source}`, QUOTED.flags);
 
 export function locksIn(schema: string | undefined, prefix = 'millrace'): TableName {
   return { schema, name: fold(`${prefix}_locks`) };
@@ -66,7 +67,13 @@ export class OracleConnection implements Connection {
     return this.session.run(...this.#statement(sql, params), !this.#locks).catch(withRemedy);
   }
 
-  /** As `run`, with parameters that are a user's values. The caller has checked them against the character set. */
+  /** Oracle takes an empty value for NULL, and puts another character in place of one that its character set lacks. */
+  parameterLimits({ name, type }: Field): Field | undefined {
+    if (type.kind === 'bytes') return { name, type, nonEmpty: true };
+    const isText = type.kind === 'text' || type.kind === 'json';
+    return isText ? { name, type, nonEmpty: true, codePage: this.charset.codePage } : undefined;
+  }
+
   async runExactly(sql: string, params: readonly string[]): Promise<number> {
     return this.session.run(this.#statement(sql, [])[0], params, !this.#locks);
   }
@@ -158,7 +165,7 @@ export class OracleConnection implements Connection {
   }
 
   #statement(sql: string, params: readonly string[]): [string, readonly string[]] {
-    const text = sql.replace(PARAMETER, (token, ...rest) => (rest.at(-1).number ? `:p${token.slice(1)}` : token));
+    const text = renameParameters(sql, syntax, ':p');
     const { codePage } = this.charset;
     if (codePage === undefined) return [text, params];
     // JSON that is stored whole can do without the characters that the database lacks.

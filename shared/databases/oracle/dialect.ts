@@ -40,6 +40,7 @@ export const dialect: Dialect = {
   fold,
   transactionalDdl: false,
   types: TYPES,
+  savepoints: { save: (name) => `SAVEPOINT ${name}`, rollBack: (name) => `ROLLBACK TO SAVEPOINT ${name}` },
   temporary: (name) => ({ name: fold(name).replace(/^MILLRACE_/, TEMPORARY) }),
   createTable(table, definitions, kind) {
     const create =

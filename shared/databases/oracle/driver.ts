@@ -2,8 +2,10 @@ import type { Socket } from 'node:net';
 import oracledb from 'oracledb';
 import { ConfigError, codeOf, RunError, TransientError } from '../../errors.ts';
 import { ConnectionFailed } from '../database.ts';
+import { tokensOf } from '../lexer.ts';
 import { Watchdog } from '../watchdog.ts';
 import { NOT_ALLOWED, translate, unless } from './errors.ts';
+import { syntax } from './syntax.ts';
 import { display, parseAddress } from './url.ts';
 
 /** A large value that is still on the server. */
@@ -53,10 +55,6 @@ const SETTINGS = `ALTER SESSION SET NLS_LANGUAGE = 'AMERICAN' NLS_CALENDAR = 'GR
   TIME_ZONE = '+00:00'`;
 const IDENTITY = "SELECT SYS_CONTEXT('USERENV', 'SID'), SYS_CONTEXT('USERENV', 'INSTANCE') FROM dual";
 const AT_WORK = "SELECT 1 FROM gv$session WHERE sid = :p1 AND inst_id = :p2 AND status = 'ACTIVE'";
-
-/** Texts, quoted names and comments, in which a colon or a dollar sign marks no parameter. */
-export const QUOTED =
-  /\b[nN]?[qQ]'(?:\[[\s\S]*?\]|\([\s\S]*?\)|\{[\s\S]*?\}|<[\s\S]*?>|(?<q>\S)[\s\S]*?\k<q>)'|'[^']*'|"[^"]*"|--[^\n]*|\/\*[\s\S]*?\*\//g;
 
 /** One session: all that Millrace asks of oracledb. Parameters are `:p1`, `:p2` and so on. Its errors are translated. */
 export class Session {
@@ -239,10 +237,11 @@ function drop(connection: oracledb.Connection): void {
 /** The driver refuses a value that the statement has no mark for. */
 function bindsOf(sql: string, params: readonly string[]): Record<string, oracledb.BindParameter> {
   const binds: Record<string, oracledb.BindParameter> = {};
-  for (const [, name, number] of params.length > 0 ? sql.replace(QUOTED, ' ').matchAll(/:(p(\d+))\b/g) : []) {
-    const val = params[Number(number) - 1];
+  for (const { kind, text } of params.length > 0 ? tokensOf(sql, syntax, /:p\d+\b/) : []) {
+    const val = kind === 'marker' ? params[Number(text.slice(2)) - 1] : undefined;
     const long = val !== undefined && Buffer.byteLength(val) > VARCHAR_BYTES;
-    if (val !== undefined) binds[name] = { val, type: long ? oracledb.DB_TYPE_CLOB : oracledb.DB_TYPE_VARCHAR };
+    if (val !== undefined)
+      binds[text.slice(1)] = { val, type: long ? oracledb.DB_TYPE_CLOB : oracledb.DB_TYPE_VARCHAR };
   }
   return binds;
 }

@@ -1,7 +1,7 @@
 import type { ColumnBuilder } from '../../buffer/builder.ts';
 import { RunError } from '../../errors.ts';
 import { Batch, typesOf } from '../batch.ts';
-import { withoutEnd } from '../result-shape.ts';
+import { withoutEnd } from '../lexer.ts';
 import {
   BATCH_BYTES,
   BATCH_WAIT_MS,
@@ -12,10 +12,11 @@ import {
   VALUE_TOO_LARGE,
 } from '../source.ts';
 import { clausesOf, quote, quoteTable } from '../sql.ts';
-import { type Locator, QUOTED, type Session, type Value } from './driver.ts';
+import type { Locator, Session, Value } from './driver.ts';
 import { unless } from './errors.ts';
 import { formOf, type OracleColumn } from './source-types.ts';
 import { appendText, NOT_UNICODE, store } from './store.ts';
+import { syntax } from './syntax.ts';
 
 /** The bytes of one fetch, if every value in it were as long as it can be. */
 const FETCH_BYTES = 32 << 20;
@@ -41,7 +42,7 @@ interface Slot {
 
 /** A relation as it follows FROM. */
 export function fromOf(relation: Relation, snapshot?: string): string {
-  if ('query' in relation) return `(${withoutEnd(relation.query.text, QUOTED)}) r`;
+  if ('query' in relation) return `(${withoutEnd(relation.query.text, syntax)}) r`;
   return `${quoteTable(relation.table)}${snapshot === undefined ? '' : ` AS OF SCN ${BigInt(snapshot)}`} r`;
 }
 

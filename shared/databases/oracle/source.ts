@@ -1,4 +1,5 @@
-import { checkNames, checkUnchanged, withoutEnd } from '../result-shape.ts';
+import { withoutEnd } from '../lexer.ts';
+import { checkNames, checkUnchanged } from '../result-shape.ts';
 import type {
   Described,
   ListedTable,
@@ -12,10 +13,11 @@ import type {
 } from '../source.ts';
 import { quoteTable } from '../sql.ts';
 import { columnOfQuery, columnsOf, find, fold, primaryKeyOf, texts } from './catalog.ts';
-import { QUOTED, Session } from './driver.ts';
+import { Session } from './driver.ts';
 import { NOT_ALLOWED, unless } from './errors.ts';
 import { fromOf, read } from './reader.ts';
 import { bytesOf, formOf, type OracleColumn, sourceColumn } from './source-types.ts';
+import { syntax } from './syntax.ts';
 import { display } from './url.ts';
 
 /** Without Oracle's own, those that are part of an index or of another table, and the logs of materialised views. */
@@ -133,7 +135,7 @@ class Reader implements SourceConnection {
     // Only once it is known to be a query is it parsed alone, which tells what name it repeats.
     const columns =
       (await session.describe(`SELECT * FROM ${fromOf(relation)}`).catch(unless([AMBIGUOUS_NAME]))) ??
-      (await session.describe(withoutEnd(relation.query.text, QUOTED)));
+      (await session.describe(withoutEnd(relation.query.text, syntax)));
     checkNames(columns.map(({ name }) => name));
     return columns.map(columnOfQuery).map(sourceColumn);
   }

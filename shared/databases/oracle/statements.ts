@@ -1,9 +1,10 @@
-import { cutSql, firstOf, type Statements, wordsOf } from '../statements.ts';
+import { wordsOf } from '../lexer.ts';
+import { cutSql, firstOf, type Statements } from '../statements.ts';
 import { columnOfQuery } from './catalog.ts';
 import type { OracleConnection } from './connection.ts';
-import { QUOTED } from './driver.ts';
 import { fromOf, read } from './reader.ts';
 import { sourceColumn } from './source-types.ts';
+import { syntax } from './syntax.ts';
 
 const PL_SQL =
   /^(begin|declare|< <|create( or replace)?( (non)?editionable)? (procedure|function|package|trigger|type))( |$)/;
@@ -11,14 +12,14 @@ const PL_SQL =
 export const statements: Statements = {
   // As in SQL*Plus, PL/SQL goes on until a line that holds only a slash. It keeps its last semicolon.
   split: (sql) =>
-    cutSql(sql, QUOTED, (token, isAlone, before) =>
+    cutSql(sql, syntax, (token, isAlone, before) =>
       token === ';' ? !PL_SQL.test(before.slice(0, 5).join(' ')) : token === '/' && isAlone(),
     ).map((each) => {
-      const words = wordsOf(each, QUOTED);
+      const words = wordsOf(each, syntax);
       return PL_SQL.test(words) && !words.endsWith(';') ? `${each}\n;` : each;
     }),
   // DDL commits, and PL/SQL may.
-  commits: (sql) => !/^(select|with|insert|update|delete|merge|lock|\() /.test(wordsOf(sql, QUOTED)),
+  commits: (sql) => !/^(select|with|insert|update|delete|merge|lock|\() /.test(wordsOf(sql, syntax)),
   marker: (number) => `:p${number}`,
   async firstRow(connection, query) {
     const { session } = connection as OracleConnection;

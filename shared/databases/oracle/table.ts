@@ -1,7 +1,6 @@
 import type { Field } from '../../buffer/column.ts';
 import { ConfigError, RunError } from '../../errors.ts';
-import type { Connection, LooseText, Move, Table, TableColumn, TableName } from '../database.ts';
-import { siftByHalves } from '../sieve.ts';
+import type { Connection, LooseText, Table, TableColumn, TableName } from '../database.ts';
 import { literal, quote, quoteTable } from '../sql.ts';
 import { childrenOf, columnsOf, find, primaryKeyOf, texts } from './catalog.ts';
 import type { OracleConnection } from './connection.ts';
@@ -15,14 +14,6 @@ const ABOUT = `SELECT USER, (SELECT count(*) FROM all_users WHERE username = :p1
     AND trigger_type IN ('BEFORE EACH ROW', 'COMPOUND') AND INSTR(triggering_event, 'INSERT') > 0) FROM dual`;
 const USES = `SELECT 1 AS found FROM all_ind_columns WHERE table_owner = $1 AND table_name = $2 AND column_name = $3
   UNION ALL SELECT 1 FROM all_cons_columns WHERE owner = $1 AND table_name = $2 AND column_name = $3`;
-const OWN_PARENT = `SELECT 1 AS found FROM all_constraints f
-  JOIN all_constraints k ON k.owner = f.r_owner AND k.constraint_name = f.r_constraint_name
-  WHERE f.owner = $1 AND f.constraint_name = $3 AND k.owner = $1 AND k.table_name = $2 AND f.table_name = $2`;
-/** A unique index that is no constraint is reported as one. */
-const CONSTRAINED = `SELECT column_name AS name, position AS place FROM all_cons_columns
-  WHERE owner = $1 AND table_name = $2 AND constraint_name = $3
-  UNION ALL SELECT column_name, column_position FROM all_ind_columns
-  WHERE table_owner = $1 AND table_name = $2 AND index_name = $3 ORDER BY 2`;
 const LOOSE = `SELECT column_name AS name, data_type AS kind, collation AS rules FROM all_tab_cols
   WHERE owner = $1 AND table_name = $2 AND data_type IN ('CHAR', 'NCHAR', 'VARCHAR2', 'NVARCHAR2', 'CLOB', 'NCLOB')`;
 
@@ -102,24 +93,4 @@ export async function retype(connection: Connection, table: Table, column: strin
       ...(key ? [`ALTER TABLE ${name} ADD PRIMARY KEY (${key})`] : []),
     ]),
   );
-}
-
-export function sift(connection: Connection, move: Move, most: number): Promise<void> {
-  const about = (constraint = ''): string[] => [move.table.schema, move.table.name, constraint];
-  return siftByHalves(connection, move, most, {
-    dialect,
-    save: (name) => connection.run(`SAVEPOINT ${name}`),
-    undo: (name) => connection.run(`ROLLBACK TO SAVEPOINT ${name}`).then(() => true),
-    checkNow: 'SET CONSTRAINTS ALL IMMEDIATE',
-    refersToOwnTable: async (constraint) => (await connection.select(OWN_PARENT, about(constraint))).length > 0,
-    async columnAtFault({ constraint, message }, row, guard) {
-      if (constraint) return (await connection.select<{ name: string }>(CONSTRAINED, about(constraint)))[0]?.name;
-      for (const { cast, alters, staged, field } of move.columns) {
-        const test = alters?.(staged) ?? (cast && `${cast(staged)} IS NULL`);
-        const sql = `SELECT 1 AS found FROM ${move.stage} s WHERE ${row} AND ${test}`;
-        if (test && (await guard(() => connection.select(sql)))?.message === message) return field.name;
-      }
-      return undefined;
-    },
-  });
 }

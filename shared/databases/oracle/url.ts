@@ -1,3 +1,5 @@
+import type { UrlForms } from '../connector.ts';
+
 /** What a connection string says. The names in `attributes` are those of oracledb's `getConnection`. */
 export interface Address {
   readonly attributes: {
@@ -22,7 +24,16 @@ const HOST_AND_SERVICE = /^(?:[\w.-]+|\[[\da-f:.]+\])(?::\d{1,5})?\/[\w.$#-]+$/i
 const ALIAS = /^[\w.$#-]+$/;
 const DESCRIPTOR = /^\(\s*DESCRIPTION(?:_LIST)?\s*=.*\)$/is;
 
-/** Why a connection string cannot work, in words that repeat none of it. */
+export const url: UrlForms = {
+  shown: 'oracle://',
+  matches: (text) => /^\s*oracle:/i.test(text),
+  mistakeIn,
+  endpointOf(connection) {
+    const [, host, port = 1521, name = ''] = /\/\/([^/]*?)(?::(\d+))?(?:\/(.*))?$/s.exec(display(connection)) ?? [];
+    return { host, port: Number(port), name: name.toLowerCase() };
+  },
+};
+
 export function mistakeIn(connection: string): string | undefined {
   const address = parseAddress(connection);
   return typeof address === 'string' ? address : undefined;

@@ -11,9 +11,8 @@ import {
   type TableName,
 } from '../database.ts';
 import { quote, quoteTable } from '../sql.ts';
-import { display, failure, KEEP_ALIVE, type Link, openLink } from './link.ts';
-
-export { display };
+import { failure, KEEP_ALIVE, openSession, type Session } from './driver.ts';
+import { display } from './url.ts';
 
 const COPY_HEADER = Buffer.from('PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0', 'latin1');
 const COPY_TRAILER = Buffer.of(0xff, 0xff);
@@ -33,17 +32,17 @@ const IDLE_LIMIT = "'idle_in_transaction_session_timeout'";
 export const LOCK_NUMBER = "hashtextextended('millrace ' || $1, 0)";
 
 export async function connect(url: string, { idleSeconds, stallSeconds }: ConnectOptions): Promise<Connection> {
-  return new Session(await openLink(url, stallSeconds), idleSeconds);
+  return new PostgresConnection(await openSession(url, stallSeconds), idleSeconds);
 }
 
-export class Session implements Connection {
-  readonly link: Link;
+export class PostgresConnection implements Connection {
+  readonly session: Session;
   readonly #url: string;
   readonly #idleMs: number;
 
-  constructor(link: Link, idleSeconds: number) {
-    this.link = link;
-    this.#url = link.url;
+  constructor(session: Session, idleSeconds: number) {
+    this.session = session;
+    this.#url = session.url;
     this.#idleMs = Math.min(idleSeconds * 1000, 2 ** 31 - 1);
   }
 
@@ -75,7 +74,7 @@ export class Session implements Connection {
 
   async bulk(table: TableName, columns: readonly string[]): Promise<BulkLoad> {
     const sql = `COPY ${quoteTable(table)} (${columns.map(quote).join(', ')}) FROM STDIN (FORMAT binary)`;
-    const { client, watchdog } = this.link;
+    const { client, watchdog } = this.session;
     const stream = client.query(copyFrom(sql));
     let failed = false;
     stream.on('error', () => {
@@ -112,12 +111,12 @@ export class Session implements Connection {
   }
 
   close(): Promise<void> {
-    return this.link.close();
+    return this.session.close();
   }
 
   async #query(sql: string, params?: readonly string[]): Promise<pg.QueryResult> {
     try {
-      return await this.link.watchdog.watch(this.link.client.query(sql, params as string[] | undefined));
+      return await this.session.watchdog.watch(this.session.client.query(sql, params as string[] | undefined));
     } catch (error) {
       throw this.#translate(error);
     }

@@ -1,7 +1,7 @@
 import { copyBytes, NANOS_A_DAY, viewOf } from '../../buffer/column.ts';
 import type { ColumnType, Kind } from '../../buffer/types.ts';
 import { Batch, END_OF_DAY, negate, widen } from '../batch.ts';
-import type { Inflow } from '../inflow.ts';
+import type { ReceiveBuffer } from '../receive-buffer.ts';
 import { MAX_VALUE_BYTES, VALUE_TOO_LARGE } from '../source.ts';
 
 export const DATA_ROW = 0x44;
@@ -62,7 +62,7 @@ export class Decoder {
   }
 
   /** Reads the rows that are wholly in view, until the batch is full. */
-  readRows(input: Inflow): void {
+  readRows(input: ReceiveBuffer): void {
     const { batch } = this;
     const { view, end } = input;
     const forms = this.#forms;
@@ -107,22 +107,22 @@ export class Decoder {
   }
 
   /** Reads a row that is too long to be in view at once. Its large values go straight to where they will stay. */
-  async readLongRow(input: Inflow): Promise<void> {
+  async readLongRow(input: ReceiveBuffer): Promise<void> {
     const { batch } = this;
     batch.open();
-    await input.pour(7);
+    await input.readInto(7);
     for (const [index, column] of batch.columns.entries()) {
       await input.need(4);
       const length = input.view.getInt32(input.at);
       input.at += 4;
       if (length < 0) column.setNull(batch.rows);
       else if (length > MAX_VALUE_BYTES) {
-        await input.pour(length);
+        await input.readInto(length);
         batch.refuse(index, VALUE_TOO_LARGE);
       } else if (this.#forms[index] === BYTES) {
         const to = column.offsets[batch.rows];
         column.reserve(to + length);
-        await input.pour(length, column.data.subarray(to));
+        await input.readInto(length, column.data.subarray(to));
         column.offsets[batch.rows + 1] = to + length;
       } else {
         await input.need(length);

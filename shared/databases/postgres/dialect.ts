@@ -4,6 +4,11 @@ import { quote, quoteTable } from '../sql.ts';
 export const dialect: Dialect = {
   ...STANDARD,
   defaultSchema: 'public',
+  savepoints: {
+    save: (name) => `SAVEPOINT ${name}`,
+    rollBack: (name) => `ROLLBACK TO ${name}`,
+    release: (name) => `RELEASE ${name}`,
+  },
   // A crash empties an unlogged table, which the row counts then show.
   createTable: (table, definitions, kind) =>
     kind === 'stage'

@@ -1,5 +1,6 @@
 import { typesOf } from '../batch.ts';
-import { checkNames, checkUnchanged, isLedgerTable, POSTGRES_QUOTED, withoutEnd } from '../result-shape.ts';
+import { withoutEnd } from '../lexer.ts';
+import { checkNames, checkUnchanged, isLedgerTable } from '../result-shape.ts';
 import type {
   Described,
   ListedTable,
@@ -14,8 +15,10 @@ import type {
 } from '../source.ts';
 import { clausesOf, literal, quote, quoteTable } from '../sql.ts';
 import { Decoder, isBinary } from './decoder.ts';
-import { display, failure, KEEP_ALIVE, type Link, openLink } from './link.ts';
+import { failure, KEEP_ALIVE, openSession, type Session } from './driver.ts';
 import { describeColumns, findTable, listTables, type PostgresColumn } from './source-catalog.ts';
+import { syntax } from './syntax.ts';
+import { display } from './url.ts';
 import { Wire, type WireColumn } from './wire.ts';
 
 /** They end with the transaction, so a pooler hands them to nobody else. A slow target must not time a read out. */
@@ -56,7 +59,7 @@ const bareOf = (column: SourceColumn): string => (column as PostgresColumn).bare
 const shapeOf = ({ name, oid, modifier }: WireColumn): unknown => [name, oid, modifier];
 
 export const source: SourceDatabase = {
-  connect: async (url, { stallSeconds }) => new Session(await openLink(url, stallSeconds)),
+  connect: async (url, { stallSeconds }) => new Reader(await openSession(url, stallSeconds)),
   display,
   fold: (word) => word.replace(/[A-Z]/g, (letter) => letter.toLowerCase()),
   marker: (number) => `$${number}`,
@@ -76,9 +79,7 @@ export const source: SourceDatabase = {
 };
 
 function sqlOf(relation: Relation): string {
-  return 'table' in relation
-    ? `SELECT * FROM ${quoteTable(relation.table)}`
-    : withoutEnd(relation.query.text, POSTGRES_QUOTED);
+  return 'table' in relation ? `SELECT * FROM ${quoteTable(relation.table)}` : withoutEnd(relation.query.text, syntax);
 }
 
 function selectionSql({ relation, columns, where, order, tag }: Selection): string {
@@ -91,15 +92,15 @@ function selectionSql({ relation, columns, where, order, tag }: Selection): stri
   return `SELECT ${list.join(', ')} FROM ${from} r${clausesOf({ where, order })}`;
 }
 
-class Session implements SourceConnection {
-  readonly #link: Link;
+class Reader implements SourceConnection {
+  readonly #session: Session;
   readonly #wire: Wire;
   readonly #select = (statement: Statement): Promise<(string | null)[][]> => this.#wire.select(statement);
   #busy = false;
 
-  constructor(link: Link) {
-    this.#link = link;
-    this.#wire = new Wire(link);
+  constructor(session: Session) {
+    this.#session = session;
+    this.#wire = new Wire(session);
   }
 
   async tables(): Promise<ListedTable[]> {
@@ -138,7 +139,7 @@ class Session implements SourceConnection {
       const statement = { text: selectionSql(selection), params: selection.params };
       yield* this.#wire.stream(statement, types.map(isBinary), decoder);
     } catch (error) {
-      throw failure(this.#link.url, error);
+      throw failure(this.#session.url, error);
     } finally {
       await this.#end();
     }
@@ -151,7 +152,7 @@ class Session implements SourceConnection {
       this.#busy = false;
       return { token: token as string, lasts: false };
     } catch (error) {
-      throw failure(this.#link.url, error);
+      throw failure(this.#session.url, error);
     }
   }
 
@@ -165,9 +166,9 @@ class Session implements SourceConnection {
   }
 
   async close(): Promise<void> {
-    if (this.#busy) await this.#link.cancel();
-    if (this.#busy) this.#link.socket.destroy();
-    await this.#link.close();
+    if (this.#busy) await this.#session.cancel();
+    if (this.#busy) this.#session.socket.destroy();
+    await this.#session.close();
   }
 
   /** Once a read-only transaction has run a query, nothing in it can make it writable. */
@@ -179,12 +180,12 @@ class Session implements SourceConnection {
   }
 
   async #end(): Promise<void> {
-    if (!this.#link.socket.destroyed) await this.#run('ROLLBACK').catch(() => {});
+    if (!this.#session.socket.destroyed) await this.#run('ROLLBACK').catch(() => {});
     this.#busy = false;
   }
 
   async #run(sql: string): Promise<void> {
-    await this.#link.watchdog.watch(this.#link.client.query(sql));
+    await this.#session.watchdog.watch(this.#session.client.query(sql));
   }
 
   async #reading<T>(work: () => Promise<T>): Promise<T> {
@@ -192,7 +193,7 @@ class Session implements SourceConnection {
       await this.#begin();
       return await work();
     } catch (error) {
-      throw failure(this.#link.url, error);
+      throw failure(this.#session.url, error);
     } finally {
       await this.#end();
     }

@@ -1,15 +1,16 @@
-import { firstOf, STANDARD, type Statements } from '../statements.ts';
-import type { Session } from './connection.ts';
+import { firstOf, type Statements, standardStatements } from '../statements.ts';
+import type { PostgresConnection } from './connection.ts';
 import { Decoder, isBinary } from './decoder.ts';
-import { failure } from './link.ts';
+import { failure } from './driver.ts';
 import { describeColumns } from './source-catalog.ts';
+import { syntax } from './syntax.ts';
 import { Wire } from './wire.ts';
 
 export const statements: Statements = {
-  ...STANDARD,
+  ...standardStatements(syntax),
   async firstRow(connection, statement) {
-    const { link } = connection as Session;
-    const wire = new Wire(link);
+    const { session } = connection as PostgresConnection;
+    const wire = new Wire(session);
     try {
       const columns = await describeColumns((each) => wire.select(each), await wire.describe(statement.text), []);
       const types = columns.map(({ field }) => field.type);
@@ -19,7 +20,7 @@ export const statements: Statements = {
         columns.map(({ field }) => field),
       );
     } catch (error) {
-      throw failure(link.url, error);
+      throw failure(session.url, error);
     }
   },
 };

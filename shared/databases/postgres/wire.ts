@@ -1,8 +1,8 @@
 import type { Duplex } from 'node:stream';
-import { Inflow, WINDOW_BYTES } from '../inflow.ts';
+import { ReceiveBuffer, WINDOW_BYTES } from '../receive-buffer.ts';
 import type { SourceBatch, Statement } from '../source.ts';
 import { DATA_ROW, type Decoder } from './decoder.ts';
-import type { Link } from './link.ts';
+import type { Session } from './driver.ts';
 
 const ERROR = 0x45;
 const READY = 0x5a;
@@ -22,20 +22,20 @@ type Listener = (chunk: Buffer) => void;
  * each row, reads binary values as text, and cannot be slowed down.
  */
 export class Wire {
-  readonly #link: Link;
+  readonly #session: Session;
   readonly #socket: Duplex;
-  readonly #input: Inflow;
+  readonly #input: ReceiveBuffer;
   readonly #push: Listener = (chunk) => this.#input.push(chunk);
   /** The driver's listeners, while an exchange is open. */
   #lent: Listener[] | undefined;
   #error: Error | undefined;
   #columns: WireColumn[] = [];
 
-  constructor(link: Link) {
-    this.#link = link;
-    this.#socket = link.socket;
-    this.#input = new Inflow(link.socket, link.watchdog);
-    link.socket.on('close', () => this.#input.fail(new Error('Connection terminated unexpectedly')));
+  constructor(session: Session) {
+    this.#session = session;
+    this.#socket = session.socket;
+    this.#input = new ReceiveBuffer(session.socket, session.watchdog);
+    session.socket.on('close', () => this.#input.fail(new Error('Connection terminated unexpectedly')));
   }
 
   /** The columns that a statement would give. It is not run. */
@@ -94,7 +94,7 @@ export class Wire {
   }
 
   async #abandon(): Promise<void> {
-    await this.#link.cancel();
+    await this.#session.cancel();
     try {
       while (await this.#readOther());
     } catch {
@@ -127,7 +127,7 @@ export class Wire {
     const type = input.bytes[input.at];
     if (type === ERROR) this.#error ??= errorOf(await this.#readBody());
     else if (type === ROW_DESCRIPTION) this.#columns = columnsOf(await this.#readBody());
-    else await input.pour(input.view.getInt32(input.at + 1) + 1);
+    else await input.readInto(input.view.getInt32(input.at + 1) + 1);
     if (type !== READY) return true;
     const rest = input.rest();
     for (const listener of this.#lent ?? []) {
@@ -143,7 +143,7 @@ export class Wire {
     const input = this.#input;
     const body = Buffer.allocUnsafe(input.view.getInt32(input.at + 1) - 4);
     input.at += 5;
-    await input.pour(body.length, body);
+    await input.readInto(body.length, body);
     return body;
   }
 }

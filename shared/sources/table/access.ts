@@ -1,4 +1,4 @@
-import { SOURCES } from '../../databases/index.ts';
+import { DATABASES } from '../../databases/index.ts';
 import type { Relation, Snapshot, SourceConnection, SourceDatabase } from '../../databases/source.ts';
 import type { DatabaseSource } from '../../pipeline/settings.ts';
 import { patiently } from '../../retry.ts';
@@ -15,7 +15,7 @@ export class SourceAccess {
   #reached = false;
 
   static async open(options: DatabaseSource, stallSeconds: number): Promise<SourceAccess> {
-    return new SourceAccess((await SOURCES[options.kind]()).source, options, stallSeconds);
+    return new SourceAccess((await DATABASES[options.kind].source()).source, options, stallSeconds);
   }
 
   private constructor(database: SourceDatabase, options: DatabaseSource, stallSeconds: number) {

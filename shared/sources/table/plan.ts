@@ -1,5 +1,6 @@
 import { nameKey, TEXT } from '../../buffer/types.ts';
 import type { TableName } from '../../databases/database.ts';
+import { sameDatabase } from '../../databases/index.ts';
 import type { Described } from '../../databases/source.ts';
 import { parseTableName, quoteTable } from '../../databases/sql.ts';
 import { ConfigError, show } from '../../errors.ts';
@@ -58,17 +59,13 @@ export async function planTable(context: Context): Promise<Plan> {
 }
 
 /** The target's table is named after the source's unless it is given, so a slip could load a table into itself. */
-function refuseItself(
-  { pipeline }: Context,
-  { database, options, name }: SourceAccess,
-  table: Described['table'],
-): void {
+function refuseItself({ pipeline }: Context, { database, options }: SourceAccess, table: Described['table']): void {
   for (const target of pipeline.targets) {
     if (
       !table ||
       target.kind !== 'database' ||
       target.database !== options.kind ||
-      plainly(database.display(target.connection)) !== plainly(name)
+      !sameDatabase(options.kind, target.connection, options.connection)
     )
       continue;
     const [into, from] = [target.table, options.table ?? ''].map((text) => parseTableName(text, database.fold).folded);
@@ -79,16 +76,6 @@ function refuseItself(
         `${quoteTable(table)} is both the source and the target; name another table or schema to load`,
       );
   }
-}
-
-/** Without the usual differences in how one server is written. */
-function plainly(name: string): string {
-  return name.replace(/^\w+:\/\/[^/]*/, (server) =>
-    server
-      .toLowerCase()
-      .replace(/^\w+|:(5432|1433|1521)$/g, '')
-      .replace(/\/(127\.0\.0\.1|\[::1\])(?=:|$)/, '/localhost'),
-  );
 }
 
 /** Returns notices. */

@@ -1,4 +1,6 @@
+import { lex, replaceTokens, wordsOf } from '../../databases/lexer.ts';
 import { literal } from '../../pipeline/write.ts';
+import { PACKAGE_SQL } from '../ends/sql.ts';
 import { Unconvertible } from '../findings.ts';
 import { placeholderOf, quoted } from './parameters.ts';
 import { bare, operand } from './parts.ts';
@@ -6,7 +8,6 @@ import type { TaskScope } from './scope.ts';
 
 /** Stands for a part that is not fixed, by its index. No XML can hold a NUL. */
 const GAP = /\0(\d+)\0/g;
-const PIECE = /(?:(?<!\w)N)?'(?:[^']|'')*'|"[^"]*"|\[[^\]]*\]|--.*|\/\*[\s\S]*?\*\/|\0\d+\0/g;
 /** What a value may follow. */
 const BEFORE_VALUE = /([=<>(,+*/-]|\b(select|between|and|like|when|then|else)|\bexec(ute)?\s+[\w.[\]]+\s)\s*$/i;
 /** These take no parameters, or run a string as SQL. */
@@ -24,7 +25,7 @@ export function boundSql(parts: readonly string[], scope: TaskScope): string {
       return (stays ? undefined : parameters.fold(part)) ?? `\0${index}\0`;
     })
     .join('');
-  const takesValues = !NO_VALUES.test(sql.replace(PIECE, ''));
+  const takesValues = !NO_VALUES.test(wordsOf(sql, PACKAGE_SQL));
   const fixed = (_: string, index: string): string => {
     const part = parts[Number(index)];
     const value = parameters.fold(part);
@@ -35,12 +36,12 @@ export function boundSql(parts: readonly string[], scope: TaskScope): string {
     );
   };
   const escaped = literal(sql);
-  return escaped.replace(PIECE, (piece, at: number) => {
+  return replaceTokens(escaped, lex(escaped, PACKAGE_SQL, /\0\d+\0/), ({ kind, text: piece, at }) => {
     if (!piece.includes('\0')) return piece;
-    if (/^(--|\/\*)/.test(piece)) return piece.replace(GAP, '');
+    if (kind === 'comment') return piece.replace(GAP, '');
     const isValue =
       takesValues && BEFORE_VALUE.test(escaped.slice(0, at)) && !/^[\w.\0]/.test(escaped.slice(at + piece.length));
-    const value = !isValue ? undefined : piece.endsWith("'") ? stringOf(piece, parts) : numberOf(piece, parts, scope);
+    const value = !isValue ? undefined : kind === 'string' ? stringOf(piece, parts) : numberOf(piece, parts, scope);
     return value === undefined ? piece.replace(GAP, fixed) : placeholderOf(scope.parameterFor(value, 'value'));
   });
 }

@@ -1,4 +1,6 @@
+import { lex, replaceTokens } from '../../databases/lexer.ts';
 import { Remarked } from '../../pipeline/write.ts';
+import { PACKAGE_SQL } from '../ends/sql.ts';
 import type { Findings } from '../findings.ts';
 import type { Cache, Keys } from '../model.ts';
 import { mapTexts } from '../passwords.ts';
@@ -104,7 +106,7 @@ function callsProcedure({ sql, connection: own }: Keys, connection: unknown): bo
 export function withReplaces(items: readonly Item[], findings: Findings): Item[] {
   return items.filter((item, index) => {
     const { sql, sets } = item.keys;
-    if (typeof sql !== 'string' || sets || item.catch || BRANCHES.test(sql.replace(/--.*/g, ''))) return true;
+    if (typeof sql !== 'string' || sets || item.catch || BRANCHES.test(withoutLineComments(sql))) return true;
     const replaces = (table: string, rest: string): boolean => {
       if (UNSEEN.test(rest) || mentions(rest, table) > 0) return false;
       const target = nextLoad(items.slice(index + 1), item, table);
@@ -124,8 +126,12 @@ export function withReplaces(items: readonly Item[], findings: Findings): Item[]
       return kept.length === tables.length ? all : kept.length > 0 ? `\nTRUNCATE TABLE ${kept.join(', ')};` : '';
     });
     item.keys = { ...item.keys, sql: left.trim() };
-    return left.replace(/--.*/g, '').trim() !== '';
+    return withoutLineComments(left).trim() !== '';
   });
+}
+
+function withoutLineComments(sql: string): string {
+  return replaceTokens(sql, lex(sql, PACKAGE_SQL), ({ text }) => (text.startsWith('--') ? '' : undefined));
 }
 
 /** The target that loads a table, if nothing could see or change the table until then. */

@@ -1,8 +1,9 @@
+import { replaceTokens, tokensOf, wordsOf } from '../../databases/lexer.ts';
 import { literal } from '../../pipeline/write.ts';
 import type { Element } from '../element.ts';
 import { databaseOf, managerOf } from '../ends/connections.ts';
 import { detailsOf, findManager } from '../ends/managers.ts';
-import { bindMarkers, tidied, typedMarkers, withoutBrackets } from '../ends/sql.ts';
+import { bindMarkers, PACKAGE_SQL, tidied, typedMarkers, withoutBrackets } from '../ends/sql.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Keys, Setting } from '../model.ts';
 import { placeholderOf } from './parameters.ts';
@@ -22,8 +23,8 @@ interface Binding {
 const KIND = 'Execute SQL Task';
 /** Each provider's code for a date with no time. */
 const DATES: Record<string, readonly string[]> = { oledb: ['133'], odbc: ['9', '91'], adonet: ['5', 'Date'] };
-/** A string, a quoted name or a comment, or else a named parameter. */
-const NAMED = /'(?:[^']|'')*'|"[^"]*"|\[[^\]]*\]|--.*|\/\*[\s\S]*?\*\/|\$\{[^}]*\}|(?<![\w@:])[@:](\w+)/g;
+/** A named parameter, or a placeholder, whose colon starts none. */
+const NAMED = /\$\{[^}]*\}|(?<![\w@:])[@:]\w+/;
 
 export function convertSql(task: Element, setting: Setting, scope: TaskScope): Keys {
   const data = task.first('ObjectData/SqlTaskData');
@@ -128,11 +129,12 @@ function withBindings(statement: string, data: Element, provider: string, isTsql
     ? statement.replace(/^\{\s*(\?\s*=\s*)?call\s+([^\s(]+)\s*(?:\((.*)\))?\s*\};?$/is, 'EXEC $1$2 $3').trim()
     : statement;
   if (data.is('IsStoredProc') && provider === 'adonet') sql = callOf(sql, bindings, markers, isTsql);
-  else if (provider === 'adonet' && !isNumbered && !/[=(,]\s*\?/.test(sql.replace(NAMED, '')))
-    sql = sql.replace(NAMED, (all, name: string | undefined, at: number) => {
+  else if (provider === 'adonet' && !isNumbered && !/[=(,]\s*\?/.test(wordsOf(sql, PACKAGE_SQL)))
+    sql = replaceTokens(sql, tokensOf(sql, PACKAGE_SQL, NAMED), ({ kind, text: all, at }) => {
+      if (kind !== 'marker') return undefined;
       // In `EXEC load @day = @day`, the first is the procedure's own.
       const isFormal = /^\s*=/.test(sql.slice(at + all.length)) && /\bexec(ute)?\s+[^;]*$/i.test(sql.slice(0, at));
-      const index = bindings.findIndex((each) => each.name.toLowerCase() === name?.toLowerCase());
+      const index = bindings.findIndex((each) => each.name.toLowerCase() === all.slice(1).toLowerCase());
       return index < 0 || isFormal ? all : markers[index];
     });
   // The statement is guarded already, so the second guard is taken off.

@@ -1,31 +1,27 @@
-import { tokensOf } from '../../databases/result-shape.ts';
+import { DATABASES } from '../../databases/index.ts';
+import { replaceTokens, type Token, tokensOf } from '../../databases/lexer.ts';
 import { quote } from '../../databases/sql.ts';
+import { IN_SQL } from '../../pipeline/placeholders.ts';
 import { literal } from '../../pipeline/write.ts';
 import { Unconvertible } from '../findings.ts';
 
-const QUOTED = /'(?:[^']|'')*'|"(?:[^"]|"")*"|\[(?:[^\]]|\]\])*\]|\$\$\{|\$\{[^{}\s]*\}/;
 const PART = /\s*("(?:[^"]|"")+"|\[(?:[^\]]|\]\])+\]|`[^`]+`|(?:\$\{[^{}]*\}|[^."[`])*)\s*(\.|$)/y;
 
-/** SQL with some of its tokens replaced. Strings, quoted names and placeholders are one token each, and comments none. */
-function mapTokens(
-  sql: string,
-  change: (token: string, at: number) => string | undefined,
-  rest = (text: string) => text,
-): string {
-  let [result, from] = ['', 0];
-  for (const { text, at } of tokensOf(sql, QUOTED)) {
-    const changed = change(text, at);
-    if (changed === undefined) continue;
-    result += rest(sql.slice(from, at)) + changed;
-    from = at + text.length;
-  }
-  return result + rest(sql.slice(from));
-}
+/** A package's SQL is read as T-SQL, whose quotes include those that other providers have in common. */
+export const PACKAGE_SQL = DATABASES.mssql.syntax;
+
+/** Strings, quoted names and placeholders are one token each, and comments none. */
+const tokensIn = (sql: string): Token[] => tokensOf(sql, PACKAGE_SQL, IN_SQL);
 
 /** Puts the placeholders at the `?`s, in order, and guards the rest of the SQL against being read as one. */
 export function bindMarkers(sql: string, placeholders: readonly string[]): string {
   let count = 0;
-  const bound = mapTokens(sql, (token) => (token === '?' ? (placeholders[count++] ?? '?') : undefined), literal);
+  const bound = replaceTokens(
+    sql,
+    tokensIn(sql),
+    ({ text }) => (text === '?' ? (placeholders[count++] ?? '?') : undefined),
+    literal,
+  );
   if (count === placeholders.length) return bound;
   throw new Unconvertible(
     'SQL parameters',
@@ -47,14 +43,15 @@ export function typedMarkers(sql: string, types: ReadonlyMap<string, string | un
 }
 
 export function countMarkers(sql: string): number {
-  return [...tokensOf(sql, QUOTED)].filter(({ text }) => text === '?').length;
+  return tokensIn(sql).filter(({ text }) => text === '?').length;
 }
 
 /** With LF for line ends, and no blanks before them, except in strings. */
 export function tidied(sql: string): string {
-  return mapTokens(
+  return replaceTokens(
     sql,
-    (token) => (token.startsWith("'") ? token : undefined),
+    tokensIn(sql),
+    ({ kind, text }) => (kind === 'string' ? text : undefined),
     (text) => text.replace(/\r\n?/g, '\n').replace(/(?<![ \t])[ \t]+\n/g, '\n'),
   ).trim();
 }
@@ -62,14 +59,16 @@ export function tidied(sql: string): string {
 /** T-SQL with its [names] in double quotes, which SQL Server shares with other databases. */
 export function withoutBrackets(sql: string): string {
   // Right after a name they may be a subscript, as a DSN can lead to any database.
-  return mapTokens(sql, (token, at) =>
-    /^\[.+\]$/s.test(token) && !/[\w"\]]/.test(sql[at - 1] ?? '') ? quote(unquoted(token)) : undefined,
+  return replaceTokens(sql, tokensIn(sql), ({ text, at }) =>
+    /^\[.+\]$/s.test(text) && !/[\w"\]]/.test(sql[at - 1] ?? '') ? quote(unquoted(text)) : undefined,
   );
 }
 
 /** The table of a query that is no more than `SELECT * FROM table`. */
 export function wholeTableOf(sql: string): string | undefined {
-  const tokens = [...tokensOf(sql, QUOTED)].map(({ text }) => text).filter((text) => text !== ';');
+  const tokens = tokensIn(sql)
+    .map(({ text }) => text)
+    .filter((text) => text !== ';');
   const name = tokens.slice(3);
   const fits = name.every((token, index) => (index % 2 === 1 ? token === '.' : /^(\w+$|["[])/.test(token)));
   return /^select \* from$/i.test(tokens.slice(0, 3).join(' ')) && fits && [1, 3].includes(name.length)

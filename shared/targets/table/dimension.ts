@@ -1,5 +1,4 @@
 import type { ColumnType } from '../../buffer/types.ts';
-import { BINDINGS } from '../../databases/binding.ts';
 import type { Connection, Refusal, Refused, TableColumn } from '../../databases/database.ts';
 import type { Dialect, Values } from '../../databases/dialect.ts';
 import { oneOf, quote, quoteTable } from '../../databases/sql.ts';
@@ -209,7 +208,7 @@ export class Versions implements Merger {
       const later = `EXISTS (SELECT 1 FROM ${sql.table} t WHERE ${sql.matches(this.#key)} AND (${own(validFrom)} > ${from}${ended}))`;
       late = await session.run(dialect.deleteWhere(winners, 's', later));
     } else if (moment) {
-      const [binding, { type }] = [BINDINGS[this.#access.options.database], moment.field];
+      const [binding, { type }] = [this.#access.database.binding, moment.field];
       from = binding.value('$1', type);
       params = [binding.text(momentText(this.#publication.plan.startedAt, type), type)];
     }
@@ -281,7 +280,10 @@ export class Versions implements Merger {
 
   /** Sets columns in those versions where one differs. */
   async #overwrite(from: string, where: string, columns: Columns, versions: string): Promise<void> {
-    const sets = [columns.filter(({ touchy }) => !touchy), ...columns.flatMap((each) => (each.touchy ? [[each]] : []))];
+    const sets = [
+      columns.filter(({ referenced }) => !referenced),
+      ...columns.flatMap((each) => (each.referenced ? [[each]] : [])),
+    ];
     for (const set of sets.filter(({ length }) => length > 0)) {
       const values: Values = set.map((column) => [quote(column.field.name), given(column)]);
       await this.#update(from, where, values, `${versions} AND ${this.#differs(set)}`);
@@ -331,7 +333,7 @@ export class Versions implements Merger {
   }
 
   #day(day: string, { field: { type } }: TableColumn): string {
-    const binding = BINDINGS[this.#access.options.database];
+    const binding = this.#access.database.binding;
     return binding.value(`'${binding.text(momentText(Date.parse(day), type), type)}'`, type);
   }
 

@@ -91,7 +91,7 @@ export async function moveStaged<Stored>(
     try {
       // A file that has failed by now may have further rows of the same kind, which were not looked for.
       if (!settings || refused.length === 0 || failingFiles(refused, read, settings.maxErrors).length === 0)
-        await access.database.sift(session, move, (settings?.maxErrors ?? 0) + 1);
+        await access.database.applyMove(session, move, (settings?.maxErrors ?? 0) + 1);
     } catch (error) {
       if (!(error instanceof RolledBack)) throw error;
       await session.rollback();

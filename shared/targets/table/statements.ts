@@ -63,11 +63,11 @@ export class Statements {
       return set.length > 0 ? [this.#access.database.dialect.update(match, set)] : [];
     };
     const differs = others
-      .flatMap(({ field, touchy }) =>
-        touchy ? `t.${quote(field.name)} IS DISTINCT FROM ${this.#value(field.name)}` : [],
+      .flatMap(({ field, referenced }) =>
+        referenced ? `t.${quote(field.name)} IS DISTINCT FROM ${this.#value(field.name)}` : [],
       )
       .join(' OR ');
-    const calm = others.filter(({ touchy }) => !touchy);
+    const calm = others.filter(({ referenced }) => !referenced);
     const updates =
       differs === '' ? update(others, EVERY_ROW) : [...update(calm, `NOT (${differs})`), ...update(others, differs)];
     const missing = `${where} AND NOT EXISTS (SELECT 1 FROM ${this.table} t WHERE ${this.matches(key)})`;

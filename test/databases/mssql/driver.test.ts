@@ -4,7 +4,7 @@ import * as fc from 'fast-check';
 import tedious from 'tedious';
 import { describe, expect, it } from 'vitest';
 import { describe as describeTable } from '../../../shared/databases/mssql/catalog.ts';
-import { Session } from '../../../shared/databases/mssql/session.ts';
+import { Session } from '../../../shared/databases/mssql/driver.ts';
 import { afterFile } from '../../support/cleanup.ts';
 import { encode, fieldOf, loadRows, open, ownServer, type Value } from './support.ts';
 

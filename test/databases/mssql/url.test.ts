@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { withNamedParameters } from '../../../shared/databases/mssql/placeholders.ts';
+import { renameParameters } from '../../../shared/databases/lexer.ts';
+import { syntax } from '../../../shared/databases/mssql/syntax.ts';
 import { display, mistakeIn, parseAddress } from '../../../shared/databases/mssql/url.ts';
 
 describe('connection strings', () => {
@@ -69,5 +70,5 @@ describe('connection strings', () => {
 
 it('renames parameters only outside strings, names and comments', () => {
   const kept = `'it''s $1', "a""$1", [b]]$1], c$1, /* ' $1 */ -- " $1\n`;
-  expect(withNamedParameters(`$1, ${kept} ($12)`)).toBe(`@p1, ${kept} (@p12)`);
+  expect(renameParameters(`$1, ${kept} ($12)`, syntax, '@p')).toBe(`@p1, ${kept} (@p12)`);
 });

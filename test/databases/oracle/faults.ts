@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import oracledb from 'oracledb';
 import { expect, it, onTestFinished } from 'vitest';
-import { database } from '../../../shared/databases/oracle/index.ts';
+import { database } from '../../../shared/databases/oracle/database.ts';
 import { parseAddress } from '../../../shared/databases/oracle/url.ts';
 import { type Snapshot, VALUE_TOO_LARGE } from '../../../shared/databases/source.ts';
 import { TransientError } from '../../../shared/errors.ts';

@@ -1,5 +1,5 @@
+import { bisect, type Guard } from '../bisect.ts';
 import type { Connection, Move, Refused } from '../database.ts';
-import { type Guard, siftByHalves } from '../sieve.ts';
 import { quoteTable } from '../sql.ts';
 import { dialect } from './dialect.ts';
 
@@ -26,12 +26,9 @@ const ATTRIBUTES = `
 
 const OWN_KEY = 'SELECT FROM pg_constraint WHERE conname = $2 AND conrelid = $1::regclass AND confrelid = conrelid';
 
-export function sift(connection: Connection, move: Move, most: number): Promise<void> {
-  return siftByHalves(connection, move, most, {
+export function applyMove(connection: Connection, move: Move, most: number): Promise<void> {
+  return bisect(connection, move, most, {
     dialect,
-    save: (name) => connection.run(`SAVEPOINT ${name}`),
-    undo: (name) => connection.run(`ROLLBACK TO ${name}; RELEASE ${name}`).then(() => true),
-    release: (name) => connection.run(`RELEASE ${name}`),
     checkNow: 'SET CONSTRAINTS ALL IMMEDIATE',
     index: () => connection.run(`CREATE INDEX ON ${move.stage} (mr_order); ANALYZE ${move.stage} (mr_order)`),
     refersToOwnTable: async (constraint) =>

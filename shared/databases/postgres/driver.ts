@@ -3,8 +3,9 @@ import type { Duplex } from 'node:stream';
 import pg from 'pg';
 import { codeOf, MillraceError, messageOf, RunError, TransientError } from '../../errors.ts';
 import { ConnectionFailed } from '../database.ts';
-import { settlesWithin } from '../inflow.ts';
+import { settlesWithin } from '../receive-buffer.ts';
 import { Watchdog } from '../watchdog.ts';
+import { display } from './url.ts';
 
 const CONNECT_TIMEOUT_MS = 30_000;
 /** How long a goodbye or a cancel may take. */
@@ -28,11 +29,6 @@ type Client = pg.Client & { readonly processID: number; readonly secretKey: numb
 interface Canceller extends pg.Connection {
   connect(portOrPath: number | string, host?: string): void;
   cancel(processID: number, secretKey: number): void;
-}
-
-export function display(url: string): string {
-  const [, host = '', name = ''] = /^[^/]*\/\/(?:[^?]*@)?([^/?]*)(\/[^?]*)?/.exec(url) ?? [];
-  return `postgres://${host}${name}`;
 }
 
 /** An error of the driver or the server, as one of Millrace's. */
@@ -60,12 +56,12 @@ function clientFor(url: string, timeoutMs: number): Client {
   return client as Client;
 }
 
-export async function openLink(url: string, stallSeconds: number): Promise<Link> {
+export async function openSession(url: string, stallSeconds: number): Promise<Session> {
   let client: Client | undefined;
   try {
     client = clientFor(url, Math.min(CONNECT_TIMEOUT_MS, 2000 * stallSeconds));
     await client.connect();
-    return new Link(url, client, stallSeconds);
+    return new Session(url, client, stallSeconds);
   } catch (error) {
     client?.connection.stream.destroy();
     const message = `cannot connect to ${display(url)}: ${messageOf(error)}`;
@@ -76,7 +72,7 @@ export async function openLink(url: string, stallSeconds: number): Promise<Link>
 }
 
 /** An open connection under a watchdog, for a source or a target. */
-export class Link {
+export class Session {
   readonly url: string;
   readonly watchdog: Watchdog;
   readonly socket: Duplex;

@@ -1,6 +1,5 @@
-import { RunError, TransientError } from '../../errors.ts';
+import { bisect } from '../bisect.ts';
 import type { Connection, Move, Refused } from '../database.ts';
-import { siftByHalves } from '../sieve.ts';
 import { quoteTable } from '../sql.ts';
 import { dialect } from './dialect.ts';
 
@@ -18,25 +17,9 @@ const CONSTRAINED = `
       JOIN sys.index_columns p ON p.object_id = i.object_id AND p.index_id = i.index_id AND p.key_ordinal = 1
       WHERE i.object_id = OBJECT_ID($1) AND i.name = $2)`;
 
-export function sift(connection: Connection, move: Move, most: number): Promise<void> {
-  // No savepoint can be given up, and of two with one name the later hides the other.
-  const names = new Map<string, string>();
-  let saved = 0;
-  return siftByHalves(connection, move, most, {
+export function applyMove(connection: Connection, move: Move, most: number): Promise<void> {
+  return bisect(connection, move, most, {
     dialect,
-    save(name) {
-      names.set(name, `${name}_${++saved}`);
-      return connection.run(`SAVE TRANSACTION ${names.get(name)}`);
-    },
-    undo: (name) =>
-      connection.run(`ROLLBACK TRANSACTION ${names.get(name)}`).then(
-        () => true,
-        (error) => {
-          // A failed conversion, or an error in a trigger, ends the transaction.
-          if (error instanceof TransientError || !(error instanceof RunError)) throw error;
-          return false;
-        },
-      ),
     index: () => connection.run(`CREATE INDEX mr_order ON ${move.stage} (mr_order)`),
     refersToOwnTable: async (constraint) =>
       (await connection.select(OWN_KEY, [quoteTable(move.table), constraint])).length > 0,

@@ -16,7 +16,7 @@ interface Rule {
 const VOLATILE = /nextval|uuid|random/i;
 
 /** An error ends a DuckDB transaction, and there are no savepoints. So the table's rules are asked of the rows first. */
-export async function sift(connection: Connection, move: Move, most: number): Promise<void> {
+export async function applyMove(connection: Connection, move: Move, most: number): Promise<void> {
   const rules = await rulesOf(connection, move);
   const remove = async (found: readonly Rule[], firstFileOnly: boolean): Promise<boolean> => {
     if (found.length === 0) return false;

@@ -2,22 +2,22 @@ import { SLACK, viewOf } from '../buffer/column.ts';
 import { BATCH_BYTES } from './source.ts';
 import type { Watchdog } from './watchdog.ts';
 
-/** The most bytes that can be looked at together. What is longer has to be poured. */
+/** The most bytes that can be looked at together. What is longer has to go through `readInto`. */
 export const WINDOW_BYTES = BATCH_BYTES;
 const QUEUE_BYTES = 256 << 10;
 
-interface Tap {
+interface Pausable {
   pause(): unknown;
   resume(): unknown;
 }
 
 /** A server's bytes on their way to a decoder, which reads `bytes` from `at` to `end`. The rest wait in the socket. */
-export class Inflow {
+export class ReceiveBuffer {
   readonly bytes = Buffer.allocUnsafeSlow(WINDOW_BYTES + SLACK);
   readonly view = viewOf(this.bytes);
   at = 0;
   end = 0;
-  readonly #tap: Tap;
+  readonly #socket: Pausable;
   readonly #watchdog: Watchdog;
   readonly #queue: Uint8Array[] = [];
   #queued = 0;
@@ -25,15 +25,15 @@ export class Inflow {
   #arrival: Promise<void> | undefined;
   #wake: (() => void) | undefined;
 
-  constructor(tap: Tap, watchdog: Watchdog) {
-    this.#tap = tap;
+  constructor(socket: Pausable, watchdog: Watchdog) {
+    this.#socket = socket;
     this.#watchdog = watchdog;
   }
 
   push(chunk: Uint8Array): void {
     this.#queue.push(chunk);
     this.#queued += chunk.length;
-    if (this.#queued >= QUEUE_BYTES) this.#tap.pause();
+    if (this.#queued >= QUEUE_BYTES) this.#socket.pause();
     this.#wake?.();
   }
 
@@ -60,7 +60,7 @@ export class Inflow {
   }
 
   /** Moves any number of bytes to the start of `target`, or drops them. */
-  async pour(count: number, target?: Uint8Array): Promise<void> {
+  async readInto(count: number, target?: Uint8Array): Promise<void> {
     let done = Math.min(count, this.end - this.at);
     target?.set(this.bytes.subarray(this.at, this.at + done));
     this.at += done;
@@ -89,7 +89,7 @@ export class Inflow {
       done += chunk.length;
     }
     this.#queued -= done;
-    if (this.#queued < QUEUE_BYTES) this.#tap.resume();
+    if (this.#queued < QUEUE_BYTES) this.#socket.resume();
     return done;
   }
 

@@ -1,8 +1,10 @@
-import { existsSync, mkdirSync, realpathSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import duckdb from '@duckdb/node-bindings';
 import { renameExclusive } from '../../storage/local-file.ts';
+import { literal } from '../sql.ts';
+import { realPath } from './url.ts';
 
 /** A file that is opened directly is a catalogue of its own name, which makes a schema of that name ambiguous. */
 const CATALOG = '"millrace database"';
@@ -115,7 +117,7 @@ async function open(path: string, readOnly: boolean): Promise<duckdb.Database> {
 }
 
 function attachSql(file: string, access: string): string {
-  return `ATTACH '${file.replaceAll("'", "''")}' AS ${CATALOG} (TYPE duckdb, ${access})`;
+  return `ATTACH ${literal(file)} AS ${CATALOG} (TYPE duckdb, ${access})`;
 }
 
 /** DuckDB never opens a file whose making a kill or a full disk cut short, so one gets its name only once it is whole. */
@@ -134,10 +136,4 @@ async function createIfMissing(connection: duckdb.Connection, path: string): Pro
   } finally {
     if (existsSync(path)) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   }
-}
-
-/** The same for every path to one file. File locks do not keep a process from opening it twice and corrupting it. */
-function realPath(path: string): string {
-  if (existsSync(path)) return realpathSync.native(path);
-  return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
 }

@@ -1,0 +1,28 @@
+import type { Database } from '../database.ts';
+import { quoteTable } from '../sql.ts';
+import { applyMove } from './bad-rows.ts';
+import { binding } from './binding.ts';
+import { describe } from './catalog.ts';
+import { connect } from './connection.ts';
+import { dialect } from './dialect.ts';
+import { ledger } from './ledger.ts';
+import { looseText } from './loose-text.ts';
+import { retype } from './retype.ts';
+import { hold, typeSql } from './types.ts';
+
+export const database: Database = {
+  connect,
+  display: (path) => path,
+  describe,
+  storedName: (name) => name,
+  hold,
+  ledger,
+  dialect,
+  binding,
+  looseText,
+  columnSql: ({ type }) => typeSql(type),
+  declaredTypes: (connection, table) =>
+    connection.select(`SELECT column_name AS name, column_type AS type FROM (DESCRIBE ${quoteTable(table)})`),
+  retype,
+  applyMove,
+};

@@ -1,0 +1,41 @@
+import type { Database } from '../database.ts';
+import { quote, quoteTable } from '../sql.ts';
+import { applyMove } from './bad-rows.ts';
+import { binding } from './binding.ts';
+import { describe, LONGEST_NAME } from './catalog.ts';
+import { connect } from './connection.ts';
+import { dialect } from './dialect.ts';
+import { ledger } from './ledger.ts';
+import { looseText } from './loose-text.ts';
+import { columnSql, hold } from './types.ts';
+import { display } from './url.ts';
+
+export const database: Database = {
+  connect,
+  display,
+  describe,
+  storedName: (name) => name.slice(0, new TextEncoder().encodeInto(name, new Uint8Array(LONGEST_NAME)).read),
+  hold,
+  ledger,
+  dialect,
+  binding,
+  looseText,
+  columnSql,
+  // A domain may have a default of its own, which may take from a sequence.
+  declaredTypes: (connection, table) =>
+    connection.select(
+      `SELECT attname AS name, format_type(atttypid, atttypmod) || ' DEFAULT NULL' AS type
+        FROM pg_attribute WHERE attrelid = $1::regclass`,
+      [quoteTable(table)],
+    ),
+  async retype(connection, table, column, type) {
+    await connection.run(`ALTER TABLE ${quoteTable(table)} ALTER COLUMN ${quote(column)} TYPE ${type}`);
+  },
+  isDurable: async (connection, table) =>
+    (
+      await connection.select("SELECT FROM pg_class WHERE oid = $1::regclass AND relpersistence = 'p'", [
+        quoteTable(table),
+      ])
+    ).length > 0,
+  applyMove,
+};
