@@ -81,12 +81,11 @@ function helpOf({ schema, pairs }: PipelineFlag): string {
   const choices = formsOf(schema).flatMap(
     (form) => form.enum?.map((each) => (/^\w/.test(each) ? each : show(each))) ?? [],
   );
-  const fallback = Array.isArray(schema.default) ? undefined : schema.default;
   return [
     summary,
     choices.length > 0 && `Values: ${choices.join(', ')}.`,
     pairs && `Example: "${pairs}".`,
-    fallback === undefined ? others.find((sentence) => sentence.startsWith('Default:')) : `Default: ${fallback}.`,
+    'default' in schema ? `Default: ${schema.default}.` : others.find((each) => each.startsWith('Default:')),
   ]
     .filter(Boolean)
     .join(' ');

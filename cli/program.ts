@@ -212,9 +212,7 @@ export async function main(args: readonly string[]): Promise<number> {
   add('check <PIPELINE.yaml>', 'find the mistakes in a pipeline file', CHECK, check);
   add('import <PACKAGE>', 'turn SSIS packages into pipeline files', IMPORT, importSsis)
     .option('--out <dir>', 'the folder to write to', '.')
-    .option('--force', 'overwrite files that are there')
-    .options.find(({ long }) => long === '--param')
-    ?.hideHelp();
+    .option('--force', 'overwrite files that are there');
   const ofLedger = ['target.table', 'target.ledgerSchema'];
   addFlagsOf(add('history [TARGET]', 'show past runs and their files; writes nothing', HISTORY, history), ofLedger)
     .usage('[TARGET|PIPELINE.yaml] [options]')
@@ -237,17 +235,16 @@ export async function main(args: readonly string[]): Promise<number> {
   add('start <ARN|NAME>', 'start a deployed pipeline, and follow it to its end', START, start)
     .option('--sweep', 'load what is new, and succeed if nothing is')
     .option('--replay', 'also try the files that were set aside')
-    .option('--reload', 'load again the files that the ledger holds')
-    .options.find(({ long }) => long === '--param')
-    ?.hideHelp();
+    .option('--reload', 'load again the files that the ledger holds');
   add('report <SUMMARY>', 'write the report of a run that has ended', REPORT, report)
     .option('--out <file.html>', 'the page to write', 'run.html')
-    .option('--title <text>', "the page's heading")
-    .options.find(({ long }) => long === '--param')
-    ?.hideHelp();
-  for (const command of program.commands)
+    .option('--title <text>', "the page's heading");
+  for (const command of program.commands) {
     if (['load', 'run', 'emulate', 'start'].includes(command.name()))
       command.option('--report <file.html>', 'write a page that shows where the time went');
+    if (['import', 'start', 'report'].includes(command.name()))
+      command.options.find(({ long }) => long === '--param')?.hideHelp();
+  }
 
   try {
     await program.parseAsync(args, { from: 'user' });

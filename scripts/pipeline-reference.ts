@@ -70,7 +70,7 @@ function keyRows(table: Table): string[] {
     const meaning = [
       required && 'Required.',
       schema.description,
-      schema.default !== undefined && !Array.isArray(schema.default) && `Default: \`${schema.default}\`.`,
+      'default' in schema && `Default: \`${schema.default}\`.`,
       formats && `For ${formats.join(', ')}.`,
     ];
     return `| \`${key}\` | ${kindOf(schema)} | ${meaning.filter(Boolean).join(' ')} |`;

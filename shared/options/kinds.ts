@@ -3,15 +3,8 @@
 import { nameKey } from '../buffer/types.ts';
 import { show } from '../errors.ts';
 import { suggest } from '../suggest.ts';
-import {
-  type InputField,
-  type InputOf,
-  Option,
-  readOptions,
-  type Schema,
-  type Table,
-  type ValuesOf,
-} from './option.ts';
+import type { InputField, InputOf, Schema, Table, ValuesOf } from './option.ts';
+import { Option, readOptions } from './option.ts';
 
 /** An option that may be left out. */
 type Kind<Value, Input> = Option<Value | undefined, Input | undefined>;
@@ -21,17 +14,11 @@ type Given<Of extends Option> = Exclude<Of['inputType'], undefined>;
 type Placeholder = `${string}\${${string}}${string}`;
 const PLACEHOLDER: Schema = { type: 'string', pattern: '\\$\\{(env|param|secret):[^{}\\s]+\\}' };
 
-/** A value that is parsed from text, once its placeholders are filled in. `parse` gives undefined for a wrong one. */
-function parsed<Value, Input>(
-  forms: readonly Schema[],
-  expected: string,
-  parse: (text: string, field: InputField) => Value | undefined,
-): Kind<Value, Input> {
-  return new Option<string | undefined, Input | undefined>({
-    schema: { anyOf: forms },
-    read: (field) => field.scalar(expected),
-    flag: {},
-  }).transform((text, field) => parse(text, field) ?? field.wrong(`must be ${expected}.`));
+/** A single value, read from its text once placeholders are filled in. `parse` gives undefined for a wrong one. */
+function scalar<Value>(form: Schema, expected: string, parse: (text: string) => Value | undefined) {
+  return shape<Value | Placeholder>({ anyOf: [form, PLACEHOLDER] })
+    .readBy((field) => field.scalar(expected))
+    .transform((text, field) => parse(text) ?? field.wrong(`must be ${expected}.`));
 }
 
 /** Only a shape. Its reader is added with `readBy`, or is a resolver that needs other options too. */
@@ -40,54 +27,46 @@ export function shape<Input>(schema: Schema): Kind<never, Input> {
 }
 
 export const string = shape<string>({ type: 'string' }).flag({ argument: 'text' });
+export const none = shape<null>({ type: 'null' });
 export const text = string.readBy((field) => field.text());
 export const textOrEmpty = string.readBy((field) => field.anyText());
 export const name = text.flag({ argument: 'name' });
 export const column = text.flag({ argument: 'column' });
 
-export const boolean = parsed<boolean, boolean | Placeholder>(
-  [{ type: 'boolean' }, PLACEHOLDER],
-  'true or false',
-  (text) => (/^(true|false)$/i.test(text) ? text.toLowerCase() === 'true' : undefined),
+const BOOLEANS = new Map(Object.entries({ true: true, false: false }));
+export const boolean = scalar({ type: 'boolean' }, 'true or false', (text) => BOOLEANS.get(text.toLowerCase())).flag(
+  {},
 );
 
 export function integer(minimum: number, maximum?: number): Kind<number, number | Placeholder> {
   const expected = `a whole number${maximum === undefined ? `, ${minimum} or more` : ` from ${minimum} to ${maximum}`}`;
-  return parsed<number, number | Placeholder>(
-    [{ type: 'integer', minimum, maximum }, PLACEHOLDER],
-    expected,
-    (text) => {
-      const number = /^\d+$/.test(text) ? Number(text) : Number.NaN;
-      return number >= minimum && number <= (maximum ?? Number.MAX_SAFE_INTEGER) ? number : undefined;
-    },
-  ).flag({ argument: 'n' });
+  return scalar({ type: 'integer', minimum, maximum }, expected, (text) => {
+    const number = /^\d+$/.test(text) ? Number(text) : Number.NaN;
+    return number >= minimum && number <= (maximum ?? Number.MAX_SAFE_INTEGER) ? number : undefined;
+  }).flag({ argument: 'n' });
 }
 
 export const MAX_INT32 = 2 ** 31 - 1;
 
 /** A number of bytes, written bare or with a unit. 1 MB is 2^20 bytes. */
-export const size = parsed<number, number | string>(
-  [{ type: 'integer', minimum: 1 }, { type: 'string' }],
-  'a size, such as 65536, 512KB, 10MB or 1GB',
-  (text) => {
-    const [, amount, unit = ' '] = /^(\d+(?:\.\d+)?) ?(?:([kmg])i?)?b?$/i.exec(text) ?? [];
-    const bytes = Math.floor(Number(amount) * 1024 ** ' kmg'.indexOf(unit.toLowerCase()));
-    return bytes >= 1 && Number.isSafeInteger(bytes) ? bytes : undefined;
-  },
-)
-  .annotate({ title: 'size' })
+export const size: Kind<number, number | string> = scalar({}, 'a size, such as 65536, 512KB, 10MB or 1GB', parseSize)
+  .annotate({ title: 'size', anyOf: [{ type: 'integer', minimum: 1 }, { type: 'string' }] })
   .flag({ argument: 'size' });
 
+function parseSize(text: string): number | undefined {
+  const [, amount, unit = ' '] = /^(\d+(?:\.\d+)?) ?(?:([kmg])i?)?b?$/i.exec(text) ?? [];
+  const bytes = Math.floor(Number(amount) * 1024 ** ' kmg'.indexOf(unit.toLowerCase()));
+  return bytes >= 1 && Number.isSafeInteger(bytes) ? bytes : undefined;
+}
+
 export function choice<const T extends string>(...choices: readonly T[]): Kind<T, T | Placeholder> {
-  const read = (field: InputField): T | undefined => {
-    const text = field.scalar(`one of ${choices.map(show).join(', ')}`);
-    if (text === undefined) return undefined;
-    return (
-      choices.find((each) => each === text) ?? field.wrong(`${field.shown} is not known. ${suggest(text, choices)}`)
-    );
-  };
-  const forms: Schema[] = [{ type: 'string', enum: choices }, PLACEHOLDER];
-  return shape<T | Placeholder>({ anyOf: forms }).readBy(read).flag({ argument: 'choice' });
+  const isChoice = (text: string): text is T => choices.includes(text as T);
+  return shape<T | Placeholder>({ anyOf: [{ type: 'string', enum: choices }, PLACEHOLDER] })
+    .readBy((field) => field.scalar(`one of ${choices.map(show).join(', ')}`))
+    .transform((text, field) =>
+      isChoice(text) ? text : field.wrong(`${field.shown} is not known. ${suggest(text, choices)}`),
+    )
+    .flag({ argument: 'choice' });
 }
 
 /** The shape of any one of these. */

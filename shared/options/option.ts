@@ -82,8 +82,10 @@ export class Option<Value = unknown, Input = unknown> {
     return new Option({ ...this.declaration, schema: { ...this.declaration.schema, ...schema } });
   }
 
+  /** An empty text or list only stands for "none", and is not shown as a default. */
   default(value: NonNullable<Value>): Option<NonNullable<Value>, Input> {
-    return new Option({ ...this.annotate({ default: value }).declaration, read: (field) => this.read(field) ?? value });
+    const { declaration } = String(value) === '' ? this : this.annotate({ default: value });
+    return new Option({ ...declaration, read: (field) => this.read(field) ?? value });
   }
 
   /** It must be given wherever its section is. */

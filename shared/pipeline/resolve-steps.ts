@@ -92,6 +92,7 @@ export function resolveSteps(list: Field, reading: StepReading, declared: readon
     if (kind === undefined && field.entries().every(([key]) => key in ERROR_OPTIONS))
       field.wrong(`must be one of the steps ${Object.keys(READERS).join(', ')}.`);
     if (kind === undefined) return [];
+    if (!field.at(kind).given) field.at(kind).wrong('has no value.');
     const { errors, onNull, ...given } = readOptions(ERROR_OPTIONS, field);
     const hasPlace = reading.hasRejects || errors !== undefined;
     const otherwise = hasPlace ? 'redirect' : 'fail';

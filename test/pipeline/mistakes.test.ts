@@ -67,6 +67,8 @@ test.each([
     'source: a.csv\ntarget: b.csv\nsteps: [{ filtre: a > 0 }]',
     'line 3: steps[0].filtre: is not a known key. Did you mean "filter"?',
   ],
+  ['source: a.csv\ntarget: { connection: x.duckdb, commit: {} }', 'target.commit.rows: is missing'],
+  ['source: a.csv\ntarget: b.csv\nsteps: [{ lookup: { on: id } }]', 'steps[0].lookup.from: is missing'],
   ['source: s3://b/k\ntarget: b.csv', 'must be s3://BUCKET/KEY'],
   ['source: postgres://h/d\ntarget: b.csv', 'is a database, and needs one of'],
   ['source: a.csv\ntarget: { path: b.csv, mode: upsert }', 'upsert needs one database table'],

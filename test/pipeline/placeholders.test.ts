@@ -24,6 +24,11 @@ test('text, numbers, booleans and choices are filled', async () => {
   });
 });
 
+test("a step's choices and switches are filled too", async () => {
+  const yaml = `source: a\ntarget: b.csv\nsteps:\n  - sort:\n      by: id\n      distinct: ${hole('env', 'HEADER')}`;
+  expect((await pipelineOf(yaml, { env })).steps).toMatchObject([{ distinct: false }]);
+});
+
 test('check needs no value, and a run names each that is missing', async () => {
   expect(await checked(YAML)).toBe('');
   const message = await refusal(YAML);

@@ -6,6 +6,7 @@ import {
   MAX_INT32,
   mapOf,
   name,
+  none,
   section,
   shape,
   size,
@@ -90,7 +91,7 @@ export const TASK_OPTIONS = {
   set: mapOf(expression).describe('Parameters, each with the expression that gives its value.'),
 };
 
-const parameterValue = either(expression, shape<null>({ type: 'null' })).annotate({ title: 'any value' });
+const parameterValue = either(expression, none).annotate({ title: 'any value' });
 
 export const PARAMETER_OPTIONS = {
   type: columnType.describe("A column's type. Left out, the narrowest that changes nothing."),

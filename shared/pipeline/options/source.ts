@@ -81,7 +81,7 @@ export const DATABASE_OPTIONS = {
   tables: tablePatterns
     .flag({ name: 'from-tables' })
     .describe('Many tables, as names or patterns with `*` and `?`, such as `sales.*`.'),
-  exclude: tablePatterns.describe('Names or patterns of tables to leave out of those.'),
+  exclude: tablePatterns.describe('Tables to leave out of a copy of many, as names or patterns.'),
   overrides: mapOf(section(OVERRIDE_OPTIONS)).describe('Options for some of `tables`, by name or pattern.'),
   resume: name.flag({ argument: 'run' }).describe('Reads only the tables that the run of this id did not load.'),
   types: typedColumns

@@ -7,8 +7,8 @@ import {
   listOf,
   mapOf,
   namedEntries,
+  none,
   section,
-  shape,
   string,
   text,
   texts,
@@ -37,6 +37,8 @@ const pairs = either(string, listOf(string), pairMap).readBy((field) =>
   field.isMap ? pairMap.read(field) : names.read(field).map((name) => ({ name, other: name })),
 );
 
+const noMatch = choice('fail', 'redirect', 'null');
+
 const MATCH_OPTIONS = {
   on: pairs.default([]).required(),
   columns: pairs.readBy((field) => (Array.isArray(field.value) && field.value.length === 0 ? [] : pairs.read(field))),
@@ -46,9 +48,7 @@ export const LOOKUP_OPTIONS = {
   from: source.required(),
   ...MATCH_OPTIONS,
   // YAML reads a bare `null` as no value.
-  noMatch: either(choice('fail', 'redirect', 'null'), shape<null>({ type: 'null' })).readBy((field) =>
-    field.value === null ? 'null' : choice('fail', 'redirect', 'null').read(field),
-  ),
+  noMatch: either(noMatch, none).readBy((field) => (field.value === null ? 'null' : noMatch.read(field))),
   unmatched: text,
   ignoreCase: boolean,
   ignorePadding: boolean,
