@@ -42,9 +42,16 @@ export const FLAGS: readonly PipelineFlag[] = [
   ...flagsOf('Buffers (the engine chooses what is not given):', 'buffer.', BUFFER_OPTIONS),
 ];
 
-/** Adds the flags that set keys of the pipeline. */
-export function addPipelineFlags(command: Command): Command {
-  for (const flag of FLAGS) {
+/**
+ * Adds the flags that set keys of the pipeline. Adding all takes milliseconds, so it adds only those in `args`,
+ * unless help is asked for or a flag is unknown and needs a suggestion.
+ */
+export function addPipelineFlags(command: Command, args: readonly string[]): Command {
+  const names = args.filter((arg) => /^-./.test(arg)).map((arg) => arg.replace(/^--no-/, '--').split('=')[0]);
+  const named = FLAGS.filter(({ name }) => names.includes(name));
+  const known = [...named.map(({ name }) => name), ...command.options.map(({ long }) => long)];
+  const needsAll = args[0] === 'help' || names.some((name) => !known.includes(name));
+  for (const flag of needsAll ? FLAGS : named) {
     command.addOption(optionOf(flag).helpGroup(flag.heading));
     if (!flag.argument) command.addOption(new Option(`--no${flag.name.slice(1)}`).hideHelp());
   }

@@ -178,9 +178,8 @@ export async function main(args: readonly string[]): Promise<number> {
         status = await action(this, output);
       });
 
-  // Registering the flags takes measurable time, so only a command that is named gets them.
   const withFlags = (command: Command): Command =>
-    args.includes(command.name()) ? addPipelineFlags(command) : command;
+    args.includes(command.name()) ? addPipelineFlags(command, args) : command;
 
   withFlags(
     add('load <SOURCE...>', 'load files or tables, with no pipeline file', LOAD, load)

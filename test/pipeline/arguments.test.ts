@@ -16,7 +16,7 @@ for (const file of [a, b, c]) writeFileSync(file, 'id\n1\n');
 afterAll(() => rmSync(folder, { recursive: true }));
 
 const flags = (...args: string[]): ResolveOptions =>
-  readFlags(addPipelineFlags(new Command()).parse(args, { from: 'user' }));
+  readFlags(addPipelineFlags(new Command(), args).parse(args, { from: 'user' }));
 
 test('flags win over the file, also where it uses the short forms', async () => {
   const options = flags('--no-header', '--table', 't', '--buffer-size', '1KB', '--columns', '2:text,1:decimal(9,2)');
@@ -32,6 +32,10 @@ test('flags win over the file, also where it uses the short forms', async () => 
 test('a mistake in a flag is told by the flag', async () => {
   expect(await refusal('source: a\ntarget: b.csv', flags('--workers', 'x'))).toMatch(/^--workers: must be/);
   await expect(resolvePipeline(draftOfArguments(['a'], 'postgres://h/d'))).rejects.toThrow(/^--table: is missing/);
+});
+
+test.each([[['--help']], [['help', 'load']], [['--seperator', ';']]])('%j brings in every flag', (args) => {
+  expect(addPipelineFlags(new Command(), args).options.length).toBeGreaterThan(FLAGS.length);
 });
 
 test('no two options have the same flag', () => {
