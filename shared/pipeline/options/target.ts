@@ -8,7 +8,7 @@ export const mode = choice('append', 'replace', 'upsert');
 /** What only a database as the target takes. */
 export const TABLE_TARGET_OPTIONS = {
   table: tableName.describe(
-    "The table to load: `NAME` or `SCHEMA.NAME`. Double quotes keep a part's case and dots. Left out, the source table's name or, in DuckDB, the source file's.",
+    "The target table: `NAME` or `SCHEMA.NAME`. Double quotes keep a part's case and dots. Left out, the source table's name or, in DuckDB, the source file's.",
   ),
   connections: integer(1, 64).default(1).describe('How many database connections buffers are dealt to.'),
   ledgerSchema: schemaName.describe(
