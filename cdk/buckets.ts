@@ -4,7 +4,7 @@ import { BlockPublicAccess, Bucket, BucketEncryption, type BucketProps, type IBu
 import { Construct } from 'constructs';
 import { ConfigError } from '../shared/errors.ts';
 import { pathsRead, pathsWritten } from '../shared/pipeline/flows.ts';
-import { splitS3 } from '../shared/storage/s3-path.ts';
+import { splitS3 } from '../shared/storage/s3/path.ts';
 import type { MillracePipelineProps } from './props.ts';
 import type { Deployable } from './read-pipeline.ts';
 

@@ -8,7 +8,7 @@ import { type IQueue, Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { ConfigError } from '../shared/errors.ts';
 import { pathsWatched } from '../shared/pipeline/flows.ts';
-import { literalPrefix } from '../shared/storage/s3-path.ts';
+import { literalPrefix } from '../shared/storage/s3/path.ts';
 import type { Buckets } from './buckets.ts';
 import { TRIGGER_TIMEOUT } from './functions.ts';
 import type { Deployable } from './read-pipeline.ts';

@@ -5,7 +5,7 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { flowsIn, flowsOf, isGraph, pathsRead } from '../shared/pipeline/flows.ts';
 import type { FileTarget } from '../shared/pipeline/settings.ts';
-import { literalPrefix, splitS3 } from '../shared/storage/s3-path.ts';
+import { literalPrefix, splitS3 } from '../shared/storage/s3/path.ts';
 import { acknowledgeWildcards } from './acknowledge.ts';
 import type { Buckets } from './buckets.ts';
 import type { Functions } from './functions.ts';

@@ -6,7 +6,7 @@ import { type Mistake, mistake, type Path, pathName } from '../shared/pipeline/m
 import type { Pipeline } from '../shared/pipeline/model.ts';
 import type { Draft } from '../shared/pipeline/resolve.ts';
 import type { Source, Target } from '../shared/pipeline/settings.ts';
-import { isS3 } from '../shared/storage/s3-path.ts';
+import { isS3 } from '../shared/storage/s3/path.ts';
 import type { MillracePipelineProps } from './props.ts';
 import type { StandIns } from './stand-ins.ts';
 

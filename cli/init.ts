@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { fullTypeName } from '../shared/buffer/types.ts';
 import { ConfigError, messageOf, RunError } from '../shared/errors.ts';
+import { WRITERS } from '../shared/formats/index.ts';
 import { uniqueId } from '../shared/ids.ts';
 import { type Survey, survey } from '../shared/inspect/survey.ts';
 import { DEFAULT_TARGET } from '../shared/pipeline/defaults.ts';
@@ -79,7 +80,7 @@ export const init: Action = async (command, output) => {
 
 /** A target that is never written, and that needs no connection. JSON keeps some values as they are. */
 function standIn({ targets: [target] }: Pipeline): Target {
-  return target.kind === 'stdout' || (target.kind !== 'database' && target.format === 'jsonl')
+  return target.kind === 'stdout' || (target.kind !== 'database' && WRITERS[target.format].keepsJson)
     ? { kind: 'stdout' }
     : { kind: 'file', path: join(tmpdir(), `${uniqueId()}.csv`), format: 'csv', separator: ',' };
 }

@@ -1,4 +1,4 @@
-import { splitS3 } from '../shared/storage/s3-path.ts';
+import { splitS3 } from '../shared/storage/s3/path.ts';
 import type { S3Store } from './fauxqs.ts';
 
 /** The emulated S3 from the inside, by s3:// paths. What is done here raises notifications, and meets no fault. */

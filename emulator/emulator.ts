@@ -10,7 +10,7 @@ import { secretsIn } from '../shared/pipeline/placeholders.ts';
 import { resolvePipeline } from '../shared/pipeline/resolve.ts';
 import { DEFAULT_BYTES_PER_SECOND } from '../shared/run/limits.ts';
 import { pickSecrets } from '../shared/sdk/secret-values.ts';
-import { isS3, literalPrefix, splitS3 } from '../shared/storage/s3-path.ts';
+import { isS3, literalPrefix, splitS3 } from '../shared/storage/s3/path.ts';
 import type { Summary } from '../shared/summary/summary.ts';
 import { environmentFor } from './account.ts';
 import { Buckets } from './buckets.ts';

@@ -3,8 +3,8 @@ import { dirname, join } from 'node:path';
 import { glob } from 'tinyglobby';
 import { ConfigError } from '../shared/errors.ts';
 import { looksLikeData } from '../shared/formats/index.ts';
-import { isS3, literalPrefix, splitS3 } from '../shared/storage/s3-path.ts';
-import { matcherOf } from '../shared/storage/s3-pattern.ts';
+import { isS3, literalPrefix, splitS3 } from '../shared/storage/s3/path.ts';
+import { matcherOf } from '../shared/storage/s3/pattern.ts';
 import { isZip } from '../shared/storage/storage.ts';
 import type { Buckets } from './buckets.ts';
 

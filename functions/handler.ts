@@ -12,7 +12,7 @@ import { readPipelineFile } from '../shared/pipeline/file.ts';
 import { type Draft, resolvePipeline } from '../shared/pipeline/resolve.ts';
 import { clientOf, onAws } from '../shared/sdk/clients.ts';
 import { PublishCommand, SNSClient } from '../shared/sdk/sdk.ts';
-import { s3Store } from '../shared/storage/s3-store.ts';
+import { s3Store } from '../shared/storage/s3/store.ts';
 import { readSettings, type Settings } from './settings.ts';
 
 /** Time to roll back and say why, before Lambda would end the function in the middle of something. */

@@ -4,8 +4,8 @@ import { startExecution } from '../shared/aws/executions.ts';
 import { ConfigError } from '../shared/errors.ts';
 import { pathsWatched } from '../shared/pipeline/flows.ts';
 import { sketchOf } from '../shared/pipeline/resolve.ts';
-import { isS3 } from '../shared/storage/s3-path.ts';
-import { s3Store } from '../shared/storage/s3-store.ts';
+import { isS3 } from '../shared/storage/s3/path.ts';
+import { s3Store } from '../shared/storage/s3/store.ts';
 import { s3Message, triggerEvent } from './events.ts';
 import { type Handler, handler } from './handler.ts';
 

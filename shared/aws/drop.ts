@@ -1,6 +1,6 @@
 import { sha256 } from '../storage/digest.ts';
-import { decodeKey } from '../storage/s3-path.ts';
-import { matcherOf } from '../storage/s3-pattern.ts';
+import { decodeKey } from '../storage/s3/path.ts';
+import { matcherOf } from '../storage/s3/pattern.ts';
 import type { Store } from '../storage/storage.ts';
 import { dropPath, encode } from './run-files.ts';
 

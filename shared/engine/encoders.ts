@@ -1,18 +1,13 @@
 import { type RowBuffer, SLACK } from '../buffer/column.ts';
-import type { Encoder, EncoderSpec } from '../buffer/encoder.ts';
-import { DATABASES, type DatabaseKind } from '../databases/index.ts';
-import { CONTAINERS } from '../formats/containers.ts';
-import { FORMATS } from '../formats/index.ts';
+import type { Encoder, EncoderModule, EncoderSpec } from '../buffer/encoder.ts';
+import { DATABASES } from '../databases/index.ts';
+import { WRITERS } from '../formats/index.ts';
 import type { Block } from './flow.ts';
 
+const ENCODERS: Readonly<Record<string, { encoder(): Promise<EncoderModule> }>> = { ...WRITERS, ...DATABASES };
+
 export async function loadEncoder(spec: EncoderSpec): Promise<Encoder> {
-  const module = await (
-    CONTAINERS[spec.name] ??
-    FORMATS[spec.name] ??
-    DATABASES[spec.name as DatabaseKind]
-  ).encoder?.();
-  if (!module) throw new Error(`${spec.name} has no encoder`);
-  return module.createEncoder(spec);
+  return (await ENCODERS[spec.name].encoder()).createEncoder(spec);
 }
 
 /** Encodes into `spare` if that is large enough. */

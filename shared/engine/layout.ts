@@ -1,11 +1,11 @@
 import { DataError } from '../errors.ts';
 import { type Format, HEAD_BYTES, type Layout, type OpenOptions, type Span } from '../formats/format.ts';
-import { FORMATS, formatNameOf } from '../formats/index.ts';
+import { formatFor } from '../formats/index.ts';
 import { countLines, lastLineStart } from '../formats/lines.ts';
 import { firstBadLine, notUtf8 } from '../formats/utf8.ts';
 
 export function formatOf(path: string, options: OpenOptions): Format {
-  return FORMATS[formatNameOf(path, options)].reader;
+  return formatFor(path, options).reader;
 }
 
 /** Works out a file's layout from its start. The span must hold all of the file, or more than `HEAD_BYTES` of it. */

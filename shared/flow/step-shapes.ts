@@ -5,6 +5,7 @@ import { nameKey, TEXT } from '../buffer/types.ts';
 import { inputOf } from '../engine/converter.ts';
 import type { ReadColumn } from '../engine/flow.ts';
 import { ConfigError, show } from '../errors.ts';
+import { formatFor } from '../formats/index.ts';
 import { spellingOf } from '../formats/spelling-options.ts';
 import { referenceOf } from '../pipeline/flows.ts';
 import type { Pipeline } from '../pipeline/model.ts';
@@ -226,7 +227,7 @@ export async function enough(
     const input = inputShape(context.pipeline, sampled, [{ targets, steps: context.pipeline.steps }]);
     const isOpen = ({ profile, wanted: type }: ReadColumn): boolean =>
       settle(profile, input.schema.rules, type).open !== undefined;
-    const mayGrow = files.length > 1 || files.some(({ path }) => /json/i.test(context.pipeline.source.format ?? path));
+    const mayGrow = files.length > 1 || files.some(({ path }) => formatFor(path, context.pipeline.source).keyed);
     if (
       !(error instanceof ConfigError) ||
       !(mayGrow || input.schema.columns.some((column) => 'key' in column && isOpen(column)))

@@ -1,8 +1,13 @@
+import type { Field } from '../buffer/column.ts';
 import type { EncoderModule } from '../buffer/encoder.ts';
 import type { Cells } from '../buffer/text/cells.ts';
+import type { Reading } from '../buffer/text/reading.ts';
 import type { OwnSpellings } from '../buffer/text/spellings.ts';
 import type { Fault } from '../errors.ts';
+import type { Bytes, NewFile } from '../storage/storage.ts';
 import type { ReadOptions } from './read-options.ts';
+import type { Sink } from './sink.ts';
+import type { WriteOptions } from './write-options.ts';
 
 /** How much of a file's start decides its layout. */
 export const HEAD_BYTES = 1 << 20;
@@ -107,15 +112,53 @@ export interface Stored {
   notice(text: string): void;
 }
 
-/** One line in the table of formats. */
+/** One format, as the table of formats has it. Every start of the command loads it, so its heavy parts load on first use. */
 export interface FormatEntry {
+  /** The names of files that are read as it, with any `.gz` taken off. */
   readonly extensions?: RegExp;
   readonly reader: Format;
-  /** Its files are read in any order, so their digests need a reading of their own. */
-  readonly seeks?: boolean;
-  /** Whether files with these options go through `rewrite`. Left out, all do. */
-  rewrites?(options: ReadOptions): boolean;
   /** The UTF-8 text that `reader` scans in place of the file's own bytes. It throws a `DataError` for bad input. */
   rewrite?(file: Stored, options: OpenOptions): AsyncIterable<Uint8Array>;
-  readonly encoder?: () => Promise<EncoderModule>;
+  /** Its files are read in any order, so their digests need a reading of their own. */
+  readonly seeks?: boolean;
+  /** Each record names its own columns, so any column may be missing from a file or appear late in it. */
+  readonly keyed?: boolean;
+  /**
+   * Its files tell the types of their columns, which its scanner hands on in `Cells.types`. So a file needs at least one
+   * column, and the parts of a folder must agree on their types.
+   */
+  readonly typed?: boolean;
+  /** What the `line` of a fault counts. Left out, lines. */
+  readonly faultUnit?: 'row';
+  /** About how many bytes of text one stored byte stands for. Left out, one. */
+  readonly textRatio?: number;
+  /**
+   * The only places at which reading can start, for a format that lists them. Of the others, those with no `rewrite` are
+   * cut where `Format.guessCut` finds a record, and the rest are read whole.
+   */
+  splitPoints?(file: Bytes): Promise<{ layout: Layout; starts: number[] }>;
+  /** For a format whose files hold several tables: those that `patterns` pick. See `packingOf` for `packing`. */
+  sheets?(
+    file: Bytes,
+    patterns: readonly string[] | undefined,
+    packing: number,
+  ): Promise<{ chosen: { name: string; place: number }[]; notice?: string }>;
+  readonly writer?: FormatWriter;
+}
+
+export interface FormatWriter {
+  /** How messages name the format. */
+  readonly title: string;
+  /** The endings of a target's name that choose it. */
+  readonly extensions: readonly string[];
+  /** It writes JSON values as they are, and not as text. */
+  readonly keepsJson?: boolean;
+  /** The field for values that are read this way. Left out, it has their own type and demands nothing. */
+  hold?(name: string, reading: Reading): Field;
+  encoder(): Promise<EncoderModule>;
+  /** Given where a file is more than the encoder's blocks one after another. Such a file does its own compression. */
+  container?(): Promise<{
+    /** The sink takes the encoder's blocks. `header` is settled. */
+    open(file: NewFile, fields: readonly Field[], options: WriteOptions): Promise<Sink>;
+  }>;
 }

@@ -1,35 +1,35 @@
 import { csv } from './delimited/index.ts';
 import { fixed } from './fixed/index.ts';
-import type { FormatEntry } from './format.ts';
+import type { FormatEntry, FormatWriter } from './format.ts';
 import { json, jsonl } from './json/index.ts';
 import { parquet } from './parquet/index.ts';
 import type { ReadOptions } from './read-options.ts';
+import type { WriteOptions } from './write-options.ts';
 import { xlsx } from './xlsx/index.ts';
 import { xml } from './xml/index.ts';
 
-export const FORMATS: Readonly<Record<string, FormatEntry>> = {
-  csv,
-  fixed,
-  json,
-  jsonl,
-  xml,
-  xlsx,
-  parquet,
-};
+/** Every format, by the name that the option `format` has for it. */
+export const FORMATS = { csv, fixed, json, jsonl, xml, xlsx, parquet } satisfies Record<
+  NonNullable<ReadOptions['format']>,
+  FormatEntry
+>;
+
+function byExtension(path: string): FormatEntry | undefined {
+  const name = path.replace(/\.gz$/i, '');
+  return Object.values(FORMATS).find(({ extensions }) => extensions?.test(name));
+}
 
 /** Whether a file in a folder is taken for data. */
 export function looksLikeData(path: string): boolean {
-  const name = path.replace(/\.gz$/i, '');
-  return Object.values(FORMATS).some(({ extensions }) => extensions?.test(name));
+  return byExtension(path) !== undefined;
 }
 
-export function formatNameOf(path: string, options: ReadOptions): string {
-  const name = path.replace(/\.gz$/i, '');
-  return options.format ?? Object.keys(FORMATS).find((key) => FORMATS[key].extensions?.test(name)) ?? 'csv';
+/** The format that a file is read as. */
+export function formatFor(path: string, { format }: Pick<ReadOptions, 'format'> = {}): FormatEntry {
+  return format ? FORMATS[format] : (byExtension(path) ?? csv);
 }
 
-/** Whether what is scanned of a file is not its own text. */
-export function isRewritten(path: string, options: ReadOptions): boolean {
-  const { rewrite, rewrites } = FORMATS[formatNameOf(path, options)];
-  return rewrite !== undefined && (rewrites?.(options) ?? true);
-}
+/** The formats that can be written. */
+export const WRITERS = Object.fromEntries(
+  Object.entries(FORMATS).flatMap(([name, { writer }]) => (writer ? [[name, writer]] : [])),
+) as Readonly<Record<WriteOptions['format'], FormatWriter>>;

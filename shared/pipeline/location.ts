@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
 import { DATABASES as CONNECTORS, DATABASE_KINDS, type DatabaseKind } from '../databases/index.ts';
 import type { Syntax } from '../databases/lexer.ts';
+import { remoteOf } from '../storage/index.ts';
 import type { Field } from './field.ts';
 
 /** What a source or target string points to. */
-export type Location = 'stdio' | DatabaseKind | 'file' | 's3' | 'other-url';
+export type Location = 'stdio' | DatabaseKind | 'file' | 'remote' | 'other-url';
 
 const SERVERS = DATABASE_KINDS.filter((kind) => !CONNECTORS[kind].isFile);
 const FILES = DATABASE_KINDS.filter((kind) => CONNECTORS[kind].isFile);
@@ -25,7 +26,7 @@ export function classify(text: string): Location {
   const matches = (kind: DatabaseKind): boolean => CONNECTORS[kind].url.matches(text);
   const server = SERVERS.find(matches);
   if (server) return server;
-  if (/^\s*s3:/i.test(text)) return 's3';
+  if (remoteOf(text)) return 'remote';
   if (/^\s*[a-z][a-z0-9+.:-]+:\/\//i.test(text) || OTHER_LOGIN.test(text)) return 'other-url';
   return FILES.find(matches) ?? 'file';
 }
@@ -69,8 +70,8 @@ export function isPipelineFile(text: string): boolean {
   return /\.ya?ml$/i.test(text);
 }
 
-/** An s3:// path, if it names a bucket that can exist. */
-export function readS3(field: Field, text: string | undefined): string | undefined {
-  if (text === undefined || /^s3:\/\/[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](\/|$)/.test(text)) return text;
-  return field.wrong("must be s3://BUCKET/KEY, with the bucket's name in lower-case letters, digits, dots and dashes.");
+/** A path of a file, a folder or a pattern, if its storage can have it. */
+export function readStoragePath(field: Field, text: string | undefined): string | undefined {
+  const mistake = text === undefined ? undefined : remoteOf(text)?.mistakeIn(text);
+  return mistake === undefined ? text : field.wrong(mistake);
 }

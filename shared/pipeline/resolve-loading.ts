@@ -132,7 +132,8 @@ function readRejects(field: Field, source: Source, targets: readonly Target[]): 
   }
   if (place.given) table.refuse(`does not go with ${place.name}. Give one of them.`);
   const text = place.text();
-  if (text !== undefined && classify(text) !== 'file' && classify(text) !== 's3') return place.wrong('must be a file.');
+  if (text !== undefined && classify(text) !== 'file' && classify(text) !== 'remote')
+    return place.wrong('must be a file.');
   const path = text === undefined ? undefined : absolute(source.base, text);
   const taken = [
     ...source.paths.map((each) => absolute(source.base, each)),

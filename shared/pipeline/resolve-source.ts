@@ -3,7 +3,7 @@ import { nameKey } from '../buffer/types.ts';
 import { readOptions } from '../options/option.ts';
 import { inAnyCase } from '../storage/any-case.ts';
 import type { Field } from './field.ts';
-import { classify, readS3 } from './location.ts';
+import { classify, readStoragePath } from './location.ts';
 import { COLUMN_OPTIONS, DATABASE_OPTIONS, FILE_OPTIONS } from './options/source.ts';
 import { readsDatabase, resolveDatabase } from './resolve-database.ts';
 import { resolveReading, resolveSpelling } from './resolve-reading.ts';
@@ -42,8 +42,8 @@ function readPath(field: Field): string | undefined {
       return path;
     case 'stdio':
       return field.wrong('standard input as a source is not supported. Give a file, folder or glob.');
-    case 's3':
-      return readS3(field, path);
+    case 'remote':
+      return readStoragePath(field, path);
     case 'other-url':
       return field.wrong('a URL as a source is not supported. Give a local file, folder or glob.');
     default:

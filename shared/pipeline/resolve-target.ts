@@ -1,9 +1,11 @@
-import { extname, resolve } from 'node:path';
+import { extname } from 'node:path';
 import { DATABASES as CONNECTORS } from '../databases/index.ts';
+import { WRITERS } from '../formats/index.ts';
 import { WRITE_OPTIONS, type WriteOptions } from '../formats/write-options.ts';
 import { readOptions } from '../options/option.ts';
+import { REMOTES, storageKindOf } from '../storage/index.ts';
 import type { Field } from './field.ts';
-import { classify, DATABASES, isDatabase, isDatabaseFile, readConnection, readS3 } from './location.ts';
+import { classify, DATABASES, isDatabase, isDatabaseFile, readConnection, readStoragePath } from './location.ts';
 import { OUTPUT_OPTIONS, TABLE_TARGET_OPTIONS } from './options/target.ts';
 import { checkWriting, resolveWriting } from './resolve-writing.ts';
 import type { DatabaseTarget, FileTarget, Source, Target } from './settings.ts';
@@ -11,17 +13,11 @@ import { ownName, tableNameFor } from './table-name.ts';
 
 const OF_DATABASES = Object.keys(TABLE_TARGET_OPTIONS);
 const OF_FILES = Object.keys(WRITE_OPTIONS);
-const TARGETS = `${DATABASES}, a file, a folder, s3://BUCKET/PREFIX, or - for standard output`;
+const TARGETS = `${DATABASES}, a file, a folder, ${REMOTES.map(({ shown }) => shown).join(', ')}, or - for standard output`;
 
-const FORMAT_OF_EXTENSION: Readonly<Record<string, FileTarget['format']>> = {
-  '.csv': 'csv',
-  '.txt': 'csv',
-  '.tsv': 'csv',
-  '.jsonl': 'jsonl',
-  '.ndjson': 'jsonl',
-  '.xlsx': 'xlsx',
-  '.parquet': 'parquet',
-};
+const FORMAT_OF_EXTENSION = Object.fromEntries(
+  Object.entries(WRITERS).flatMap(([name, { extensions }]) => extensions.map((each) => [each, name])),
+) as Readonly<Record<string, FileTarget['format']>>;
 
 /** Reads `target`: one target, or those under `distribute`. */
 export function resolveTargets(field: Field, source: Source): Target[] {
@@ -75,9 +71,9 @@ function resolveTarget(field: Field, source: Source): Target | undefined {
       if (file.format && file.format !== 'jsonl')
         field.at('format').wrong('must be jsonl for -, which writes JSON Lines.');
       return { kind: 'stdout' };
-    case 's3':
+    case 'remote':
     case 'file':
-      if (text === undefined || (location === 's3' && !readS3(place, text))) return undefined;
+      if (text === undefined || !readStoragePath(place, text)) return undefined;
       if (connection.given) return place.wrong(`must be ${DATABASES}. For a file, use path.`);
       return resolveFile(field, place, text, file, source);
     default:
@@ -96,13 +92,13 @@ function resolveFile(
   const extension = extname(packed ? text.slice(0, -3) : text).toLowerCase();
   const formatField = field.at('format');
   const kind =
-    /(^|[\\/])\.{0,2}$/.test(text) || extname(text) === '' || /^s3:\/\/[^/]*$/.test(text) ? 'folder' : 'file';
+    /(^|[\\/])\.{0,2}$/.test(text) || extname(text) === '' || /^\w+:\/\/[^/]*$/.test(text) ? 'folder' : 'file';
   const format = formatField.given ? options.format : kind === 'folder' ? 'csv' : FORMAT_OF_EXTENSION[extension];
   const remedy = `End a file's name in ${Object.keys(FORMAT_OF_EXTENSION).join(', ')} or .duckdb and a folder's in /, or set ${formatField.name}.`;
   field.refuseKeys(OF_DATABASES, `applies only to a database, and the target is a ${kind}.`);
   if (format === undefined) return formatField.given ? undefined : place.wrong(`its format is not known. ${remedy}`);
   const gzip = options.gzip ?? ((packed && kind === 'file') || undefined);
-  if (gzip && !options.gzip && (format === 'xlsx' || format === 'parquet'))
+  if (gzip && !options.gzip && WRITERS[format].container)
     return place.wrong(`must not end in .gz, as ${format} is compressed already.`);
   checkWriting(field, options, format);
   const path = absolute(source.base, text);
@@ -115,7 +111,7 @@ function resolveFile(
 
 /** A path in the one form in which it is compared and stored. */
 export function absolute(base: string, path: string): string {
-  return classify(path) === 's3' ? path.replace(/\/+$/, '') : resolve(base, path);
+  return storageKindOf(path).absolute(base, path);
 }
 
 function defaultTable(field: Field, database: DatabaseTarget['database'], source: Source): string | undefined {

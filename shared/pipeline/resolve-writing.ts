@@ -1,14 +1,8 @@
 import { isUnicode, Repertoire } from '../buffer/repertoire.ts';
+import { WRITERS } from '../formats/index.ts';
 import { WRITE_OPTIONS, type WriteOptions } from '../formats/write-options.ts';
 import { appliesTo, readOptions } from '../options/option.ts';
 import type { Field } from './field.ts';
-
-const TITLES: Readonly<Record<WriteOptions['format'], string>> = {
-  csv: 'delimited text',
-  jsonl: 'JSON Lines',
-  xlsx: 'a workbook',
-  parquet: 'Parquet',
-};
 
 /** What quoting, line ends, numbers, dates and bytes are written with. */
 const PRINTED = '"\r\n\t,0123456789+-.:\\abcdefilnrstuxyINTZ';
@@ -29,5 +23,7 @@ export function resolveWriting(field: Field): Partial<WriteOptions> {
 export function checkWriting(field: Field, options: Partial<WriteOptions>, format: WriteOptions['format']): void {
   for (const [key, option] of Object.entries(WRITE_OPTIONS))
     if (key in options && !appliesTo(option, format))
-      field.at(key).wrong(`does not apply to ${TITLES[format]}${key === 'encoding' ? ', which is always UTF-8' : ''}.`);
+      field
+        .at(key)
+        .wrong(`does not apply to ${WRITERS[format].title}${key === 'encoding' ? ', which is always UTF-8' : ''}.`);
 }

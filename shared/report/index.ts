@@ -1,8 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { ConfigError, codeOf, MillraceError } from '../errors.ts';
 import type { Outcome } from '../job/schedule.ts';
-import { storeOf } from '../storage/index.ts';
-import { isS3 } from '../storage/s3-path.ts';
+import { storageKindOf, storeOf } from '../storage/index.ts';
 import { mergeSummaries } from '../summary/merge.ts';
 import type { Summary } from '../summary/summary.ts';
 import { savePage } from './place.ts';
@@ -17,7 +16,7 @@ export async function saveReport(path: string, summary: Summary | undefined, opt
 
 /** Writes the report of what `--json` printed, or of the outcome.json that an AWS run left. */
 export async function saveReportOf(input: string, path: string, options: ReportOptions): Promise<void> {
-  const bytes = isS3(input)
+  const bytes = !storageKindOf(input).onDisk
     ? await (await storeOf(input)).get(input)
     : await readFile(input).catch((error: unknown) => {
         throw new ConfigError(`${input} cannot be read (${codeOf(error)}).`);

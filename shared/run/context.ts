@@ -12,8 +12,7 @@ import type { Pipeline } from '../pipeline/model.ts';
 import type { Target as TargetOptions } from '../pipeline/settings.ts';
 import type { Narrowing } from '../sources/files/list.ts';
 import type { SourceAccess } from '../sources/table/access.ts';
-import { storeOf } from '../storage/index.ts';
-import { isS3 } from '../storage/s3-path.ts';
+import { storageKindOf, storeOf } from '../storage/index.ts';
 import type { RunOptions, Summary } from '../summary/summary.ts';
 import type { Target } from '../targets/target.ts';
 import type { ItemReader } from './flow.ts';
@@ -196,7 +195,7 @@ export class Context implements Resources {
       const format = new (await import('../targets/file-format.ts')).FileFormat(target, pipeline.targets);
       if (target.kind === 'folder')
         return new (await import('../targets/folder.ts')).Folder(format, pipeline, await storeOf(target.path));
-      if (isS3(target.path))
+      if (!storageKindOf(target.path).onDisk)
         return new (await import('../targets/object.ts')).SingleObject(
           format,
           lookOnly ? 'replace' : pipeline.mode,

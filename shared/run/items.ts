@@ -1,13 +1,12 @@
 import { SLACK } from '../buffer/column.ts';
 import { formatOf, openLayout } from '../engine/layout.ts';
 import { DataError } from '../errors.ts';
-import { HEAD_BYTES, type Layout } from '../formats/format.ts';
-import { formatNameOf, isRewritten } from '../formats/index.ts';
+import { type FormatEntry, HEAD_BYTES, type Layout } from '../formats/format.ts';
+import { formatFor } from '../formats/index.ts';
 import { openOptions } from '../sources/files/list.ts';
 import { isPlain } from '../storage/decode.ts';
 import { BLOCK_BYTES } from '../storage/digest.ts';
-import { storageOf } from '../storage/index.ts';
-import { isS3 } from '../storage/s3-path.ts';
+import { storageKindOf, storageOf } from '../storage/index.ts';
 import type { SourceFile } from '../storage/storage.ts';
 import type { Context } from './context.ts';
 import { costOf, ratioOf, sizesOf } from './limits.ts';
@@ -46,7 +45,8 @@ async function draft(context: Context, plan: Plan, files: readonly number[]): Pr
   const cost = (file: number): number => costOf(plan.files[file]);
   const total = files.reduce((sum, file) => sum + cost(file), 0);
   const { most, spread } = sizesOf(context, total);
-  const oneWriter = targets.length > 1 || targets.some((target) => target.kind === 'file' && isS3(target.path));
+  const oneWriter =
+    targets.length > 1 || targets.some((target) => target.kind === 'file' && !storageKindOf(target.path).onDisk);
   if (most === undefined || oneWriter || commitRows !== undefined || files.some((file) => plan.files[file].resumes))
     return [{ files }];
   // Small items are worth it only where each can publish its own rows, and so writes them once.
@@ -80,16 +80,17 @@ async function draft(context: Context, plan: Plan, files: readonly number[]): Pr
 /** None if the file cannot be read from its middle. What is wrong with it is left for its item to find. */
 async function rangesOf({ pipeline }: Context, plan: Plan, file: SourceFile, size: number): Promise<Range[]> {
   const { source, targets, steps } = pipeline;
-  const hasGroups = formatNameOf(file.path, source) === 'parquet' && !file.member && isPlain(file.path, undefined);
+  const { splitPoints, rewrite } = formatFor(file.path, source);
+  const hasGroups = splitPoints && !file.member && isPlain(file.path, undefined);
   // Only in a staging table can a range's line numbers be put right afterwards, and only if no step has seen them.
   if (
-    (!hasGroups && (!isPlain(file.path, source.encoding) || isRewritten(file.path, source))) ||
+    (!hasGroups && (!isPlain(file.path, source.encoding) || rewrite)) ||
     (source.lineColumn !== undefined && (targets[0].kind !== 'database' || steps.length > 0))
   )
     return [];
   const options = openOptions(source, plan.shape.knownNames);
   try {
-    if (hasGroups) return await groupRanges(file, size);
+    if (hasGroups) return await groupRanges(file, size, splitPoints);
     const end = Math.min(file.size, HEAD_BYTES + 1);
     const layout = openLayout(
       { bytes: await read(file, 0, end), start: 0, end, scratch: end + SLACK, final: end === file.size },
@@ -118,11 +119,14 @@ async function rangesOf({ pipeline }: Context, plan: Plan, file: SourceFile, siz
   }
 }
 
-/** Cuts a Parquet file where the row groups start that are nearest to even shares. */
-async function groupRanges(file: SourceFile, size: number): Promise<Range[]> {
+/** Cuts a file at those of its format's split points that are nearest to even shares. */
+async function groupRanges(
+  file: SourceFile,
+  size: number,
+  splitPoints: NonNullable<FormatEntry['splitPoints']>,
+): Promise<Range[]> {
   const storage = await storageOf(file.path);
-  const { groupStarts } = await import('../formats/parquet/rows.ts');
-  const { layout, starts } = await groupStarts({ size: file.size, read: (from, to) => storage.read(file, from, to) });
+  const { layout, starts } = await splitPoints({ size: file.size, read: (from, to) => storage.read(file, from, to) });
   const share = file.size / Math.round(file.size / size);
   const shareOf = (index: number): number => Math.floor((starts[index] + (starts[index + 1] ?? file.size)) / 2 / share);
   const cuts = starts.filter((_, index) => index > 0 && shareOf(index) > shareOf(index - 1));

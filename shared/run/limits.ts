@@ -1,7 +1,7 @@
 import { RunError } from '../errors.ts';
-import { parquet } from '../formats/parquet/index.ts';
+import { formatFor } from '../formats/index.ts';
 import { textBytes } from '../sources/files/list.ts';
-import { isS3 } from '../storage/s3-path.ts';
+import { storageKindOf } from '../storage/index.ts';
 import type { SourceFile } from '../storage/storage.ts';
 import type { Context } from './context.ts';
 import type { FileFault, Item, Plan } from './model.ts';
@@ -31,12 +31,9 @@ export function coresOf(limits: Limits | undefined): number {
   return limits ? Math.max(1, Math.round(limits.memoryBytes / BYTES_A_CORE)) : Number.POSITIVE_INFINITY;
 }
 
-/** About how many times larger the rows of a Parquet file are as text. */
-const PARQUET_RATIO = 4;
-
 /** About how many bytes of text a stored byte is, in a file that can be cut. */
 export function ratioOf({ path }: SourceFile): number {
-  return parquet.extensions?.test(path) ? PARQUET_RATIO : 1;
+  return formatFor(path).textRatio ?? 1;
 }
 
 /** About how many bytes of text an item has. */
@@ -49,7 +46,7 @@ export function textOf(all: readonly SourceFile[], { files, range }: Pick<Item, 
 
 /** The work of a file in bytes of text. Opening it counts too. */
 export function costOf(file: SourceFile): number {
-  return ratioOf(file) * textBytes([file]) + (isS3(file.path) ? 16 << 10 : 1 << 10);
+  return ratioOf(file) * textBytes([file]) + storageKindOf(file.path).openingBytes;
 }
 
 /** The most input for one item, and the size that would give every function a share. Undefined is all in one. */

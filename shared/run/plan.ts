@@ -1,7 +1,7 @@
 import { nameKey } from '../buffer/types.ts';
 import { ConfigError, RunError, show } from '../errors.ts';
 import { expectedNames, type Inspected, shapeOf } from '../flow/shape.ts';
-import { formatNameOf } from '../formats/index.ts';
+import { formatFor } from '../formats/index.ts';
 import { uniqueId } from '../ids.ts';
 import { listFiles, textBytes } from '../sources/files/list.ts';
 import { type Scanned, sample, scan } from '../sources/files/scan.ts';
@@ -99,7 +99,7 @@ export async function checkDeclared(context: Context, planned: Scanned): Promise
     files.length === 0 ||
     !evidence.named ||
     absent(evidence.profiles) === undefined ||
-    files.some(({ path }) => /^(json|xml)/.test(formatNameOf(path, source)))
+    files.some(({ path }) => formatFor(path, source).keyed)
   )
     return;
   const { profiles } = evidence.settled ? evidence : await scan(context, planned, { files: [...files.keys()] });

@@ -1,5 +1,6 @@
 import { addStepped, type Stepped } from '../engine/pass.ts';
 import { describeFault } from '../errors.ts';
+import { formatFor } from '../formats/index.ts';
 import { withFlow } from '../summary/diagram.ts';
 import { mergeRejectKinds, sampleRejects } from '../summary/reject-sample.ts';
 import { mergeStatistics } from '../summary/statistics.ts';
@@ -138,7 +139,7 @@ export function describeFailures(
     .map(({ file, fault }) => ({
       ...fault,
       file: files[file].path,
-      message: describeFault(files[file].path, fault, read || /\.parquet$/i.test(files[file].path) ? 'row' : 'line'),
+      message: describeFault(files[file].path, fault, read ? 'row' : formatFor(files[file].path).faultUnit),
     }));
 }
 

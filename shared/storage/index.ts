@@ -1,26 +1,33 @@
 import { DataError } from '../errors.ts';
-import { localStorage } from './local.ts';
-import { localStore } from './local-store.ts';
+import { local } from './local/index.ts';
+import { localStorage } from './local/source.ts';
 import { gather, unpack } from './member.ts';
-import { isS3 } from './s3-path.ts';
-import type { Bytes, Request, SourceFile, Storage, Store } from './storage.ts';
+import { s3 } from './s3/index.ts';
+import type { Bytes, RemoteKind, Request, SourceFile, Storage, StorageKind, Store } from './storage.ts';
 
 /** The most of a member that is inflated into memory, for a format that is not read from start to end. */
 const MOST_HELD_BYTES = 256 << 20;
 
+/** Every storage but the local disk. */
+export const REMOTES: readonly RemoteKind[] = [s3];
+
+export function remoteOf(path: string): RemoteKind | undefined {
+  return REMOTES.find((kind) => kind.matches(path));
+}
+
+export function storageKindOf(path: string): StorageKind {
+  return remoteOf(path) ?? local;
+}
+
 /** The storage that a source's path belongs to. It reads members and sheets too. */
 export async function storageOf(path: string): Promise<Storage> {
-  const storage = await ownStorageOf(path);
+  const storage = await storageKindOf(path).storage();
   return { list: storage.list, read: (file, start, end) => readThrough(storage, { file, start, end }) };
 }
 
-async function ownStorageOf(path: string): Promise<Storage> {
-  return isS3(path) ? (await import('./s3.ts')).s3Storage : localStorage;
-}
-
 /** The store that a target's path belongs to. */
-export async function storeOf(path: string): Promise<Store> {
-  return isS3(path) ? (await import('./s3-store.ts')).s3Store : localStore;
+export function storeOf(path: string): Promise<Store> {
+  return storageKindOf(path).store();
 }
 
 /** For reads in any order. A member can only be inflated from its start, so it is held for as long as the result is. */
@@ -45,25 +52,28 @@ export function randomAccess(file: SourceFile): Bytes {
 
 /** Reads files in an order that is known beforehand, which lets a distant storage fetch ahead. */
 export class Reads {
-  readonly #remote: readonly Request[];
-  #ahead: ReturnType<NonNullable<Storage['readAhead']>> | undefined;
+  readonly #requests: readonly Request[];
+  readonly #ahead = new Map<StorageKind, ReturnType<NonNullable<Storage['readAhead']>> | undefined>();
 
   constructor(requests: readonly Request[]) {
-    this.#remote = requests.filter(({ file }) => isS3(file.path) && !file.fault && !file.sheet).map(storedOf);
+    this.#requests = requests;
   }
 
   read(request: Request): AsyncIterable<Uint8Array> {
-    return isS3(request.file.path) ? this.#readRemote(request) : readThrough(localStorage, request);
+    const kind = storageKindOf(request.file.path);
+    return kind === local ? readThrough(localStorage, request) : this.#readRemote(kind, request);
   }
 
   close(): void {
-    this.#ahead?.close();
+    for (const reader of this.#ahead.values()) reader?.close();
   }
 
-  async *#readRemote(request: Request): AsyncIterable<Uint8Array> {
-    const storage = await ownStorageOf(request.file.path);
-    this.#ahead ??= storage.readAhead?.(this.#remote);
-    yield* readThrough(this.#ahead ?? storage, request);
+  async *#readRemote(kind: StorageKind, request: Request): AsyncIterable<Uint8Array> {
+    const storage = await kind.storage();
+    const isComing = ({ file }: Request): boolean => storageKindOf(file.path) === kind && !file.fault && !file.sheet;
+    if (!this.#ahead.has(kind))
+      this.#ahead.set(kind, storage.readAhead?.(this.#requests.filter(isComing).map(storedOf)));
+    yield* readThrough(this.#ahead.get(kind) ?? storage, request);
   }
 }
 

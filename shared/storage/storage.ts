@@ -86,6 +86,36 @@ export function changedWhileLoading(): DataError {
   });
 }
 
+/** One kind of place for files. Every start of the command loads it, so only `storage` and `store` import a client. */
+export interface StorageKind {
+  /** `node:fs` reaches its files, so several work items can write parts of one, and a file can be renamed into place. */
+  readonly onDisk: boolean;
+  /** What opening a file costs, as the bytes that could be loaded in that time. */
+  readonly openingBytes: number;
+  /** How many files are worth opening side by side. */
+  readonly opensAtOnce: number;
+  /** What stands between a folder and a name in it. */
+  readonly separator: string;
+  /** A path or a pattern as the user wrote it, in the form in which it is stored and shown. */
+  absolute(base: string, path: string): string;
+  /** The path that `Storage.list` gives for this absolute one. Undefined if it is known not to exist. */
+  listedPath(path: string): string | undefined;
+  /** For reading sources. */
+  storage(): Promise<Storage>;
+  /** For writing targets. */
+  store(): Promise<Store>;
+}
+
+/** A storage whose paths start with a scheme. */
+export interface RemoteKind extends StorageKind {
+  /** How messages show its paths, such as `s3://BUCKET/PREFIX`. */
+  readonly shown: string;
+  /** Whether the text is meant as one of its paths, well formed or not. */
+  matches(text: string): boolean;
+  /** Why a path cannot work, in words that repeat no secret. */
+  mistakeIn(path: string): string | undefined;
+}
+
 /** Where source files are kept. */
 export interface Storage {
   /** The files that a file name, folder or glob stands for, in any order. Events may name the `only` paths of interest. */

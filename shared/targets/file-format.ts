@@ -4,8 +4,8 @@ import type { EncoderSpec } from '../buffer/encoder.ts';
 import { codecOf, isUnicode, Repertoire } from '../buffer/repertoire.ts';
 import type { Reading } from '../buffer/text/reading.ts';
 import { RunError, show } from '../errors.ts';
-import { CONTAINERS } from '../formats/containers.ts';
 import { headerLine } from '../formats/delimited/encoder.ts';
+import { FORMATS, WRITERS } from '../formats/index.ts';
 import { compressed, type Sink } from '../formats/sink.ts';
 import type { FileTarget, Target } from '../pipeline/settings.ts';
 import type { Plan } from '../run/model.ts';
@@ -18,6 +18,8 @@ const SLICE_BYTES = 1 << 16;
 export class FileFormat {
   readonly options: FileTarget;
   readonly keepsJson: boolean;
+  /** See `FormatEntry.typed`. */
+  readonly typed: boolean;
   /** What the names of a folder's parts end in. */
   readonly extension: string;
   readonly #lineEnd: string;
@@ -26,7 +28,8 @@ export class FileFormat {
   /** A row may be dealt to any of `all`, and must suit the encodings of all. */
   constructor(options: FileTarget, all: readonly Target[]) {
     this.options = options;
-    this.keepsJson = options.format === 'jsonl';
+    this.keepsJson = WRITERS[options.format].keepsJson ?? false;
+    this.typed = FORMATS[options.format].typed ?? false;
     this.extension = options.gzip ? `${options.format}.gz` : options.format;
     this.#lineEnd = options.lineEnd === 'crlf' ? '\r\n' : '\n';
     const encodings = all.flatMap((target) => ('path' in target && target.encoding) || []);
@@ -35,7 +38,7 @@ export class FileFormat {
 
   hold(name: string, reading: Reading): Field {
     const { type } = reading;
-    const field = CONTAINERS[this.options.format]?.hold(name, reading) ?? { name, type };
+    const field = WRITERS[this.options.format].hold?.(name, reading) ?? { name, type };
     const isText = type.kind === 'text' || type.kind === 'json';
     return isText && this.#encodings.length > 0 ? { ...field, encodings: this.#encodings } : field;
   }
@@ -49,13 +52,13 @@ export class FileFormat {
   async open(file: NewFile, plan: Plan, isPart = false): Promise<Sink> {
     const fields = fieldsOf(plan);
     const header = fields.length > 0 && (this.options.header ?? plan.evidence.named ?? false);
-    const container = CONTAINERS[this.options.format];
+    const { container, title } = WRITERS[this.options.format];
     try {
-      if (this.options.format === 'parquet' && fields.length === 0 && !isPart && plan.failures.length === 0)
+      if (this.typed && fields.length === 0 && !isPart && plan.failures.length === 0)
         throw new RunError(
-          'the source is empty and names no columns, which a Parquet file needs; declare them in `columns`',
+          `the source is empty and names no columns, which a ${title} file needs; declare them in \`columns\``,
         );
-      if (container) return await (await container.writer()).open(file, fields, { ...this.options, header });
+      if (container) return await (await container()).open(file, fields, { ...this.options, header });
       return await this.#openText(file, header && !this.keepsJson ? fields.map(({ name }) => name) : []);
     } catch (error) {
       await file.discard();

@@ -16,7 +16,7 @@ import { ConfigError, codeOf, messageOf, RunError } from '../errors.ts';
 import { uniqueId } from '../ids.ts';
 import type { Mode } from '../pipeline/settings.ts';
 import type { Item, Plan } from '../run/model.ts';
-import { LocalFile, onDisk, renameExclusive, syncFolderOf } from '../storage/local-file.ts';
+import { LocalFile, onDisk, renameExclusive, syncFolderOf } from '../storage/local/file.ts';
 import type { NewFile } from '../storage/storage.ts';
 import { type FileFormat, fileWriter } from './file-format.ts';
 import { replay, spool } from './spool.ts';

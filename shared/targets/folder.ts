@@ -66,7 +66,7 @@ export class Folder implements Target, TargetLedger {
 
   /** Parquet parts are read together only if their types agree, so new ones follow the old as they would a table. */
   async inspect(): Promise<Inspection | undefined> {
-    if (this.#format.options.format !== 'parquet' || this.#pipeline.mode === 'replace') return undefined;
+    if (!this.#format.typed || this.#pipeline.mode === 'replace') return undefined;
     await this.#manifest.refresh();
     const columns = columnsIn(this.#earlier(''), this.#format);
     return columns.length > 0 ? { columns, primaryKey: [] } : undefined;
@@ -158,7 +158,7 @@ export class Folder implements Target, TargetLedger {
     const { name: flow, mode } = this.#pipeline;
     const index = this.#pipeline.targets.indexOf(this.#format.options);
     const kept = parts.flatMap(({ rows, receipt }) => (rows > 0 && receipt ? [{ name: receipt, rows }] : []));
-    const columns = this.#format.options.format === 'parquet' ? { columns: columnsOf(plan) } : {};
+    const columns = this.#format.typed ? { columns: columnsOf(plan) } : {};
     const watermarkOf = (file: number): string => `${plan.runId}-${file}.json`;
     const next = (): Omit<ManifestRecord, 'version'> | undefined => {
       const { records, since } = this.#manifest;

@@ -6,7 +6,7 @@ import type { Reading } from '../buffer/text/reading.ts';
 import { messageOf, RunError } from '../errors.ts';
 import { uniqueId } from '../ids.ts';
 import type { Plan } from '../run/model.ts';
-import { LocalFile } from '../storage/local-file.ts';
+import { LocalFile } from '../storage/local/file.ts';
 import type { NewFile } from '../storage/storage.ts';
 import { fieldsOf, fileWriter } from './file-format.ts';
 import { ALL_TAKEN, type Attempt, type Part, type Pending, type Target, type Writer } from './target.ts';

@@ -5,7 +5,7 @@ import { hasParts } from '../job/schedule.ts';
 import { flowsOf, targetsIn } from '../pipeline/flows.ts';
 import type { Pipeline } from '../pipeline/model.ts';
 import type { BufferLimits } from '../pipeline/settings.ts';
-import { isS3 } from '../storage/s3-path.ts';
+import { storageKindOf } from '../storage/index.ts';
 import type { Summary } from '../summary/summary.ts';
 import { median } from './curve.ts';
 import type { Setting, SweepOptions, Trial, Tuning } from './model.ts';
@@ -53,7 +53,7 @@ export async function tunePipeline(pipeline: Pipeline, options: SweepOptions = {
     'with fewer than 3 runs of each setting, noise cannot be told from a gain': runs < RUNS,
     'the sql steps were left out, and so was their time': flowsOf(flow).steps.some(({ kind }) => kind === 'sql'),
     'a local file stood in for S3 or standard output, and may be faster': targetsIn(flow).some(
-      (target) => target.kind === 'stdout' || ('path' in target && isS3(target.path)),
+      (target) => target.kind === 'stdout' || ('path' in target && !storageKindOf(target.path).onDisk),
     ),
   };
   const applying = Object.entries(cautions).flatMap(([notice, applies]) => (applies ? notice : []));

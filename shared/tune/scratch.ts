@@ -10,7 +10,7 @@ import { flowsOf } from '../pipeline/flows.ts';
 import type { Pipeline } from '../pipeline/model.ts';
 import type { DatabaseTarget, Target } from '../pipeline/settings.ts';
 import { Context } from '../run/context.ts';
-import { isS3 } from '../storage/s3-path.ts';
+import { storageKindOf } from '../storage/index.ts';
 import { TableAccess } from '../targets/table/access.ts';
 import type { Step } from '../transforms/model.ts';
 import { type Place, placeIn } from './place.ts';
@@ -81,7 +81,7 @@ export class Scratch {
       return { kind: 'file', path, format: 'jsonl', separator: ',' };
     }
     // A new object in a bucket may set off whatever watches that bucket.
-    const folder = await this.#folderIn(isS3(target.path) ? tmpdir() : dirname(target.path));
+    const folder = await this.#folderIn(storageKindOf(target.path).onDisk ? dirname(target.path) : tmpdir());
     return { ...target, path: join(folder, `${place}-${basename(target.path)}`) };
   }
 

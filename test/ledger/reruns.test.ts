@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { expect, it, vi } from 'vitest';
 import { history } from '../../shared/index.ts';
-import { localStorage } from '../../shared/storage/local.ts';
+import { localStorage } from '../../shared/storage/local/source.ts';
 import { describePostgres, freshDatabase } from '../support/postgres.ts';
 import { findPostgres, programIn } from '../support/postgres-programs.ts';
 import { ALL, csv, DATABASES, describeEach, openSubject, range } from './subject.ts';

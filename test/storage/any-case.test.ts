@@ -1,8 +1,8 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { inAnyCase, inOneCase } from '../../shared/storage/any-case.ts';
-import { literalPrefix } from '../../shared/storage/s3-path.ts';
-import { matcherOf } from '../../shared/storage/s3-pattern.ts';
+import { literalPrefix } from '../../shared/storage/s3/path.ts';
+import { matcherOf } from '../../shared/storage/s3/pattern.ts';
 
 test.each([
   ['Clients_*.csv', 'in/CLIENTS_1.CSV', true],

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { localStorage } from '../../shared/storage/local.ts';
-import { literalPrefix } from '../../shared/storage/s3-path.ts';
-import { matcherOf } from '../../shared/storage/s3-pattern.ts';
+import { localStorage } from '../../shared/storage/local/source.ts';
+import { literalPrefix } from '../../shared/storage/s3/path.ts';
+import { matcherOf } from '../../shared/storage/s3/pattern.ts';
 import { tempFolder } from '../support/files.ts';
 
 const kindOf = (pattern: string, key: string) => matcherOf(`s3://shop/${pattern}`)(`s3://shop/${key}`);

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { type LoadOptions, load } from '../../shared/index.ts';
-import { s3Storage } from '../../shared/storage/s3.ts';
+import { s3Storage } from '../../shared/storage/s3/source.ts';
 import { runCli } from '../support/cli.ts';
 import { tempFolder } from '../support/files.ts';
 import { describePostgres, freshDatabase } from '../support/postgres.ts';

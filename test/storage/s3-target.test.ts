@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { history, load } from '../../shared/index.ts';
-import { copyObject } from '../../shared/storage/s3-copy.ts';
-import { s3Store } from '../../shared/storage/s3-store.ts';
+import { copyObject } from '../../shared/storage/s3/copy.ts';
+import { s3Store } from '../../shared/storage/s3/store.ts';
 import { runCli } from '../support/cli.ts';
 import { tempFile, tempFolder } from '../support/files.ts';
 import type { Call } from '../support/loopback.ts';

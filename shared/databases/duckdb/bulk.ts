@@ -4,7 +4,7 @@ import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Field } from '../../buffer/column.ts';
 import { RunError } from '../../errors.ts';
-import { onDisk } from '../../storage/local-file.ts';
+import { onDisk } from '../../storage/local/file.ts';
 import type { BulkLoad, Connection, TableName } from '../database.ts';
 import { quote, quoteTable } from '../sql.ts';
 import { type Pages, parquetFile } from './parquet.ts';

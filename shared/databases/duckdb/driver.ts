@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import duckdb from '@duckdb/node-bindings';
-import { renameExclusive } from '../../storage/local-file.ts';
+import { renameExclusive } from '../../storage/local/file.ts';
 import { literal } from '../sql.ts';
 import { realPath } from './url.ts';
 

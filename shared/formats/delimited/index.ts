@@ -12,5 +12,5 @@ export const delimited: Format<DelimitedLayout> = {
 export const csv: FormatEntry = {
   extensions: /\.(csv|tsv|psv|tab|txt|dat)$/i,
   reader: delimited,
-  encoder: () => import('./encoder.ts'),
+  writer: { title: 'delimited text', extensions: ['.csv', '.txt', '.tsv'], encoder: () => import('./encoder.ts') },
 };

@@ -26,8 +26,17 @@ export const jsonReader: Format<JsonLayout> = {
   }),
 };
 
-export const json: FormatEntry = { extensions: /\.json$/i, reader: jsonReader, encoder: () => import('./encoder.ts') };
-export const jsonl: FormatEntry = { ...json, extensions: /\.(jsonl|ndjson)$/i };
+export const json: FormatEntry = { extensions: /\.json$/i, reader: jsonReader, keyed: true };
+export const jsonl: FormatEntry = {
+  ...json,
+  extensions: /\.(jsonl|ndjson)$/i,
+  writer: {
+    title: 'JSON Lines',
+    extensions: ['.jsonl', '.ndjson'],
+    keepsJson: true,
+    encoder: () => import('./encoder.ts'),
+  },
+};
 
 const RECORD_START = Uint8Array.of(LF, OPEN_OBJECT);
 

@@ -1,3 +1,4 @@
+import { TEXT } from '../../buffer/types.ts';
 import type { FormatEntry } from '../format.ts';
 import { reader } from './reader.ts';
 
@@ -5,7 +6,22 @@ export const parquet: FormatEntry = {
   extensions: /\.parquet$/i,
   reader,
   seeks: true,
+  typed: true,
+  faultUnit: 'row',
+  textRatio: 4,
   async *rewrite(file) {
     yield* (await import('./rows.ts')).rowsOf(file);
+  },
+  splitPoints: async (file) => (await import('./rows.ts')).groupStarts(file),
+  writer: {
+    title: 'Parquet',
+    extensions: ['.parquet'],
+    hold(name, { type, far }) {
+      if ((type.kind !== 'timestamp' && type.kind !== 'timestamptz') || type.precision <= 6) return { name, type };
+      // No type of Parquet's has both nanoseconds and all years.
+      return far ? { name, type: TEXT } : { name, type, nearOnly: true };
+    },
+    encoder: () => import('./write-blocks.ts'),
+    container: () => import('./write-file.ts'),
   },
 };

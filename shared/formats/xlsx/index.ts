@@ -1,3 +1,4 @@
+import { WIDTH } from '../../buffer/types.ts';
 import type { FormatEntry } from '../format.ts';
 import { sheetReader } from './reader.ts';
 
@@ -8,5 +9,13 @@ export const xlsx: FormatEntry = {
   seeks: true,
   async *rewrite(file, options) {
     yield* (await import('./rewrite.ts')).rewrite(file, options);
+  },
+  sheets: async (...given) => (await import('./sheets.ts')).chooseSheets(...given),
+  writer: {
+    title: 'a workbook',
+    extensions: ['.xlsx'],
+    hold: (name, { type }) => (WIDTH[type.kind] === 0 ? { name, type, inCell: true } : { name, type }),
+    encoder: () => import('./write-cells.ts'),
+    container: () => import('./write-book.ts'),
   },
 };

@@ -1,9 +1,8 @@
-import { existsSync, realpathSync } from 'node:fs';
-import { basename, resolve, sep } from 'node:path';
+import { basename, resolve } from 'node:path';
 import type { Input } from '../../engine/cutter.ts';
 import { DataError, RunError } from '../../errors.ts';
 import type { OpenOptions } from '../../formats/format.ts';
-import { FORMATS, formatNameOf, isRewritten, looksLikeData } from '../../formats/index.ts';
+import { formatFor, looksLikeData } from '../../formats/index.ts';
 import { READ_OPTIONS } from '../../formats/read-options.ts';
 import { spellingOf } from '../../formats/spelling-options.ts';
 import type { Pipeline } from '../../pipeline/model.ts';
@@ -12,8 +11,7 @@ import type { Range } from '../../run/model.ts';
 import { inOneCase } from '../../storage/any-case.ts';
 import { decode, isGzip } from '../../storage/decode.ts';
 import { BlockDigests } from '../../storage/digest.ts';
-import { Reads, randomAccess, storageOf } from '../../storage/index.ts';
-import { isS3 } from '../../storage/s3-path.ts';
+import { Reads, randomAccess, storageKindOf, storageOf } from '../../storage/index.ts';
 import { isZip, packingOf, rankOf, type SourceFile } from '../../storage/storage.ts';
 import { partsOf } from './members.ts';
 
@@ -51,7 +49,7 @@ export async function listFiles(
     if (data.length === 0 && !pick.ifNew) {
       const shown = source.defaults ? inOneCase(pattern) : pattern;
       throw new RunError(
-        `${isS3(shown) ? shown : resolve(source.base, shown)} matches no ${kind === 'folder' ? 'data ' : ''}file${hint}`,
+        `${storageKindOf(shown).onDisk ? resolve(source.base, shown) : shown} matches no ${kind === 'folder' ? 'data ' : ''}file${hint}`,
       );
     }
     if (others.length > taken.length) {
@@ -86,11 +84,8 @@ function ownPaths({ targets, rejects }: Pipeline): (path: string) => boolean {
     if (target.kind === 'stdout') return [];
     return target.kind === 'database' ? [target.connection, `${target.connection}.wal`] : [target.path];
   });
-  const real = [...places, rejects?.path ?? '']
-    .filter((path) => existsSync(path))
-    .map((path) => realpathSync.native(path));
-  const remote = [...places, rejects?.path ?? ''].filter(isS3);
-  return (path) => [...real, ...remote].some((own) => path === own || path.startsWith(own + (isS3(own) ? '/' : sep)));
+  const own = [...places, rejects?.path ?? ''].flatMap((path) => storageKindOf(path).listedPath(path) ?? []);
+  return (path) => own.some((each) => path === each || path.startsWith(each + storageKindOf(each).separator));
 }
 
 /** About how many bytes of text the files hold. */
@@ -141,7 +136,7 @@ export function* inputsOf(
       const notices: string[] = [];
       async function* rewritten(): AsyncIterable<Uint8Array> {
         if (fault) throw new DataError(fault);
-        const { rewrite, seeks } = FORMATS[formatNameOf(path, source)];
+        const { rewrite, seeks } = formatFor(path, source);
         const { read } = randomAccess(all[index]);
         const stored = { path, size, sheet, range, read, text: own, notice: (text: string) => void notices.push(text) };
         if (seeks && digests && !sheet) for await (const _ of digested());
@@ -155,7 +150,7 @@ export function* inputsOf(
         }
         digests.set(index, blocks.finish());
       }
-      const text = fault || isRewritten(path, source) ? rewritten : own;
+      const text = fault || formatFor(path, source).rewrite ? rewritten : own;
       yield {
         file: index,
         path,

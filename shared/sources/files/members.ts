@@ -1,12 +1,10 @@
 import { mapAtOnce } from '../../at-once.ts';
 import { DataError } from '../../errors.ts';
-import { formatNameOf, looksLikeData } from '../../formats/index.ts';
+import { formatFor, looksLikeData } from '../../formats/index.ts';
 import type { Source } from '../../pipeline/settings.ts';
-import { randomAccess } from '../../storage/index.ts';
-import { isS3 } from '../../storage/s3-path.ts';
+import { randomAccess, storageKindOf } from '../../storage/index.ts';
 import { isZip, type Listing, packingOf, type SourceFile, someOf } from '../../storage/storage.ts';
 
-const REMOTE_AT_ONCE = 32;
 const MOST_NOTICES = 10;
 
 interface Opened {
@@ -19,7 +17,7 @@ interface Opened {
  * fault, so that it fails alone.
  */
 export async function partsOf({ kind, files }: Listing, source: Source, notices: string[]): Promise<SourceFile[]> {
-  const isWorkbook = ({ path, fault }: SourceFile): boolean => !fault && formatNameOf(path, source) === 'xlsx';
+  const isWorkbook = ({ path, fault }: SourceFile): boolean => !fault && formatFor(path, source).sheets !== undefined;
   const noted = new Map<string, { path: string; more: number }>();
   const note = (path: string, text: string): void => {
     const first = noted.get(text);
@@ -39,10 +37,10 @@ export async function partsOf({ kind, files }: Listing, source: Source, notices:
   }
 
   async function sheets(book: SourceFile): Promise<Opened> {
+    const { sheets: choose } = formatFor(book.path, source);
     // Excel keeps such a file beside a workbook that is open.
-    if (kind !== 'file' && /[\\/]~\$[^\\/]*$/.test(book.path)) return { files: [] };
-    const { chooseSheets } = await import('../../formats/xlsx/sheets.ts');
-    const { chosen, notice } = await chooseSheets(randomAccess(book), source.sheet, packingOf(book));
+    if (!choose || (kind !== 'file' && /[\\/]~\$[^\\/]*$/.test(book.path))) return { files: [] };
+    const { chosen, notice } = await choose(randomAccess(book), source.sheet, packingOf(book));
     const { size, modified, stamp } = book;
     const files = chosen.map(({ name: sheet, place }) => ({
       path: `${book.path}[${sheet}]`,
@@ -64,7 +62,7 @@ export async function partsOf({ kind, files }: Listing, source: Source, notices:
   ): Promise<SourceFile[]> {
     const holders = all.filter(holds);
     // A workbook in an archive is held in memory while it is open.
-    const atOnce = holders.every(({ path, member }) => isS3(path) && !member) ? REMOTE_AT_ONCE : 1;
+    const atOnce = holders.some(({ member }) => member) ? 1 : storageKindOf(holders[0]?.path ?? '').opensAtOnce;
     const opened = await mapAtOnce(holders, atOnce, (file) =>
       open(file).catch((error): Opened => {
         if (!(error instanceof DataError)) throw error;

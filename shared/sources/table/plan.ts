@@ -10,6 +10,7 @@ import { isStaged } from '../../run/items.ts';
 import { sizesOf, withinLimits } from '../../run/limits.ts';
 import type { Item, Plan } from '../../run/model.ts';
 import { emptyPlan, inspect, shapeFor } from '../../run/plan.ts';
+import { storageKindOf } from '../../storage/index.ts';
 import type { Definition } from '../../targets/target.ts';
 import { placeIn } from '../../transforms/step.ts';
 import type { SourceAccess } from './access.ts';
@@ -141,7 +142,7 @@ async function partition(
   if (wanted === undefined ? isSmall : wanted === 1) return [];
   const oneWriter =
     pipeline.targets.length > 1 ||
-    pipeline.targets.some((target) => target.kind === 'file' && target.path.startsWith('s3://'));
+    pipeline.targets.some((target) => target.kind === 'file' && !storageKindOf(target.path).onDisk);
   const columns = partitionColumns(access, read, described);
   if (oneWriter || columns.length === 0) {
     const why = oneWriter ? 'its target has one writer' : 'no column is known to cut it by; set `partitionBy`';

@@ -1,11 +1,11 @@
-import { mapAtOnce } from '../at-once.ts';
-import { DataError, messageOf, TransientError } from '../errors.ts';
-import { awsError, clientOf, onAws, statusOf } from '../sdk/clients.ts';
-import { GetObjectCommand, HeadObjectCommand, ListObjectsV2Command, S3Client } from '../sdk/sdk.ts';
-import { ReadAhead } from './read-ahead.ts';
-import { decodeKey, hasWildcard, literalPrefix, splitS3 } from './s3-path.ts';
-import { matcherOf } from './s3-pattern.ts';
-import { changedWhileLoading, type Listing, type Request, type SourceFile, type Storage } from './storage.ts';
+import { mapAtOnce } from '../../at-once.ts';
+import { DataError, messageOf, TransientError } from '../../errors.ts';
+import { awsError, clientOf, onAws, statusOf } from '../../sdk/clients.ts';
+import { GetObjectCommand, HeadObjectCommand, ListObjectsV2Command, S3Client } from '../../sdk/sdk.ts';
+import { ReadAhead } from '../read-ahead.ts';
+import { changedWhileLoading, type Listing, type Request, type SourceFile, type Storage } from '../storage.ts';
+import { decodeKey, hasWildcard, literalPrefix, splitS3 } from './path.ts';
+import { matcherOf } from './pattern.ts';
 
 const HEADS_AT_ONCE = 64;
 const BODY_TRIES = 3;

@@ -1,5 +1,5 @@
-import { mapAtOnce } from '../at-once.ts';
-import { clientOf, onAws } from '../sdk/clients.ts';
+import { mapAtOnce } from '../../at-once.ts';
+import { clientOf, onAws } from '../../sdk/clients.ts';
 import {
   AbortMultipartUploadCommand,
   CompleteMultipartUploadCommand,
@@ -9,10 +9,10 @@ import {
   S3Client,
   UploadPartCommand,
   UploadPartCopyCommand,
-} from '../sdk/sdk.ts';
-import { head } from './s3.ts';
-import { splitS3 } from './s3-path.ts';
-import type { NewFile } from './storage.ts';
+} from '../../sdk/sdk.ts';
+import type { NewFile } from '../storage.ts';
+import { splitS3 } from './path.ts';
+import { head } from './source.ts';
 
 /** Parts grow by this much with each thousand, so that the 10,000 that S3 allows hold over 400 GB. */
 const PART_BYTES = 8 << 20;

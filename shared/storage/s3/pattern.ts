@@ -1,6 +1,6 @@
 import picomatch from 'picomatch';
-import { hasWildcard, literalPrefix, splitS3 } from './s3-path.ts';
-import { type Listing, NOT_DATA, OWN_FOLDER } from './storage.ts';
+import { type Listing, NOT_DATA, OWN_FOLDER } from '../storage.ts';
+import { hasWildcard, literalPrefix, splitS3 } from './path.ts';
 
 const isBeside = picomatch(NOT_DATA, { dot: true, windows: false, flags: 's' });
 

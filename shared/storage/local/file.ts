@@ -11,7 +11,7 @@ import {
   writeSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
-import { codeOf, messageOf, RunError } from '../errors.ts';
+import { codeOf, messageOf, RunError } from '../../errors.ts';
 
 /** The disk is told to catch up this often, so that little is left to wait for at the end. */
 const SYNC_BYTES = 8 << 20;

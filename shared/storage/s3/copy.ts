@@ -1,8 +1,8 @@
-import { clientOf, onAws } from '../sdk/clients.ts';
-import { CopyObjectCommand, S3Client } from '../sdk/sdk.ts';
-import { splitS3 } from './s3-path.ts';
-import { type CopyTerms, Upload } from './s3-upload.ts';
-import type { SourceFile } from './storage.ts';
+import { clientOf, onAws } from '../../sdk/clients.ts';
+import { CopyObjectCommand, S3Client } from '../../sdk/sdk.ts';
+import type { SourceFile } from '../storage.ts';
+import { type CopyTerms, Upload } from './file.ts';
+import { splitS3 } from './path.ts';
 
 /** The most that S3 copies in one request. */
 const LARGEST_COPY = 5_000_000_000;

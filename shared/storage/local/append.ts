@@ -2,8 +2,8 @@ import { lstatSync, readFileSync, readlinkSync, rmSync, symlinkSync, truncateSyn
 import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { codeOf } from '../errors.ts';
-import { onDisk } from './local-file.ts';
+import { codeOf } from '../../errors.ts';
+import { onDisk } from './file.ts';
 
 /** A lock is held for one read and one write. One of this age is broken, whoever has it. */
 const LOCK_MS = 30_000;

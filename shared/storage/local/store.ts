@@ -1,9 +1,9 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { codeOf } from '../errors.ts';
-import { appendLines } from './local-append.ts';
-import { LocalFile, onDisk, renameExclusive, syncFolderOf } from './local-file.ts';
-import type { NewFile, Store } from './storage.ts';
+import { codeOf } from '../../errors.ts';
+import type { NewFile, Store } from '../storage.ts';
+import { appendLines } from './append.ts';
+import { LocalFile, onDisk, renameExclusive, syncFolderOf } from './file.ts';
 
 export const localStore: Store = {
   async create(path: string): Promise<NewFile> {

@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, openSync, readSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { basename, dirname, join, resolve, sep } from 'node:path';
-import { codeOf, DataError, messageOf, RunError } from '../errors.ts';
-import { changedWhileLoading, type Listing, NOT_DATA, OWN_FOLDER, type SourceFile, type Storage } from './storage.ts';
+import { codeOf, DataError, messageOf, RunError } from '../../errors.ts';
+import { changedWhileLoading, type Listing, NOT_DATA, OWN_FOLDER, type SourceFile, type Storage } from '../storage.ts';
 
 const CHUNK_BYTES = 1 << 18;
 

@@ -1,13 +1,13 @@
-import { mapAtOnce } from '../at-once.ts';
-import { bufferOf } from '../buffer/column.ts';
-import { TransientError } from '../errors.ts';
-import { awsError, clientOf, onAws, statusOf } from '../sdk/clients.ts';
-import { DeleteObjectCommand, GetObjectCommand, PutObjectCommand, S3Client } from '../sdk/sdk.ts';
-import { head, pagesOf } from './s3.ts';
-import { copyObject } from './s3-copy.ts';
-import { splitS3 } from './s3-path.ts';
-import { Upload } from './s3-upload.ts';
-import type { Store } from './storage.ts';
+import { mapAtOnce } from '../../at-once.ts';
+import { bufferOf } from '../../buffer/column.ts';
+import { TransientError } from '../../errors.ts';
+import { awsError, clientOf, onAws, statusOf } from '../../sdk/clients.ts';
+import { DeleteObjectCommand, GetObjectCommand, PutObjectCommand, S3Client } from '../../sdk/sdk.ts';
+import type { Store } from '../storage.ts';
+import { copyObject } from './copy.ts';
+import { Upload } from './file.ts';
+import { splitS3 } from './path.ts';
+import { head, pagesOf } from './source.ts';
 
 const MOST_CONFLICTS = 20;
 
