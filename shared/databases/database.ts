@@ -6,14 +6,17 @@ import type { Binding } from './binding.ts';
 import type { Dialect } from './dialect.ts';
 import type { FastLoad } from './fast-load.ts';
 
+/** A server may repeat a bad value in full, however long it is. */
+const LONGEST_REASON = 400;
+
 /** The database will not take a row. It does not say which; `Database.applyMove` finds that out. */
 export class Refused extends RunError {
   /** The column or the constraint at fault, where the database names one. */
   readonly column: string | undefined;
   readonly constraint: string | undefined;
 
-  constructor(message: string, about: { column?: string; constraint?: string } = {}) {
-    super(message);
+  constructor(message: string, about: { column?: string; constraint?: string; cause?: unknown } = {}) {
+    super(message.length > LONGEST_REASON ? `${message.slice(0, LONGEST_REASON)}…` : message, { cause: about.cause });
     this.column = about.column;
     this.constraint = about.constraint;
   }
@@ -21,6 +24,16 @@ export class Refused extends RunError {
 
 /** No session could be opened, for a reason that waiting will not cure, such as a wrong password or a missing database. */
 export class ConnectionFailed extends RunError {}
+
+/** The login lacks a right. The message ends in a remedy that holds for loads, and `reason` is the rest of it. */
+export class MissingRight extends RunError {
+  readonly reason: string;
+
+  constructor(reason: string, options: ErrorOptions) {
+    super(`${reason.replace(/\.$/, '')}; \`millrace ledger-ddl\` prints the grants that a load needs`, options);
+    this.reason = reason;
+  }
+}
 
 /** A refusal has ended the whole transaction. It is noted in `Move.fatal`, and the move starts again in a new one. */
 export class RolledBack extends RunError {}

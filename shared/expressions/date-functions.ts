@@ -57,7 +57,7 @@ export function partOf(name: Operand, ...users: Node[]): Node {
     place < 0 ? NO_PART : timeOnly && !PARTS[place].nanos ? NO_DATE : undefined;
   const text = name.constant?.nulls[0] === 0 ? name.constant.text(0) : undefined;
   const reason = text === undefined ? undefined : check(placeOf(text));
-  if (reason) throw new Mistake(name.at, reason === NO_PART ? `${show(text ?? '')} ${reason}` : reason);
+  if (reason) throw new Mistake(name.at, placeOf(text ?? '') < 0 ? `${show(text ?? '')} ${reason}` : reason);
   const each = (row: number, out: Vector, x: Vector): string | undefined => {
     out.numbers[row] = placeOf(x.text(row));
     return check(out.numbers[row]);

@@ -1,5 +1,6 @@
 import { nameKey } from '../buffer/types.ts';
 import type { Connection, Database } from '../databases/database.ts';
+import { MissingRight } from '../databases/database.ts';
 import { DATABASES } from '../databases/index.ts';
 import type { Statement } from '../databases/source.ts';
 import type { Query } from '../databases/sql.ts';
@@ -159,6 +160,5 @@ export function statementsOf({ pieces, values }: Query, { split, marker }: State
 
 /** Those grants are for loads, and say nothing of a user's own SQL. */
 function withoutRemedy(error: Error): never {
-  error.message = error.message.replace(/; `millrace ledger-ddl`.*/, '');
-  throw error;
+  throw error instanceof MissingRight ? new RunError(error.reason, { cause: error.cause }) : error;
 }

@@ -1,5 +1,5 @@
 import { codeOf, MillraceError, messageOf, RunError, TransientError } from '../../errors.ts';
-import { ConnectionFailed, Refused } from '../database.ts';
+import { ConnectionFailed, MissingRight, Refused } from '../database.ts';
 import type { Address } from './url.ts';
 
 /** An error that the server sent. */
@@ -23,7 +23,6 @@ const NO_RIGHT = new Set([229, 230, 262, 1088, 2760]);
 /** What Babelfish sends for any error that it has no number for. */
 const UNNUMBERED = 33_557_097;
 const FATAL_CLASS = 20;
-const LONGEST_REASON = 400;
 const BROKEN = /^(ECONN|EPIPE|ETIME|E(HOST|NET)UNREACH|EAI_AGAIN|ESOCKET|ECLOSE|EINVALIDSTATE)/;
 
 /** Numbers from 50000 are those of a user's own trigger, and the two ranges are XML's. */
@@ -50,17 +49,14 @@ export function translate(error: unknown, name: string): Error {
       : BROKEN.test(codeOf(error) ?? '') || /end of message stream/.test(text);
   if (passing) return new TransientError(`${name}: ${text}`, { cause: error });
   if (said.length > 0 && refuses(said[0])) {
-    const refused = new Refused(text.length > LONGEST_REASON ? `${text.slice(0, LONGEST_REASON)}…` : text, {
+    return new Refused(text, {
       column: /column ["'](.+?)(?:'[,.]|" of relation)/.exec(said[0].number === 547 ? '' : text)?.[1],
       constraint: /(?:constraint|unique index) ["'](.+?)["'](?:\.|$)/.exec(text)?.[1],
+      cause: error,
     });
-    refused.cause = error;
-    return refused;
   }
-  const remedy = said.some(({ number }) => NO_RIGHT.has(number))
-    ? ' `millrace ledger-ddl` prints the grants that a load needs.'
-    : '';
-  return new RunError(`${name}: ${text}${remedy}`, { cause: error });
+  const Failure = said.some(({ number }) => NO_RIGHT.has(number)) ? MissingRight : RunError;
+  return new Failure(`${name}: ${text}`, { cause: error });
 }
 
 /** Why a session could not be opened, with the remedy. `said` is what the server sent while signing in. */

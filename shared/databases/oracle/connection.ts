@@ -2,13 +2,14 @@ import { createHash } from 'node:crypto';
 import type { Field } from '../../buffer/column.ts';
 import { RunError, show } from '../../errors.ts';
 import type { BulkLoad, BulkOptions, Connection, ConnectOptions, Lock, TableName } from '../database.ts';
+import { MissingRight } from '../database.ts';
 import { renameParameters } from '../lexer.ts';
 import { quoteTable } from '../sql.ts';
 import { Inserter, lackedBy } from './bulk.ts';
 import { fold, texts } from './catalog.ts';
 import { dialect, TEMPORARY } from './dialect.ts';
 import { Session } from './driver.ts';
-import { NO_SUCH_TABLE, NOT_ALLOWED, numberOf, unless } from './errors.ts';
+import { INVALID_NAME, NO_SUCH_TABLE, NOT_ALLOWED, numberOf, unless } from './errors.ts';
 import { syntax } from './syntax.ts';
 import { charsetOf } from './types.ts';
 
@@ -181,7 +182,8 @@ export class OracleConnection implements Connection {
 }
 
 function withRemedy(error: Error): never {
-  if (NOT_ALLOWED.includes(numberOf(error) ?? 0) && !error.message.includes('ORA-00904'))
-    error.message += '; `millrace ledger-ddl` prints the grants that a load needs';
-  throw error;
+  const number = numberOf(error) ?? 0;
+  throw NOT_ALLOWED.includes(number) && number !== INVALID_NAME
+    ? new MissingRight(error.message, { cause: error.cause })
+    : error;
 }

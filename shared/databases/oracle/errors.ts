@@ -4,8 +4,9 @@ import { Refused } from '../database.ts';
 export const DUPLICATE_KEY = 1;
 export const NAME_IN_USE = 955;
 export const NO_SUCH_TABLE = 942;
+export const INVALID_NAME = 904;
 /** A missing right, in all the ways that Oracle reports one. What a login may not see does not exist for it. */
-export const NOT_ALLOWED: readonly number[] = [NO_SUCH_TABLE, 904, 1031, 41900];
+export const NOT_ALLOWED: readonly number[] = [NO_SUCH_TABLE, INVALID_NAME, 1031, 41900];
 
 /** Keys, NULLs, checks, row security, partitions and ranges, then text that is no number, interval, XML or JSON. */
 const REFUSED = new Set([
@@ -60,11 +61,11 @@ export function translate(error: unknown, where: string, Failure = RunError): Er
     .join('; ');
   // The numbers from 20000 are those that a trigger raises.
   if (REFUSED.has(number) || (number >= 20_000 && number <= 20_999)) {
-    const refused = new Refused(text, {
+    return new Refused(text, {
       column: /"[^"]+"\."[^"]+"\."([^"]+)"/.exec(text)?.[1],
       constraint: /constraint \([^.]+\.([^)]+)\)/.exec(text)?.[1],
+      cause: error,
     });
-    return Object.assign(refused, { cause: error });
   }
   const message = `${where}: ${text}${REMEDIES[code] ? `; ${REMEDIES[code]}` : ''}`;
   if (!TRANSIENT.has(number) && !LOST.test(code)) return new Failure(message, { cause: error });

@@ -24,6 +24,9 @@ const ATTRIBUTES = `
     EXISTS (SELECT FROM pg_partitioned_table WHERE partrelid = attrelid AND partattrs[0] = attnum) AS partitions
   FROM pg_attribute a WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped`;
 
+/** Where the server raises that a row has no partition, or does not belong in this one. Those name no constraint. */
+const PARTITION_ROUTINES = ['ExecFindPartition', 'ExecPartitionCheckEmitError'];
+
 const OWN_KEY = 'SELECT FROM pg_constraint WHERE conname = $2 AND conrelid = $1::regclass AND confrelid = conrelid';
 
 export function applyMove(connection: Connection, move: Move, most: number): Promise<void> {
@@ -51,7 +54,6 @@ async function columnAtFault(
     const sql = `SELECT CAST(${cast?.(staged) ?? staged} AS ${attribute.type}) IS NULL FROM ${stage} s WHERE ${row}`;
     if ((await guard(() => connection.run(sql)))?.message === refused.message) return field.name;
   }
-  // Only the failure to find a partition has no constraint to name, and speaks of one.
-  const routed = !refused.constraint && /partition/i.test(refused.message);
+  const routed = PARTITION_ROUTINES.includes((refused.cause as { routine?: string } | undefined)?.routine ?? '');
   return attributes.find(({ constrained, partitions }) => (routed ? partitions : constrained))?.name;
 }

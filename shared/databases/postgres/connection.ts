@@ -7,6 +7,7 @@ import {
   type Connection,
   type ConnectOptions,
   type Lock,
+  MissingRight,
   Refused,
   type TableName,
 } from '../database.ts';
@@ -21,8 +22,6 @@ const ALWAYS_DRAINED = 1 << 17;
 /** A large value is written in pieces, each of which shows that the server is still taking bytes. */
 const PIECE = 1 << 20;
 const NO_RIGHT = '42501';
-/** The server repeats a bad value in full, however long it is. */
-const LONGEST_REASON = 400;
 
 /** Data and integrity errors, a view's check option, a trigger's exception, and a value too large for its index. */
 const REFUSED = /^(22|23|44|P0|54000)/;
@@ -132,10 +131,8 @@ export class PostgresConnection implements Connection {
     if (error instanceof pg.DatabaseError && (REFUSED.test(code ?? '') || error.routine === 'ExecWithCheckOptions')) {
       const detail =
         error.detail && !error.detail.startsWith('Failing row') ? ` (${error.detail.replace(/\.$/, '')})` : '';
-      const reason = `${error.message}${detail}`;
-      return new Refused(reason.length > LONGEST_REASON ? `${reason.slice(0, LONGEST_REASON)}…` : reason, error);
+      return new Refused(error.message + detail, { column: error.column, constraint: error.constraint, cause: error });
     }
-    const remedy = code === NO_RIGHT ? '; `millrace ledger-ddl` prints the grants that a load needs' : '';
-    return failure(this.#url, error, remedy);
+    return failure(this.#url, error, code === NO_RIGHT ? MissingRight : RunError);
   }
 }

@@ -32,15 +32,19 @@ interface Canceller extends pg.Connection {
 }
 
 /** An error of the driver or the server, as one of Millrace's. */
-export function failure(url: string, error: unknown, remedy = ''): Error {
+export function failure(
+  url: string,
+  error: unknown,
+  Failure: new (message: string, options: ErrorOptions) => Error = RunError,
+): Error {
   if (error instanceof MillraceError) return error;
   const code = codeOf(error);
-  const message = `${display(url)}: ${messageOf(error)}${remedy}`;
+  const message = `${display(url)}: ${messageOf(error)}`;
   // The driver's own errors about a broken connection have no code.
   const transient = code
     ? TRANSIENT.test(code)
     : /connection (terminated|error)|not queryable|timeout expired/i.test(messageOf(error));
-  return transient ? new TransientError(message, { cause: error }) : new RunError(message, { cause: error });
+  return transient ? new TransientError(message, { cause: error }) : new Failure(message, { cause: error });
 }
 
 function clientFor(url: string, timeoutMs: number): Client {

@@ -62,7 +62,7 @@ export class DelimitedScanner extends RecordSplitter implements Scanner {
     bytes[end] = LF;
     let more = this.#scanRows(cells, bad);
     bytes[end] = this.#covered;
-    if (cells.stride > 0 && this.#sift(cells, bad)) more = true;
+    if (cells.stride > 0 && this.#screenRows(cells, bad)) more = true;
     if (this.#nulls) markNulls(cells, this.#nulls, this.#layout.quotedNulls === true);
     // In a field with no name `""` is filler, whether or not this batch happens to have a value there.
     for (const slot of this.#unnamed) {
@@ -153,7 +153,7 @@ export class DelimitedScanner extends RecordSplitter implements Scanner {
   }
 
   /** Takes out the rows that are not data, or may not be. True if it went back to one that fails the file. */
-  #sift(cells: Cells, bad: BadRecord[]): boolean {
+  #screenRows(cells: Cells, bad: BadRecord[]): boolean {
     const { rows } = cells;
     let dropped: Set<number> | undefined;
     for (let row = this.#screen.next(cells, 0); row < cells.rows; row = this.#screen.next(cells, row + 1)) {
@@ -189,16 +189,18 @@ export class DelimitedScanner extends RecordSplitter implements Scanner {
         reason: 'has text after a closing quote; double the quotes inside a quoted value, or set `escape` or `quote`',
       };
     }
+    return { value, reason: this.wrongWidth(count, start, value) };
+  }
+
+  /** Why the record from `start` to `recordEnd` is bad, given that it has this many fields. `value` is its start. */
+  protected wrongWidth(count: number, _start: number, value: string): string {
     const has = `has ${count} field${count === 1 ? '' : 's'} where the ${this.#layout.named ? 'header' : 'first row'} has ${this.#needed}`;
     const mend =
       count > this.#needed
         ? `quote values that hold the separator${value.includes('\\') ? ', set `escape`' : ''}`
         : 'add the missing fields, set `shortRows` to pad';
     const other = /^(#|\/\/)/.test(value) ? '`comment`' : '`footerRows`';
-    return {
-      value,
-      reason: `${has}; ${mend}, or set \`separator\`, \`skipLines\` or ${other} if the file was misjudged`,
-    };
+    return `${has}; ${mend}, or set \`separator\`, \`skipLines\` or ${other} if the file was misjudged`;
   }
 }
 

@@ -1,7 +1,6 @@
-import type { Cells } from '../../buffer/text/cells.ts';
 import { delimited } from '../delimited/index.ts';
-import type { DelimitedLayout } from '../delimited/scanner.ts';
-import type { BadRecord, Format, Scanner } from '../format.ts';
+import { type DelimitedLayout, DelimitedScanner } from '../delimited/scanner.ts';
+import type { Format } from '../format.ts';
 import { readPreamble } from '../preamble.ts';
 import type { ReadOptions } from '../read-options.ts';
 
@@ -50,21 +49,13 @@ export const reader: Format<DelimitedLayout> = {
     };
   },
   guessCut: (...given) => delimited.guessCut(...given),
-  scanner(span, layout): Scanner {
-    const scanner = delimited.scanner(span, layout);
-    const scan = scanner.scan.bind(scanner);
-    scanner.scan = (cells: Cells, bad: BadRecord[]): boolean => {
-      const more = scan(cells, bad);
-      for (const [index, record] of bad.entries()) {
-        // Other faults, such as a row of totals, keep their reason.
-        if (!/^has \d+ field/.test(record.reason)) continue;
-        const reason = span.bytes.toString('utf8', record.start, record.end).endsWith(SHORT)
-          ? 'is shorter than `widths` add up to; check them, or set `shortRows: pad`'
-          : 'is longer than `widths` add up to; check them, or give the last field the width `rest`';
-        bad[index] = { ...record, reason };
-      }
-      return more;
-    };
-    return scanner;
-  },
+  scanner: (span, layout) => new FixedScanner(span, layout),
 };
+
+class FixedScanner extends DelimitedScanner {
+  protected override wrongWidth(_count: number, start: number): string {
+    return this.span.bytes.toString('utf8', start, this.recordEnd).endsWith(SHORT)
+      ? 'is shorter than `widths` add up to; check them, or set `shortRows: pad`'
+      : 'is longer than `widths` add up to; check them, or give the last field the width `rest`';
+  }
+}

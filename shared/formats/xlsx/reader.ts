@@ -112,8 +112,10 @@ class SheetScanner implements Scanner {
         const row = Math.floor(index / stride);
         if (flawed.has(row)) continue;
         flawed.add(row);
-        const fault = flawOf(cells.text(index));
-        const column = fault.reason === FLAWS.o ? undefined : cells.names[index % stride];
+        const text = cells.text(index);
+        const fault = flawOf(text);
+        // A cell outside the table has no column.
+        const column = text[1] === 'o' ? undefined : cells.names[index % stride];
         bad.push({ ...fault, column, line: cells.lines[row], start: cells.rowStarts[row], end: cells.rowEnds[row] });
       }
     }
