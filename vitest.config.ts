@@ -1,12 +1,16 @@
 import { defineConfig } from 'vitest/config';
+import { heavyTests } from './test/support/quick-tier.ts';
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
     include: ['test/**/*.test.ts'],
-    globalSetup: 'test/support/global-setup.ts',
     setupFiles: 'test/support/setup.ts',
     // Many tests start real processes and databases, on machines with as few as two cores.
     testTimeout: 60_000,
     hookTimeout: 60_000,
+    ...(mode === 'quick'
+      ? // With no server to leave a core to, it takes them all.
+        { exclude: heavyTests(), maxWorkers: '100%' }
+      : { globalSetup: 'test/support/global-setup.ts' }),
   },
-});
+}));
