@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest';
-import { printAll } from '../../shared/buffer/text/print.ts';
-import { Decoder } from '../../shared/databases/mssql/decoder.ts';
-import { readColumns } from '../../shared/databases/mssql/result-types.ts';
-import { sourceColumn, typeOf } from '../../shared/databases/mssql/source-types.ts';
-import { ReceiveBuffer } from '../../shared/databases/receive-buffer.ts';
-import { Watchdog } from '../../shared/databases/watchdog.ts';
+import { printAll } from '../../../shared/buffer/text/print.ts';
+import { Decoder } from '../../../shared/databases/mssql/decoder.ts';
+import { readColumns } from '../../../shared/databases/mssql/result-types.ts';
+import { sourceColumn, typeOf } from '../../../shared/databases/mssql/source-types.ts';
+import { ReceiveBuffer } from '../../../shared/databases/receive-buffer.ts';
+import { Watchdog } from '../../../shared/databases/watchdog.ts';
 
 const hex = (text: string) => Buffer.from(text.replaceAll(' ', ''), 'hex');
 const LATIN = '0904d00034';

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { connect } from '../../shared/databases/duckdb/connection.ts';
 import { history } from '../../shared/index.ts';
+import { ALL, csv, describeEach, openSubject } from '../ledger/subject.ts';
 import { runCli, spawnCli } from '../support/cli.ts';
 import { tempFolder } from '../support/files.ts';
-import { ALL, csv, describeEach, openSubject } from './subject.ts';
 
 describeEach(ALL, 'history', (kind) => {
   it('lists runs, newest first, with their files', async () => {

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { load, parseLines } from '../formats/support.ts';
+import { load, parseLines } from './support.ts';
 
 /** Other people's files are not in this repository. They are read from a folder beside it, if there is one. */
 const SHARED = process.env.MILLRACE_SHARED || fileURLToPath(new URL('../../../shared', import.meta.url));
