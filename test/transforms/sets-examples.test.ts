@@ -1,10 +1,10 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, it, vi } from 'vitest';
+import { sizeOfRows } from '../../shared/buffer/column.ts';
 import { typeName } from '../../shared/buffer/types.ts';
 import { ConfigError, RunError } from '../../shared/errors.ts';
 import { aggregated } from '../../shared/transforms/aggregate.ts';
-import { bytesOf } from '../../shared/transforms/holding.ts';
 import { joined } from '../../shared/transforms/join.ts';
 import { buildReference, lookupStep } from '../../shared/transforms/lookup.ts';
 import type { AggregateSpec, JoinSpec, LookupSpec, SortSpec } from '../../shared/transforms/model.ts';
@@ -155,7 +155,7 @@ describe('join', () => {
     let rows = 0;
     for await (const buffer of stream.buffers()) {
       rows += buffer.rows;
-      expect(bytesOf(buffer, stream.fields)).toBeLessThan(1.2 * 2 ** 20);
+      expect(sizeOfRows(buffer, stream.fields)).toBeLessThan(1.2 * 2 ** 20);
     }
     expect(rows).toBe(120);
   });

@@ -30,7 +30,7 @@ const FORMS = [
   [VARIANT, '00000000', null],
 ] as const;
 
-function inflowOf(bytes: Buffer) {
+function received(bytes: Buffer) {
   const input = new ReceiveBuffer(
     { pause() {}, resume() {} },
     new Watchdog(
@@ -57,7 +57,7 @@ const metadata = (types: readonly string[], userType = '00') =>
 it.for(['in view', 'in pieces'])('reads every form of value, %s, when the bytes come one by one', async (way) => {
   const values = FORMS.map(([, value]) => value);
   const sparse = values.filter((_, index) => index % 2 === 0);
-  const input = inflowOf(
+  const input = received(
     hex(`${metadata(FORMS.map(([type]) => type))} d1 ${values.join('')} d2 aa2a ${sparse.join('')}`),
   );
   const columns = await readColumns(input);
@@ -73,7 +73,7 @@ it.for(['in view', 'in pieces'])('reads every form of value, %s, when the bytes 
 });
 
 it('makes a rowversion a sortable column that can be written', async () => {
-  const [column] = await readColumns(inflowOf(hex(metadata(['ad 0800'], '50'))));
+  const [column] = await readColumns(received(hex(metadata(['ad 0800'], '50'))));
   expect(sourceColumn(column, { encoding: undefined, babelfish: false })).toMatchObject({
     field: { type: { kind: 'bytes' } },
     typeName: 'rowversion',
