@@ -82,7 +82,6 @@ export interface Field {
 /** Spare bytes after every array of values, which let short values be copied a word at a time. */
 export const SLACK = 8;
 
-export const NANOS_AT = 0;
 export const DAYS_AT = 8;
 export const OFFSET_AT = 12;
 export const NANOS_A_DAY = 86_400e9;
@@ -107,7 +106,12 @@ export function valueBytes(column: Column, type: ColumnType, from: number, to: n
 }
 
 /** What rows `from` to `to` count against `maxBytes`: their values, and four bytes an offset. */
-export function sizeOfRows(buffer: RowBuffer, fields: readonly Field[], from: number, to: number): number {
+export function sizeOfRows(
+  buffer: RowBuffer,
+  fields: readonly Pick<Field, 'type'>[],
+  from = 0,
+  to = buffer.rows,
+): number {
   let size = 0;
   for (const [index, { type }] of fields.entries()) {
     size += valueBytes(buffer.columns[index], type, from, to) + (WIDTH[type.kind] > 0 ? 0 : 4 * (to - from));

@@ -1,13 +1,12 @@
-import type { ColumnBuilder } from './builder.ts';
 import { pointAt, utf8Length } from './code-page.ts';
 import { bufferOf, isNull } from './column.ts';
-import type { Refuse } from './fit.ts';
+import type { Checked } from './fit.ts';
 import { Repertoire } from './repertoire.ts';
 
 /** The most that a workbook's cell holds, in UTF-16 units. */
 export const LONGEST_CELL = 32_767;
 
-export function checkEncoding(column: ColumnBuilder, encoding: string, from: number, to: number, refuse: Refuse): void {
+export function checkEncoding({ column, from, to, refuse }: Checked, encoding: string): void {
   const { data, offsets } = column;
   const repertoire = Repertoire.of(encoding);
   for (let row = from; row < to; row++) {
@@ -21,7 +20,7 @@ export function checkEncoding(column: ColumnBuilder, encoding: string, from: num
   }
 }
 
-export function checkCell(column: ColumnBuilder, from: number, to: number, refuse: Refuse): void {
+export function checkCell({ column, from, to, refuse }: Checked): void {
   const { data, offsets, type } = column;
   for (let row = from; row < to; row++) {
     let length = offsets[row + 1] - offsets[row];
@@ -32,7 +31,7 @@ export function checkCell(column: ColumnBuilder, from: number, to: number, refus
   }
 }
 
-export function checkFractions(column: ColumnBuilder, unit: number, from: number, to: number, refuse: Refuse): void {
+export function checkFractions({ column, from, to, refuse }: Checked, unit: number): void {
   for (let row = from; row < to; row++) {
     if (column.view.getFloat64(row * column.width, true) % unit !== 0 && !isNull(column, row))
       refuse(row, "has a finer fraction of a second than the target's earlier parts hold; write to another folder");

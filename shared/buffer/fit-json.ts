@@ -1,12 +1,11 @@
 import { show } from '../errors.ts';
-import type { ColumnBuilder } from './builder.ts';
 import { bufferOf } from './column.ts';
-import type { Refuse } from './fit.ts';
+import type { Checked } from './fit.ts';
 
 const [QUOTE, BACKSLASH, COLON, OPEN, CLOSE] = Buffer.from('"\\:{}');
 
 /** See `Field.uniqueKeys`. */
-export function checkKeys({ data, offsets }: ColumnBuilder, from: number, to: number, refuse: Refuse): void {
+export function checkKeys({ column: { data, offsets }, from, to, refuse }: Checked): void {
   const bytes = bufferOf(data);
   for (let row = from; row < to; row++) {
     const key = repeatedKey(bytes, offsets[row], offsets[row + 1]);

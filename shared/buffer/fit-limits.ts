@@ -1,13 +1,12 @@
-import type { ColumnBuilder } from './builder.ts';
 import { DAYS_AT, isNull } from './column.ts';
-import type { Refuse } from './fit.ts';
+import type { Checked } from './fit.ts';
 import { toDays } from './text/calendar.ts';
 import { Digits, DOT } from './text/digits.ts';
 
 let number: Digits | undefined;
 
 /** See `Field.base100`. */
-export function checkBase100(column: ColumnBuilder, from: number, to: number, refuse: Refuse): void {
+export function checkBase100({ column, from, to, refuse }: Checked): void {
   const { data, offsets } = column;
   number ??= new Digits();
   for (let row = from; row < to; row++) {
@@ -23,7 +22,7 @@ export function checkBase100(column: ColumnBuilder, from: number, to: number, re
 }
 
 /** See `Field.skips1582`. */
-export function check1582(column: ColumnBuilder, from: number, to: number, refuse: Refuse): void {
+export function check1582({ column, from, to, refuse }: Checked): void {
   const { view, width } = column;
   const first = toDays(1582, 10, 5);
   for (let row = from; row < to; row++) {

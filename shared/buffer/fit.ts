@@ -12,28 +12,37 @@ const DAYS_TO_2000 = 10_957;
 /** Told of each row that the target cannot hold. */
 export type Refuse = (row: number, reason: string) => void;
 
+/** The rows of a column that are being checked. */
+export interface Checked {
+  readonly column: ColumnBuilder;
+  readonly from: number;
+  readonly to: number;
+  readonly refuse: Refuse;
+}
+
 /**
  * Holds rows `from` to `to` against what the field's target demands, since databases cut or round some such values
  * in silence. Fractions of a second are the one thing that is rounded; the result counts them.
  */
 export function fitToField(column: ColumnBuilder, field: Field, from: number, to: number, refuse: Refuse): number {
+  const rows = { column, from, to, refuse };
   if (field.required && column.hasNulls) {
     for (let row = from; row < to; row++) {
       if (isNull(column, row)) refuse(row, 'the value is missing, and the target column is a key or takes no NULL');
     }
   }
-  if (field.maxLength !== undefined) checkLengths(column, field, field.maxLength, from, to, refuse);
-  if (field.codePage !== undefined) checkCodePage(column, field.codePage, field.maxBytes ?? Infinity, from, to, refuse);
-  else if (field.maxBytes !== undefined) checkBytes(column, 0, field.maxBytes, from, to, refuse);
+  if (field.maxLength !== undefined) checkLengths(rows, field, field.maxLength);
+  if (field.codePage !== undefined) checkCodePage(rows, field.codePage, field.maxBytes ?? Infinity);
+  else if (field.maxBytes !== undefined) checkBytes(rows, 0, field.maxBytes);
   for (let row = from; field.nonEmpty && row < to; row++) {
     if (column.offsets[row + 1] > column.offsets[row] || isNull(column, row)) continue;
     refuse(row, 'is empty, which the target would store as NULL');
   }
-  for (const encoding of field.encodings ?? []) checkEncoding(column, encoding, from, to, refuse);
-  if (field.inCell) checkCell(column, from, to, refuse);
-  if (field.finite) checkFinite(column, from, to, refuse);
-  if (field.noNul) checkNul(column, from, to, refuse);
-  if (field.uniqueKeys) checkKeys(column, from, to, refuse);
+  for (const encoding of field.encodings ?? []) checkEncoding(rows, encoding);
+  if (field.inCell) checkCell(rows);
+  if (field.finite) checkFinite(rows);
+  if (field.noNul) checkNul(rows);
+  if (field.uniqueKeys) checkKeys(rows);
   for (let row = from; field.nearOnly && row < to; row++) {
     if (isNull(column, row) || isNear(column.view.getInt32(row * 16 + DAYS_AT, true))) continue;
     refuse(row, 'is outside the years 1678 to 2261, which a column of nanoseconds holds; a text column keeps it');
@@ -42,28 +51,22 @@ export function fitToField(column: ColumnBuilder, field: Field, from: number, to
   let rounded = 0;
   if (type.kind !== 'decimal' && 'precision' in type) {
     const unit = 10 ** (9 - type.precision);
-    if (field.steps) rounded = roundToSteps(column, field, unit, from, to, refuse);
-    else if (field.neverRounds) checkFractions(column, unit, from, to, refuse);
+    if (field.steps) rounded = roundToSteps(rows, field, unit);
+    else if (field.neverRounds) checkFractions(rows, unit);
     else if (unit > 1) rounded = roundSeconds(column, unit, field.truncates === true, from, to);
   }
-  if (field.base100) checkBase100(column, from, to, refuse);
-  if (field.skips1582) check1582(column, from, to, refuse);
-  if (field.range) checkRange(column, field.range, from, to, refuse);
+  if (field.base100) checkBase100(rows);
+  if (field.skips1582) check1582(rows);
+  if (field.range) checkRange(rows, field.range);
   return rounded;
 }
 
-function checkLengths(
-  column: ColumnBuilder,
-  field: Field,
-  limit: number,
-  from: number,
-  to: number,
-  refuse: Refuse,
-): void {
+function checkLengths(rows: Checked, field: Field, limit: number): void {
   if (field.type.kind === 'bytes') {
-    checkBytes(column, field.padded ? limit : 0, limit, from, to, refuse);
+    checkBytes(rows, field.padded ? limit : 0, limit);
     return;
   }
+  const { column, from, to, refuse } = rows;
   const { data, offsets } = column;
   for (let row = from; row < to; row++) {
     if (offsets[row + 1] - offsets[row] <= limit) continue;
@@ -79,14 +82,7 @@ function checkLengths(
   }
 }
 
-function checkBytes(
-  column: ColumnBuilder,
-  least: number,
-  most: number,
-  from: number,
-  to: number,
-  refuse: Refuse,
-): void {
+function checkBytes({ column, from, to, refuse }: Checked, least: number, most: number): void {
   const { offsets } = column;
   for (let row = from; row < to; row++) {
     const bytes = offsets[row + 1] - offsets[row];
@@ -96,14 +92,7 @@ function checkBytes(
   }
 }
 
-function checkCodePage(
-  column: ColumnBuilder,
-  number: number,
-  most: number,
-  from: number,
-  to: number,
-  refuse: Refuse,
-): void {
+function checkCodePage({ column, from, to, refuse }: Checked, number: number, most: number): void {
   const { data, offsets } = column;
   const page = CodePage.of(number);
   rows: for (let row = from; row < to; row++) {
@@ -129,7 +118,7 @@ function checkCodePage(
   }
 }
 
-function checkFinite(column: ColumnBuilder, from: number, to: number, refuse: Refuse): void {
+function checkFinite({ column, from, to, refuse }: Checked): void {
   const { view, width } = column;
   for (let row = from; row < to; row++) {
     const value = width === 4 ? view.getFloat32(row * 4, true) : view.getFloat64(row * 8, true);
@@ -139,13 +128,7 @@ function checkFinite(column: ColumnBuilder, from: number, to: number, refuse: Re
 }
 
 /** For int16, int32, decimals whose bounds fit in 64 bits, and timestamps, whose day in UTC is what counts. */
-function checkRange(
-  column: ColumnBuilder,
-  range: readonly [string, string],
-  from: number,
-  to: number,
-  refuse: Refuse,
-): void {
+function checkRange({ column, from, to, refuse }: Checked, range: readonly [string, string]): void {
   const { view, width, type } = column;
   const dated = type.kind === 'timestamp' || type.kind === 'timestamptz';
   const [least, most] = range.map((bound) => BigInt(dated ? Date.parse(bound) / 86_400e3 : bound.replace('.', '')));
@@ -173,7 +156,7 @@ function checkRange(
   }
 }
 
-function checkNul(column: ColumnBuilder, from: number, to: number, refuse: Refuse): void {
+function checkNul({ column, from, to, refuse }: Checked): void {
   const { offsets } = column;
   const bytes = bufferOf(column.data.subarray(0, offsets[to]));
   let row = from;

@@ -1,8 +1,6 @@
-import type { ColumnBuilder } from './builder.ts';
 import { DAYS_AT, type Field, isNull, NANOS_A_DAY } from './column.ts';
-import type { Refuse } from './fit.ts';
-
-const LAST_DAY = 2_932_896;
+import type { Checked } from './fit.ts';
+import { LAST_DAY } from './text/calendar.ts';
 
 /** A time of day in 300ths of a second. */
 export function to300ths(nanos: number): number {
@@ -10,14 +8,7 @@ export function to300ths(nanos: number): number {
 }
 
 /** Rounds times to a field's `steps`, and counts those that change. A 300th is held as the millisecond that shows it. */
-export function roundToSteps(
-  column: ColumnBuilder,
-  { steps }: Field,
-  unit: number,
-  from: number,
-  to: number,
-  refuse: Refuse,
-): number {
+export function roundToSteps({ column, from, to, refuse }: Checked, { steps }: Field, unit: number): number {
   const { view, width } = column;
   let rounded = 0;
   for (let row = from; row < to; row++) {

@@ -1,11 +1,10 @@
 import { ColumnBuilder } from '../buffer/builder.ts';
 import { type Column, DAYS_AT, OFFSET_AT } from '../buffer/column.ts';
+import { FIRST_DAY, LAST_DAY } from '../buffer/text/calendar.ts';
+import { printAll } from '../buffer/text/print.ts';
 import type { ColumnType } from '../buffer/types.ts';
 import { BATCH_BYTES, BATCH_WAIT_MS, type BadValue, type Selection, type SourceBatch } from './source.ts';
 
-/** The years 1 to 9999, in days since 1970. */
-const FIRST_DAY = -719_162;
-const LAST_DAY = 2_932_896;
 const OUT_OF_YEARS = 'is outside the years 1 to 9999; cast it to text or leave it out, with a query';
 export const END_OF_DAY = 'is not a time of day before midnight; cast it to text or leave it out, with a query';
 
@@ -138,4 +137,10 @@ export function negate(view: DataView, at: number): void {
     view.setInt32(i, word, true);
     if (word !== 0) carry = 0;
   }
+}
+
+/** The rows of a batch, with each value as a text target would write it. */
+export function textRows({ rows, columns }: SourceBatch, types: readonly ColumnType[]): (string | null)[][] {
+  const texts = columns.map((column, index) => printAll(column, types[index], rows));
+  return Array.from({ length: rows }, (_, row) => texts.map((values) => values[row]));
 }

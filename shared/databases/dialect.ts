@@ -3,7 +3,7 @@ import type { ColumnType } from '../buffer/types.ts';
 import type { Connection, Table, TableColumn, TableName } from './database.ts';
 import type { FastLoad } from './fast-load.ts';
 import type { Savepoints } from './savepoints.ts';
-import { quote, quoteTable } from './sql.ts';
+import { clausesOf, quote, quoteTable } from './sql.ts';
 
 /**
  * The kinds of column in Millrace's own tables. An `id` has up to 64 ASCII characters, and a `name` is a table's full
@@ -122,6 +122,14 @@ export function insertSql({ table, columns, from }: Insertion, afterTable = '', 
   const names = columns.map(({ column }) => quote(column.field.name)).join(', ');
   const values = columns.map(({ value }) => value).join(', ');
   return `INSERT INTO ${quoteTable(table)} ${afterTable} (${names}) ${afterColumns} SELECT ${values} ${from}`;
+}
+
+/** An INSERT of the rows whose keys are free. It fails if another transaction commits one of those keys first. */
+export function insertMissingSql({ table, values, key, from, order }: NewRows, hint = ''): string {
+  const same = values.flatMap(([column, value]) => (key.includes(column) ? `x.${column} = ${value}` : []));
+  return `INSERT INTO ${table} (${values.map(([column]) => column).join(', ')})
+    SELECT ${values.map(([, value]) => value).join(', ')} ${from ? `FROM ${from}` : ''}
+    WHERE NOT EXISTS (SELECT 1 FROM ${table} x ${hint} WHERE ${same.join(' AND ')})${clausesOf({ order })}`;
 }
 
 /** What PostgreSQL and DuckDB have in common. */

@@ -56,3 +56,8 @@ export interface Query {
   readonly pieces: readonly string[];
   readonly values: readonly string[];
 }
+
+/** The longest start of a name that has at most this many bytes in UTF-8. */
+export function cutToBytes(name: string, bytes: number): string {
+  return name.slice(0, new TextEncoder().encodeInto(name, new Uint8Array(bytes)).read);
+}

@@ -1,5 +1,5 @@
 import { NANOS_A_DAY } from '../buffer/column.ts';
-import { toDays } from '../buffer/text/calendar.ts';
+import { FIRST_DAY, LAST_DAY, toDays } from '../buffer/text/calendar.ts';
 import { trimEnd, trimStart } from '../buffer/text/cells.ts';
 import { Moment } from '../buffer/text/moment.ts';
 import * as seen from '../buffer/text/traits.ts';
@@ -10,8 +10,6 @@ import { printValue } from './print.ts';
 import { DOUBLE, moment, precisionOf, type Type } from './types.ts';
 import type { Vector } from './vector.ts';
 
-const FIRST_DAY = toDays(1, 1, 1);
-const LAST_DAY = toDays(9999, 12, 31);
 /** Day 0 of a DT_DATE as a number. */
 const OLE_EPOCH = toDays(1899, 12, 30);
 export const OUT_OF_YEARS = 'the result falls outside the years 1 to 9999';

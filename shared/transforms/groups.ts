@@ -1,8 +1,9 @@
 import { BufferBuilder } from '../buffer/builder.ts';
 import type { RowBuffer } from '../buffer/column.ts';
+import { sizeOfRows } from '../buffer/column.ts';
 import { takeRows } from '../buffer/select.ts';
 import type { Accumulator } from './accumulators.ts';
-import { BUFFER_BYTES, bytesOf } from './holding.ts';
+import { BUFFER_BYTES } from './holding.ts';
 import { findKey, KeyIndexBuilder } from './key-index.ts';
 import { type KeyPart, type Keys, keysOf } from './keys.ts';
 import type { FlowField } from './step.ts';
@@ -55,7 +56,7 @@ export class Groups {
 
   #bytes(): number {
     const values = this.#accumulators.reduce((sum, { bytes = 0 }) => sum + bytes, 0);
-    return this.#index.bytes + bytesOf(this.#firsts, this.#by) + this.#bytesAGroup * this.#index.count + values;
+    return this.#index.bytes + sizeOfRows(this.#firsts, this.#by) + this.#bytesAGroup * this.#index.count + values;
   }
 
   #assign(buffer: RowBuffer, keys: Keys, groups: Int32Array): Int32Array {

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { ColumnBuilder } from '../buffer/builder.ts';
-import { type Column, type RowBuffer, SLACK, valueBytes } from '../buffer/column.ts';
+import { type Column, type RowBuffer, SLACK } from '../buffer/column.ts';
 import { type ColumnType, WIDTH } from '../buffer/types.ts';
 import type { Typed } from './buffer-file.ts';
 import type { Room } from './step.ts';
@@ -17,13 +17,6 @@ export async function pause({ signal }: Room): Promise<void> {
 /** A part of the room, for one of several holders. */
 export function share(room: Room, part: number): Room {
   return { ...room, bytes: room.bytes * part };
-}
-
-export function bytesOf({ rows, columns }: RowBuffer, fields: readonly Typed[]): number {
-  return fields.reduce(
-    (sum, { type }, index) => sum + valueBytes(columns[index], type, 0, rows) + (WIDTH[type.kind] > 0 ? 0 : 4 * rows),
-    0,
-  );
 }
 
 /** The bytes of each row. */

@@ -1,6 +1,6 @@
 import { BufferBuilder } from '../buffer/builder.ts';
-import { isNull, type RowBuffer } from '../buffer/column.ts';
-import { BUFFER_BYTES, bytesOf, copyRows, pause, rowSizes } from './holding.ts';
+import { isNull, type RowBuffer, sizeOfRows } from '../buffer/column.ts';
+import { BUFFER_BYTES, copyRows, pause, rowSizes } from './holding.ts';
 import type { JoinOutput, Side } from './join-output.ts';
 import { compareKeys, type KeyPart, keysOf } from './keys.ts';
 import type { JoinSpec } from './model.ts';
@@ -133,7 +133,7 @@ async function* pieces(side: SortedSide, room: Room): AsyncGenerator<Piece, unde
 
   function keep(buffer: RowBuffer, from: number, to: number): void {
     open.append(buffer, from, to);
-    if (!all && bytesOf(open, fields) < Math.min(BUFFER_BYTES, room.bytes)) return;
+    if (!all && sizeOfRows(open, fields) < Math.min(BUFFER_BYTES, room.bytes)) return;
     all ??= new Spool(fields, room);
     all.add(open.take());
   }

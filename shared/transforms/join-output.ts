@@ -1,7 +1,8 @@
 import { BufferBuilder } from '../buffer/builder.ts';
 import type { RowBuffer } from '../buffer/column.ts';
+import { sizeOfRows } from '../buffer/column.ts';
 import { take } from '../buffer/select.ts';
-import { BUFFER_BYTES, bytesOf, nullColumn } from './holding.ts';
+import { BUFFER_BYTES, nullColumn } from './holding.ts';
 import type { Keys } from './keys.ts';
 import type { FlowField } from './step.ts';
 
@@ -34,7 +35,7 @@ export class JoinOutput {
   constructor(columns: readonly Joined[]) {
     this.#columns = columns;
     this.#builder = new BufferBuilder(columns);
-    this.#leastRowBytes = bytesOf({ rows: 1, columns: columns.map(({ type }) => nullColumn(type, 1)) }, columns);
+    this.#leastRowBytes = sizeOfRows({ rows: 1, columns: columns.map(({ type }) => nullColumn(type, 1)) }, columns);
   }
 
   get full(): boolean {

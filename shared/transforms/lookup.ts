@@ -1,12 +1,12 @@
 import { BufferBuilder } from '../buffer/builder.ts';
-import { type Column, isNull, type RowBuffer, SLACK, valueBytes, viewOf } from '../buffer/column.ts';
+import { type Column, isNull, type RowBuffer, SLACK, sizeOfRows, valueBytes, viewOf } from '../buffer/column.ts';
 import { take, takeRows } from '../buffer/select.ts';
 import { printOne } from '../buffer/text/print.ts';
 import { TEXT, WIDTH } from '../buffer/types.ts';
 import { RunError, show } from '../errors.ts';
 import { compileExpression } from '../expressions/index.ts';
 import { type DenseIndex, denseIndexOf, findDense, isDenseType } from './dense-index.ts';
-import { bytesOf, project } from './holding.ts';
+import { project } from './holding.ts';
 import { findKeys, type KeyIndex, KeyIndexBuilder } from './key-index.ts';
 import { type KeyPart, keysOf } from './keys.ts';
 import { keyPlaces, otherSide, withReturned } from './matching.ts';
@@ -44,7 +44,7 @@ export async function buildReference(spec: LookupSpec, stream: Stream): Promise<
   for await (const buffer of stream.buffers()) {
     const found = keysOf(fold(buffer), parts);
     const returned = project(buffer, places.slice(keys.length));
-    if (index.bytes + found.offsets[buffer.rows] + bytesOf(kept, fields) + bytesOf(returned, fields) > MOST_BYTES)
+    if (index.bytes + found.offsets[buffer.rows] + sizeOfRows(kept, fields) + sizeOfRows(returned, fields) > MOST_BYTES)
       throw new RunError('the reference of a lookup takes over 2 GB; return fewer `columns`, or use a `join`');
     const firsts = new Int32Array(buffer.rows);
     let count = 0;

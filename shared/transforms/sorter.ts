@@ -1,9 +1,10 @@
 import { ColumnBuilder } from '../buffer/builder.ts';
 import type { RowBuffer } from '../buffer/column.ts';
+import { sizeOfRows } from '../buffer/column.ts';
 import { takeRows } from '../buffer/select.ts';
 import { WIDTH } from '../buffer/types.ts';
 import { BufferFile } from './buffer-file.ts';
-import { BUFFER_BYTES, bytesOf, pause, rowSizes } from './holding.ts';
+import { BUFFER_BYTES, pause, rowSizes } from './holding.ts';
 import { KeyOrder, ORDER_BYTES } from './key-order.ts';
 import { keysOf } from './keys.ts';
 import { Merge, type Ordering } from './merge.ts';
@@ -110,7 +111,7 @@ export class Sorter {
     const run: Run = { positions: [], largest: 0 };
     for await (const buffer of buffers) {
       run.positions.push(this.#file.write(buffer));
-      run.largest = Math.max(run.largest, bytesOf(buffer, this.#ordering.fields));
+      run.largest = Math.max(run.largest, sizeOfRows(buffer, this.#ordering.fields));
     }
     this.#runs.push(run);
   }

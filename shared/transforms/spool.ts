@@ -1,6 +1,7 @@
 import type { RowBuffer } from '../buffer/column.ts';
+import { sizeOfRows } from '../buffer/column.ts';
 import { BufferFile, type Typed } from './buffer-file.ts';
-import { bytesOf, copyRows, pause } from './holding.ts';
+import { copyRows, pause } from './holding.ts';
 import type { Room } from './step.ts';
 
 /** About what the objects of a column weigh, which counts where buffers are small. */
@@ -26,7 +27,7 @@ export class Spool {
   add(buffer: RowBuffer): void {
     if (this.#closed) throw new Error('the spool is closed');
     if (buffer.rows === 0) return;
-    this.#bytes += bytesOf(buffer, this.#fields) + COLUMN_BYTES * this.#fields.length;
+    this.#bytes += sizeOfRows(buffer, this.#fields) + COLUMN_BYTES * this.#fields.length;
     this.#kept.push(this.#bytes > this.#room.bytes ? this.#file.write(buffer) : copyRows(buffer, this.#fields));
   }
 

@@ -29,6 +29,10 @@ export function fromDays(days: number): number {
   return year * 10_000 + (months >= 10 ? months - 9 : months + 3) * 100 + day;
 }
 
+/** The first and the last day that a column holds. */
+export const FIRST_DAY = toDays(1, 1, 1);
+export const LAST_DAY = toDays(9999, 12, 31);
+
 const FIRST_NEAR_DAY = toDays(1678, 1, 1);
 const LAST_NEAR_DAY = toDays(2261, 12, 31);
 

@@ -1,12 +1,9 @@
 import type { ColumnBuilder } from '../builder.ts';
 import { DAYS_AT, NANOS_A_DAY, OFFSET_AT } from '../column.ts';
-import { toDays } from './calendar.ts';
+import { FIRST_DAY, LAST_DAY } from './calendar.ts';
 import type { Moment } from './moment.ts';
 import * as seen from './traits.ts';
 import type { Zone } from './zone.ts';
-
-const FIRST_DAY = toDays(1, 1, 1);
-const LAST_DAY = toDays(9999, 12, 31);
 
 const EXAMPLES: Readonly<Record<string, string>> = {
   date: '2031-12-31',

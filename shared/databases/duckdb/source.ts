@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
-import { printAll } from '../../buffer/text/print.ts';
 import { type ColumnType, TEXT, WIDTH } from '../../buffer/types.ts';
 import { RunError } from '../../errors.ts';
-import { typesOf } from '../batch.ts';
+import { textRows, typesOf } from '../batch.ts';
 import { Refused, type TableName } from '../database.ts';
 import { withoutEnd } from '../lexer.ts';
 import { settlesWithin } from '../receive-buffer.ts';
@@ -166,10 +165,9 @@ class Reader implements SourceConnection {
 
   async #texts(sql: string, params: readonly string[], width: number): Promise<(string | null)[][]> {
     const rows: (string | null)[][] = [];
-    for await (const batch of this.#batches(sql, params, Array(width).fill(TEXT))) {
-      const columns = batch.columns.map((column) => printAll(column, TEXT, batch.rows));
-      for (let row = 0; row < batch.rows; row++) rows.push(columns.map((values) => values[row]));
-    }
+    const types = Array(width).fill(TEXT);
+    for await (const batch of this.#batches(sql, params, types))
+      for (const row of textRows(batch, types)) rows.push(row);
     return rows;
   }
 

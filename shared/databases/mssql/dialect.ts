@@ -1,6 +1,6 @@
 import type { ColumnType } from '../../buffer/types.ts';
 import { Refused } from '../database.ts';
-import { assignments, type Dialect, insertSql, type Match } from '../dialect.ts';
+import { assignments, type Dialect, insertMissingSql, insertSql, type Match } from '../dialect.ts';
 import { literal, quote, quoteTable } from '../sql.ts';
 import { serverErrors } from './errors.ts';
 import { KEY_COLLATION } from './types.ts';
@@ -99,12 +99,8 @@ export const dialect: Dialect = {
     return apart(`${allow} ON; ${sql}; ${allow} OFF`);
   },
   // HOLDLOCK would need no second try, but locks the gaps between keys, and so makes loads of other files wait.
-  async insertNew(connection, { table, values, key, from, order }, params) {
-    const same = values.flatMap(([column, value]) => (key.includes(column) ? `x.${column} = ${value}` : []));
-    const sql = `INSERT INTO ${table} (${values.map(([column]) => column).join(', ')})
-      SELECT ${values.map(([, value]) => value).join(', ')} ${from ? `FROM ${from}` : ''}
-      WHERE NOT EXISTS (SELECT 1 FROM ${table} x WITH (FORCESEEK) WHERE ${same.join(' AND ')})
-      ${order ? `ORDER BY ${order}` : ''} OPTION (LOOP JOIN)`;
+  async insertNew(connection, rows, params) {
+    const sql = `${insertMissingSql(rows, 'WITH (FORCESEEK)')} OPTION (LOOP JOIN)`;
     for (let tries = 1; ; tries++) {
       try {
         return await connection.run(sql, params);

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
-import { printAll } from '../../buffer/text/print.ts';
 import { RunError } from '../../errors.ts';
+import { textRows } from '../batch.ts';
 import { Refused } from '../database.ts';
 import { checkNames, checkUnchanged, isLedgerTable } from '../result-shape.ts';
 import type {
@@ -117,8 +117,7 @@ class Reader implements SourceConnection {
     };
     for await (const batch of this.#run({ text: hoisted(text), params }, seen)) {
       if (batch.bad) throw new RunError(`a value of the source ${batch.bad[0].reason}`);
-      const columns = batch.columns.map((column, index) => printAll(column, typeOf(found[index]), batch.rows));
-      for (let row = 0; row < batch.rows; row++) rows.push(columns.map((values) => values[row]));
+      for (const row of textRows(batch, found.map(typeOf))) rows.push(row);
     }
     return rows;
   }

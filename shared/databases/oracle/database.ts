@@ -1,4 +1,5 @@
 import type { Database } from '../database.ts';
+import { cutToBytes } from '../sql.ts';
 import { applyMove } from './bad-rows.ts';
 import { binding } from './binding.ts';
 import { columnsOf, declared, fold } from './catalog.ts';
@@ -14,10 +15,7 @@ export const database: Database = {
   display,
   describe,
   /** A plain word gets capitals, so that SQL can name it without quotes. No name can hold a double quote. */
-  storedName(name) {
-    const stored = /^[a-z]\w*$/i.test(name) ? fold(name) : name.replaceAll('"', "'");
-    return stored.slice(0, new TextEncoder().encodeInto(stored, new Uint8Array(LONGEST_NAME)).read);
-  },
+  storedName: (name) => cutToBytes(/^[a-z]\w*$/i.test(name) ? fold(name) : name.replaceAll('"', "'"), LONGEST_NAME),
   hold,
   columnSql,
   async declaredTypes(connection, table) {

@@ -1,6 +1,6 @@
 import { TransientError } from '../../errors.ts';
 import type { Connection, TableName } from '../database.ts';
-import { assignments, type Dialect, insertSql, type NewRows, type OwnType } from '../dialect.ts';
+import { assignments, type Dialect, insertMissingSql, insertSql, type NewRows, type OwnType } from '../dialect.ts';
 import { literal, quoteTable } from '../sql.ts';
 import { fold } from './catalog.ts';
 import { DUPLICATE_KEY, NAME_IN_USE, NO_SUCH_TABLE, unless } from './errors.ts';
@@ -93,14 +93,10 @@ function dropTable(table: TableName): string {
 
 /** An insert waits for the transaction that has its key, and fails if that one commits. The next try sees the row. */
 async function insertNew(connection: Connection, rows: NewRows, params: readonly string[]): Promise<number> {
-  const { table, values, key, from = 'dual', order } = rows;
-  const same = values.flatMap(([column, value]) => (key.includes(column) ? `n.${column} = ${value}` : []));
-  const sql = `INSERT INTO ${table} (${values.map(([column]) => column).join(', ')})
-    SELECT ${values.map(([, value]) => value).join(', ')} FROM ${from}
-    WHERE NOT EXISTS (SELECT 1 FROM ${table} n WHERE ${same.join(' AND ')})${order ? ` ORDER BY ${order}` : ''}`;
+  const sql = insertMissingSql({ ...rows, from: rows.from ?? 'dual' });
   for (let tries = 0; tries < MOST_TRIES; tries++) {
     const added = await connection.run(sql, params).catch(unless([DUPLICATE_KEY]));
     if (added !== undefined) return added;
   }
-  throw new TransientError(`other runs kept writing the same rows of ${table}`);
+  throw new TransientError(`other runs kept writing the same rows of ${rows.table}`);
 }

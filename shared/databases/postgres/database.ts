@@ -1,5 +1,5 @@
 import type { Database } from '../database.ts';
-import { quote, quoteTable } from '../sql.ts';
+import { cutToBytes, quote, quoteTable } from '../sql.ts';
 import { applyMove } from './bad-rows.ts';
 import { binding } from './binding.ts';
 import { describe, LONGEST_NAME } from './catalog.ts';
@@ -14,7 +14,7 @@ export const database: Database = {
   connect,
   display,
   describe,
-  storedName: (name) => name.slice(0, new TextEncoder().encodeInto(name, new Uint8Array(LONGEST_NAME)).read),
+  storedName: (name) => cutToBytes(name, LONGEST_NAME),
   hold,
   ledger,
   dialect,

@@ -1,9 +1,9 @@
+import { LAST_DAY } from '../../buffer/text/calendar.ts';
 import type { Look } from './styles.ts';
 
 const DAY = 86_400_000;
 /** Day 0 of each date system, in days since 1970. That of 1900 holds from March on, as Excel takes 1900 for a leap year. */
 const EPOCH = { 1900: -25_569, 1904: -24_107 };
-const LAST_DAY = 2_932_896;
 /** Below this, a number that is shown as a time of day is a sum of hours, and no day in the system's first year. */
 const FIRST_YEAR = 366;
 /** Longer than this, a number keeps its exponent. */
