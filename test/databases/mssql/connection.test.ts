@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { Refused } from '../../../shared/databases/database.ts';
+import { MissingRight, Refused } from '../../../shared/databases/database.ts';
 import { connectError } from '../../../shared/databases/mssql/errors.ts';
 import { parseAddress } from '../../../shared/databases/mssql/url.ts';
 import { RunError, TransientError } from '../../../shared/errors.ts';
@@ -127,7 +127,7 @@ describe('statements', () => {
     [515, "Cannot insert the value NULL into column 'a b', table 't'; no.", Refused, { column: 'a b' }],
     [50_000, 'A trigger objects.', Refused, {}],
     [1205, 'Deadlock victim.', TransientError, {}],
-    [229, 'Permission denied.', RunError, { message: expect.stringContaining('ledger-ddl') }],
+    [229, 'Permission denied.', MissingRight, { message: expect.stringContaining('ledger-ddl') }],
     [208, 'Invalid object name.', RunError, {}],
   ])('tells error %d by its number', async (number, message, kind, about) => {
     const server = await ownServer({ otherwise: () => Promise.reject(new SqlError(number, message)) });
