@@ -1,4 +1,5 @@
 import { SLACK, viewOf } from '../buffer/column.ts';
+import { settlesWithin } from '../timeout.ts';
 import { BATCH_BYTES } from './source.ts';
 import type { Watchdog } from './watchdog.ts';
 
@@ -112,18 +113,4 @@ export class ReceiveBuffer {
     if (!(await settlesWithin(this.#arrival, ms))) return false;
     return this.#queued > 0 || this.#wait(ms);
   }
-}
-
-/** Waits for some work, but no longer than `ms`. */
-export async function settlesWithin(work: Promise<unknown>, ms: number | undefined): Promise<boolean> {
-  const settled = work.then(
-    () => true,
-    () => true,
-  );
-  if (ms === undefined) return settled;
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<boolean>((resolve) => {
-    timer = setTimeout(resolve, ms, false);
-  });
-  return Promise.race([settled, late]).finally(() => clearTimeout(timer));
 }

@@ -1,6 +1,7 @@
 import duckdb from '@duckdb/node-bindings';
 import { bufferOf, type Field, viewOf } from '../../buffer/column.ts';
 import { messageOf, RunError, TransientError } from '../../errors.ts';
+import { settlesWithin } from '../../timeout.ts';
 import {
   type BulkLoad,
   type Connection,
@@ -9,7 +10,6 @@ import {
   Refused,
   type TableName,
 } from '../database.ts';
-import { settlesWithin } from '../receive-buffer.ts';
 import { ParquetLoad } from './bulk.ts';
 import { Instance } from './driver.ts';
 

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { type ColumnType, TEXT, WIDTH } from '../../buffer/types.ts';
 import { RunError } from '../../errors.ts';
+import { settlesWithin } from '../../timeout.ts';
 import { textRows, typesOf } from '../batch.ts';
 import { Refused, type TableName } from '../database.ts';
 import { withoutEnd } from '../lexer.ts';
-import { settlesWithin } from '../receive-buffer.ts';
 import { checkNames, checkUnchanged, isLedgerTable } from '../result-shape.ts';
 import type {
   Described,

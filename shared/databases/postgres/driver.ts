@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import type { Duplex } from 'node:stream';
 import pg from 'pg';
 import { codeOf, MillraceError, messageOf, RunError, TransientError } from '../../errors.ts';
+import { settlesWithin } from '../../timeout.ts';
 import { ConnectionFailed } from '../database.ts';
-import { settlesWithin } from '../receive-buffer.ts';
 import { Watchdog } from '../watchdog.ts';
 import { display } from './url.ts';
 

@@ -9,8 +9,6 @@ import { COMMENT, MALFORMED, RecordSplitter, UNFINISHED } from './splitter.ts';
 import { type Ending, findTail, type Tail, textEnd } from './tail.ts';
 import type { Totals } from './totals.ts';
 
-export type { Dialect } from './splitter.ts';
-
 export interface DelimitedLayout extends Layout, Ending, Partial<Totals> {
   /** One a field; null where the header has no name. */
   readonly names: readonly (string | null)[];
