@@ -3,6 +3,7 @@
 /** The folders of shared/, from the bottom. Each imports only those before it, so there can be no cycle between them. */
 const FOLDERS = [
   'buffer',
+  'options',
   'sdk',
   'expressions',
   'storage',

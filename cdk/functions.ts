@@ -15,7 +15,7 @@ import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import type { Settings } from '../functions/settings.ts';
 import { ConfigError } from '../shared/errors.ts';
-import { databasesOf, flowsIn, isGraph, scriptsOf } from '../shared/pipeline/flows.ts';
+import { databasesOf, flowsIn, holdsRows, scriptsOf } from '../shared/pipeline/flows.ts';
 import { RDS_AUTHORITIES, stageBundle } from './bundle.ts';
 import type { MillracePipelineProps } from './props.ts';
 import type { Deployable } from './read-pipeline.ts';
@@ -82,7 +82,7 @@ export class Functions extends Construct {
         ...(this.securityGroup && { vpc, vpcSubnets, securityGroups: [this.securityGroup] }),
       });
     this.plan = step('Plan', PLANS_AND_COMMITS_AT_ONCE);
-    const spills = flowsIn(deployable.pipeline).some(isGraph);
+    const spills = flowsIn(deployable.pipeline).some(holdsRows);
     this.load = step('Load', concurrency, props.ephemeralStorageSize ?? (spills ? MOST_STORAGE : undefined));
     this.commit = step('Commit', PLANS_AND_COMMITS_AT_ONCE);
   }

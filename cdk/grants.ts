@@ -3,7 +3,7 @@ import { type IRole, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
-import { flowsIn, flowsOf, isGraph, pathsRead } from '../shared/pipeline/flows.ts';
+import { flowsIn, partsOf, pathsRead, targetsIn } from '../shared/pipeline/flows.ts';
 import type { FileTarget } from '../shared/pipeline/settings.ts';
 import { literalPrefix, splitS3 } from '../shared/storage/s3/path.ts';
 import { acknowledgeWildcards } from './acknowledge.ts';
@@ -41,26 +41,29 @@ export function grantSteps(
   for (const pattern of pathsRead(pipeline)) beside(pattern, [plan, load, commit], GET, ...sourceKeys(pattern));
 
   for (const flow of flowsIn(pipeline)) {
-    // A flow that runs whole is planned and committed by its one work item.
-    const [planner, committer] = isGraph(flow) ? [load, load] : [plan, commit];
-    const [both, all] = [[...new Set([planner, committer])], [...new Set([planner, load, committer])]];
-    const writers = [...new Set([load, committer])];
-    for (const { targets, source } of flowsOf(flow).loadings) {
-      for (const { kind, path } of targets.filter((target): target is FileTarget => 'path' in target)) {
-        const { Key } = splitS3(path);
-        if (kind === 'folder') {
-          // Many tables get a folder each.
-          const folder = `${Key && `${Key}/`}${source.database?.tables ? '*/' : ''}`;
-          beside(path, all, ALL, `${folder}_millrace/staged/*`);
-          // Plan finishes publishing for a run that was cut short.
-          beside(path, both, [...GET, ...PUT], `${folder}_millrace/manifest/*`);
-          beside(path, both, ALL, `${folder}part-*`);
-          if (source.database || isGraph(flow)) beside(path, both, ALL, `${folder}_millrace/watermarks/*`);
-        } else {
-          beside(path, writers, ALL, `${Key.slice(0, Key.lastIndexOf('/') + 1)}_millrace/objects/*`);
-          beside(path, [planner], GET, Key);
-          beside(path, [committer], [...GET, ...PUT, 's3:AbortMultipartUpload'], Key);
-        }
+    const [both, all, writers] = [
+      [plan, commit],
+      [plan, load, commit],
+      [load, commit],
+    ];
+    const { sources } = partsOf(flow);
+    const targets = targetsIn(flow);
+    for (const { kind, path } of targets.filter((target): target is FileTarget => 'path' in target)) {
+      const { Key } = splitS3(path);
+      if (kind === 'folder') {
+        // Many tables get a folder each.
+        const folder = `${Key && `${Key}/`}${sources[0].database?.tables ? '*/' : ''}`;
+        beside(path, all, ALL, `${folder}_millrace/staged/*`);
+        // Plan finishes publishing for a run that was cut short.
+        beside(path, both, [...GET, ...PUT], `${folder}_millrace/manifest/*`);
+        beside(path, both, ALL, `${folder}part-*`);
+        if (sources.some(({ database }) => database)) beside(path, both, ALL, `${folder}_millrace/watermarks/*`);
+      } else {
+        // Beside other targets, plan may have to put the object of a run that was cut short in place.
+        const publishers = targets.length > 1 ? both : [commit];
+        beside(path, [load, ...publishers], ALL, `${Key.slice(0, Key.lastIndexOf('/') + 1)}_millrace/objects/*`);
+        beside(path, [plan], GET, Key);
+        beside(path, publishers, [...GET, ...PUT, 's3:AbortMultipartUpload'], Key);
       }
     }
     const rejects = flow.rejects?.path;

@@ -1,11 +1,11 @@
 import { Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { DATABASES, type DatabaseKind } from '../shared/databases/index.ts';
-import { branchesOf, flowsOf, MAIN, pathsWatched, referenceOf } from '../shared/pipeline/flows.ts';
+import { MAIN, partsOf, pathsWatched, referenceOf } from '../shared/pipeline/flows.ts';
 import { type Mistake, mistake, type Path, pathName } from '../shared/pipeline/mistake.ts';
-import type { Pipeline } from '../shared/pipeline/model.ts';
+import type { Flow, Load, Pipeline } from '../shared/pipeline/model.ts';
 import type { Draft } from '../shared/pipeline/resolve.ts';
-import type { Source, Target } from '../shared/pipeline/settings.ts';
+import type { SourceOptions, TargetOptions } from '../shared/pipeline/settings.ts';
 import { isS3 } from '../shared/storage/s3/path.ts';
 import type { MillracePipelineProps } from './props.ts';
 import type { StandIns } from './stand-ins.ts';
@@ -34,16 +34,19 @@ export function refusalsOf(candidate: Candidate): Mistake[] {
   const refuse = (path: Path, reason: string): void => {
     found.push(mistake({ file: props.file, line: draft.lineOf?.(path), option: pathName(path), reason }));
   };
-  if (!pipeline.tasks) checkFlow(pipeline, [], candidate, refuse);
-  for (const [index, task] of pipeline.tasks?.list.entries() ?? []) {
+  if (pipeline.kind === 'flow') checkFlow(pipeline, [], candidate, refuse);
+  for (const [index, task] of pipeline.kind === 'job' ? pipeline.tasks.list.entries() : []) {
     if (task.kind === 'flow') checkFlow(task.flow, ['tasks', index], candidate, refuse);
     const reason = task.kind === 'sql' && connectionRefusal(task.database, task.connection, candidate.standIns);
     if (reason) refuse(['tasks', index, 'connection'], reason);
   }
   if (props.onDrop && pathsWatched(pipeline).length === 0) {
-    const what = pipeline.source.database ? 'is a database' : 'reads no file that is delivered';
+    const what =
+      pipeline.kind === 'flow' && pipeline.branches[0].source.database
+        ? 'is a database'
+        : 'reads no file that is delivered';
     refuse(
-      [pipeline.tasks ? 'tasks' : 'source'],
+      [pipeline.kind === 'job' ? 'tasks' : 'source'],
       `${what}, so no drop can start a load. Set \`schedule\` in place of \`onDrop\`.`,
     );
   }
@@ -51,14 +54,14 @@ export function refusalsOf(candidate: Candidate): Mistake[] {
   return [...found, ...(told ? [] : passwordsInText(candidate)), ...passwordsInValues(candidate)];
 }
 
-function checkFlow(flow: Pipeline, at: Path, candidate: Candidate, refuse: (path: Path, reason: string) => void): void {
+function checkFlow(flow: Flow, at: Path, candidate: Candidate, refuse: (path: Path, reason: string) => void): void {
   const { props, draft, pipeline, standIns } = candidate;
   const check = (path: Path, reason: string | undefined): void => {
     if (reason) refuse(path, reason);
   };
   const sweeps = props.sweep ?? (props.onDrop && pathsWatched(pipeline).length > 0);
-  const appends = flowsOf(flow).loadings.some(({ mode }) => mode === 'append');
-  for (const { name, source, steps, loading } of branchesOf(flow)) {
+  const appends = partsOf(flow).loads.some(({ mode }) => mode === 'append');
+  for (const { name, source, steps, load } of flow.branches) {
     const line = name === MAIN ? at : [...at, 'branches', name];
     check([...line, 'source'], source && sourceRefusal(source, standIns));
     if (source?.database && sweeps && pathsWatched(pipeline).length === 0)
@@ -66,7 +69,7 @@ function checkFlow(flow: Pipeline, at: Path, candidate: Candidate, refuse: (path
         [...line, 'source'],
         'is a database, which each sweep would read again. Set `schedule` in place of `sweep`.',
       );
-    else if (source?.database && sweeps && appends && source.database.cursor === undefined && pipeline.tasks)
+    else if (source?.database && sweeps && appends && source.database.cursor === undefined && pipeline.kind === 'job')
       refuse(
         [...line, 'source'],
         'is a database, whose rows each sweep would append again. Give it a cursor, change the mode, or set `sweep: false`.',
@@ -82,26 +85,26 @@ function checkFlow(flow: Pipeline, at: Path, candidate: Candidate, refuse: (path
       (node: unknown, key) => (node instanceof Map ? node.get(key) : Object(node)[key]),
       draft.input,
     );
-    if (written !== undefined && !loading) refuse([...line, 'target'], SET_BY_A_TASK);
-    for (const [index, target] of loading?.targets.entries() ?? []) {
-      const path = loading?.targets.length === 1 ? ['target'] : ['target', 'distribute', index];
-      check([...line, ...path], loading && targetRefusal(target, loading, candidate));
+    if (written !== undefined && !load?.targets.length) refuse([...line, 'target'], SET_BY_A_TASK);
+    for (const [index, target] of load?.targets.entries() ?? []) {
+      const path = load?.targets.length === 1 ? ['target'] : ['target', 'distribute', index];
+      check([...line, ...path], load && targetRefusal(target, load, candidate));
     }
   }
   if (flow.rejects?.path !== undefined && !isS3(flow.rejects.path)) refuse([...at, 'rejects'], LOCAL);
-  if (flow.reload && pipeline.tasks && props.onDrop)
+  if (flow.reload && pipeline.kind === 'job' && props.onDrop)
     refuse([...at, 'reload'], 'would have each drop load every file again. Leave it out.');
   else if (flow.reload && (props.sweep ?? props.onDrop))
     refuse([...at, 'reload'], 'would have each sweep load every file again. Leave it out, or set `sweep: false`.');
 }
 
-function sourceRefusal({ paths, database, script }: Source, standIns: StandIns): string | undefined {
+function sourceRefusal({ paths, database, script }: SourceOptions, standIns: StandIns): string | undefined {
   if (database) return connectionRefusal(database.kind, database.connection, standIns);
   if (paths.length === 0 && script === undefined) return SET_BY_A_TASK;
   return paths.every(isS3) ? undefined : LOCAL;
 }
 
-function targetRefusal(target: Target, { mode }: Pipeline, { props, standIns }: Candidate): string | undefined {
+function targetRefusal(target: TargetOptions, { mode }: Load, { props, standIns }: Candidate): string | undefined {
   if (target.kind === 'stdout')
     return 'is standard output, which on Lambda is the log. Give a database or s3://BUCKET/PREFIX.';
   if (target.kind === 'database') return connectionRefusal(target.database, target.connection, standIns);

@@ -54,7 +54,8 @@ export async function execute(pipeline: Pipeline, output: Output, page?: string)
     return Math.max(report(summary, output), saved);
   } catch (error) {
     // As in `millrace load big.csv - | head`: the only reader has all that it wants.
-    if (output.rowsOnStdout && targets.length === 1 && !pipeline.tasks && isBrokenPipe(stdoutError ?? error)) return 0;
+    if (output.rowsOnStdout && targets.length === 1 && pipeline.kind === 'flow' && isBrokenPipe(stdoutError ?? error))
+      return 0;
     if (error instanceof RunError) await saveReport?.(undefined, error.message);
     return output.failure(error);
   } finally {

@@ -7,10 +7,11 @@ import { WRITERS } from '../shared/formats/index.ts';
 import { uniqueId } from '../shared/ids.ts';
 import { type Survey, survey } from '../shared/inspect/survey.ts';
 import { DEFAULT_TARGET } from '../shared/pipeline/defaults.ts';
+import { flowsIn, NO_LOAD, onlyLoad } from '../shared/pipeline/flows.ts';
 import { classify, isDatabase, isDatabaseFile, isPipelineFile } from '../shared/pipeline/location.ts';
-import type { Pipeline } from '../shared/pipeline/model.ts';
+import type { Load } from '../shared/pipeline/model.ts';
 import { type Override, resolvePipeline } from '../shared/pipeline/resolve.ts';
-import type { Target } from '../shared/pipeline/settings.ts';
+import type { TargetOptions } from '../shared/pipeline/settings.ts';
 import { ownName, tableNameFor } from '../shared/pipeline/table-name.ts';
 import { literal, pipelineText, Remarked } from '../shared/pipeline/write.ts';
 import type { Action } from './commands.ts';
@@ -31,14 +32,21 @@ const OPEN = {
 export const init: Action = async (command, output) => {
   const { to = DEFAULT_TARGET, out } = command.opts<{ to?: string; out?: string }>();
   const flags = readFlags(command);
-  const pipeline = await resolvePipeline(draftOfArguments(command.args, to), flags);
-  const { paths, base, database } = pipeline.source;
+  const [flow] = flowsIn(await resolvePipeline(draftOfArguments(command.args, to), flags));
+  const [
+    {
+      source: { paths, base, database },
+      load = NO_LOAD,
+    },
+  ] = flow.branches;
   const name = tableNameFor(database ? [ownName(database.table ?? 'pipeline')] : paths, base) ?? 'pipeline';
   const file = out ?? `${name}.yaml`;
   if (!isPipelineFile(file)) throw new ConfigError('--out: must end in .yaml or .yml.');
   if (existsSync(file)) throw new ConfigError(`${file} exists already. Remove it, or name another file with --out.`);
 
-  const found = database ? undefined : await survey({ ...pipeline, targets: [standIn(pipeline)], mode: 'append' });
+  const found = database
+    ? undefined
+    : await survey(onlyLoad(flow, { ...load, targets: [standIn(load)], mode: 'append' }));
   if (found) output.remarks(found);
   if (found && found.failures.length > 0)
     throw new RunError(`${file} was not written. Mend the files, or give init the options that they need.`);
@@ -46,11 +54,11 @@ export const init: Action = async (command, output) => {
   const place = (text: string, variable: string): string => placeFrom(dirname(file), text, variable);
   const sources = command.args.map((each) => place(each, 'SOURCE'));
   const source: Keys = new Map([[database ? 'connection' : 'path', sources.length === 1 ? sources[0] : sources]]);
-  const [written] = pipeline.targets;
+  const [written] = load.targets;
   const target: Keys = new Map([[written.kind === 'database' ? 'connection' : 'path', place(to, 'TARGET')]]);
   if (written.kind === 'database' && written.table) target.set('table', literal(written.table));
   const keys: Keys = new Map<string, unknown>([['source', source]]);
-  keys.set('target', target.set('mode', pipeline.mode));
+  keys.set('target', target.set('mode', load.mode));
   for (const [key, value] of Object.entries(found?.options ?? {})) source.set(key, spelled(key, value));
   for (const [key, { value }] of flags.overrides ?? new Map<string, Override>())
     setKey(keys, key.split('.'), key === 'rejects.path' ? place(String(value), 'REJECTS') : value);
@@ -79,7 +87,7 @@ export const init: Action = async (command, output) => {
 };
 
 /** A target that is never written, and that needs no connection. JSON keeps some values as they are. */
-function standIn({ targets: [target] }: Pipeline): Target {
+function standIn({ targets: [target] }: Load): TargetOptions {
   return target.kind === 'stdout' || (target.kind !== 'database' && WRITERS[target.format].keepsJson)
     ? { kind: 'stdout' }
     : { kind: 'file', path: join(tmpdir(), `${uniqueId()}.csv`), format: 'csv', separator: ',' };

@@ -1,6 +1,5 @@
 import Table from 'cli-table3';
-import type { BufferPlan, Fill, FixedFill } from '../shared/inspect/buffer-plan.ts';
-import type { Preview } from '../shared/summary/summary.ts';
+import type { BufferPlan, Fill, FixedFill, Preview } from '../shared/inspect/model.ts';
 import { count, plural, printable, size } from './text.ts';
 
 const WIDEST_CELL = 40;

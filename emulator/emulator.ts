@@ -4,7 +4,7 @@ import { outcomePath, readRunFile } from '../shared/aws/run-files.ts';
 import { ConfigError } from '../shared/errors.ts';
 import type { Outcome } from '../shared/job/schedule.ts';
 import { readPipelineFile } from '../shared/pipeline/file.ts';
-import { flowsOf, outlineOf, pathsRead, pathsWatched, pathsWritten, targetsIn } from '../shared/pipeline/flows.ts';
+import { outlineOf, partsOf, pathsRead, pathsWatched, pathsWritten, targetsIn } from '../shared/pipeline/flows.ts';
 import type { Pipeline } from '../shared/pipeline/model.ts';
 import { secretsIn } from '../shared/pipeline/placeholders.ts';
 import { resolvePipeline } from '../shared/pipeline/resolve.ts';
@@ -149,7 +149,7 @@ export class Emulator {
       this.s3,
       folder,
       pathsWatched(pipeline),
-      flowsOf(pipeline).references.flatMap(({ paths }) => paths),
+      partsOf(pipeline).references.flatMap(({ paths }) => paths),
     );
   }
 

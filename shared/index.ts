@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { ConfigError, MillraceError, RunError } from './errors.ts';
 import { historyOf, ledgerScript } from './inspect/history.ts';
+import type { Preview } from './inspect/model.ts';
 import { previewPipeline } from './inspect/preview.ts';
 import { runPipeline } from './job/run.ts';
 import type { History } from './ledger/entry.ts';
@@ -14,11 +15,12 @@ import type { PipelineInput, SourceInput, TargetInput } from './pipeline/options
 import { type Draft, findMistakes, resolvePipeline, resolveTargetsOf } from './pipeline/resolve.ts';
 import type { ReportOptions } from './report/report.ts';
 import type { ImportSummary } from './ssis/import.ts';
-import type { Preview, RunOptions, Summary } from './summary/summary.ts';
+import type { RunOptions, Summary } from './summary/summary.ts';
 import type { SweepOptions, Tuning } from './tune/model.ts';
 
 export type { Statistics } from './engine/statistics.ts';
 export { ConfigError, type Fault, MillraceError, RunError } from './errors.ts';
+export type { Preview } from './inspect/model.ts';
 export type { FileRecord, History, RunRecord } from './ledger/entry.ts';
 export { type Mistake, PipelineError } from './pipeline/mistake.ts';
 export type { PipelineInput, SourceInput, TargetInput } from './pipeline/options/pipeline.ts';
@@ -28,7 +30,6 @@ export type {
   ColumnSummary,
   Failure,
   ItemSummary,
-  Preview,
   Progress,
   RunOptions,
   Summary,

@@ -1,6 +1,8 @@
 // Runs one part of a run in a process of its own, as a function in the cloud does: step.ts REQUEST.json
+
 import { readFileSync, writeFileSync } from 'node:fs';
 import { messageOf } from '../../shared/errors.ts';
+import { flowsIn } from '../../shared/pipeline/flows.ts';
 import { resolvePipeline } from '../../shared/pipeline/resolve.ts';
 import { abandon, commit } from '../../shared/run/commit.ts';
 import { Context } from '../../shared/run/context.ts';
@@ -33,7 +35,8 @@ async function perform(context: Context, request: Step): Promise<unknown> {
 
 async function main(path: string): Promise<void> {
   const request: Request = JSON.parse(readFileSync(path, 'utf8'));
-  const context = new Context(await resolvePipeline({ input: request.pipeline, base: process.cwd() }));
+  const [flow] = flowsIn(await resolvePipeline({ input: request.pipeline, base: process.cwd() }));
+  const context = new Context(flow);
   const answer = await perform(context, request).finally(() => context.close());
   process.stdout.write(JSON.stringify(answer ?? null));
 }

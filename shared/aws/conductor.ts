@@ -1,17 +1,9 @@
 import { mapAtOnce } from '../at-once.ts';
 import { MillraceError, messageOf, RunError, TransientError } from '../errors.ts';
-import {
-  type Agenda,
-  agendaOf,
-  hasParts,
-  type Outcome,
-  type Part,
-  type Programme,
-  programmeOf,
-} from '../job/schedule.ts';
-import { isGraph } from '../pipeline/flows.ts';
-import { Context } from '../run/context.ts';
-import { MOST_ITEMS } from '../run/items.ts';
+import { agendaOf, type Outcome, onlyFlow, type Part, type Schedule, scheduleOf } from '../job/schedule.ts';
+import type { Agenda } from '../job/table-list.ts';
+import type { Flow } from '../pipeline/model.ts';
+import { MOST_ITEMS } from '../sources/source.ts';
 import { clip, fittingLines, toEnd } from './ending.ts';
 import { Execution, type Loaded, type Next, type Start, type Surroundings } from './execution.ts';
 import { OneItem } from './one-item.ts';
@@ -62,29 +54,29 @@ export class Conductor {
 
   async plan(): Promise<Next> {
     const pipeline = await this.#around.pipeline();
-    if (!hasParts(pipeline)) return (await this.#only()).plan();
+    if (onlyFlow(pipeline)) return (await this.#only()).plan();
     const ended = await this.#files.outcome();
     if (ended) return toEnd(ended);
     // The first wave is empty. It fixes the agenda, from which every retry then goes on.
-    const { limits, signal } = this.#around;
-    const agenda = (await this.#wave(0))?.agenda ?? (await new Context(pipeline, { limits, signal }).use(agendaOf));
+    const { signal } = this.#around;
+    const agenda = (await this.#wave(0))?.agenda ?? (await agendaOf(pipeline, { signal }));
     // A task may empty a table, or write what the next reads, so the dropped files are not all that is to be loaded.
     const { drop, ...rest } = this.#start;
-    const start = pipeline.tasks && drop !== undefined ? { ...rest, sweep: true } : this.#start;
+    const start = pipeline.kind === 'job' && drop !== undefined ? { ...rest, sweep: true } : this.#start;
     await this.#files.settle<Wave>('wave-0', { start, agenda, running: [], waiting: [], ended: [] });
     return this.commit(0);
   }
 
   /** Undefined if the item failed for good, which its part's commit will report. */
   async load(round: number, number: number): Promise<Loaded | undefined> {
-    if (!hasParts(await this.#around.pipeline())) return (await this.#only()).load(round, number);
-    const { wave, programme } = await this.#open(round);
+    if (onlyFlow(await this.#around.pipeline())) return (await this.#only()).load(round, number);
+    const { wave, schedule } = await this.#open(round);
     const {
       id,
       round: own,
       item,
     } = wave.running.flatMap((part) => part.items.map((each) => ({ ...part, item: each })))[number];
-    const execution = this.#execution(wave, partOf(programme, wave, id));
+    const execution = await this.#execution(wave, partOf(schedule, wave, id));
     try {
       return await execution.load(own, item);
     } catch (error) {
@@ -98,27 +90,27 @@ export class Conductor {
   }
 
   async commit(round: number): Promise<Next> {
-    if (!hasParts(await this.#around.pipeline())) return (await this.#only()).commit(round);
+    if (onlyFlow(await this.#around.pipeline())) return (await this.#only()).commit(round);
     const [over, following] = await Promise.all([this.#files.outcome(), this.#wave(round + 1)]);
     if (over) return toEnd(over);
     if (following) return this.#toLoad(round + 1, following);
-    const { wave, programme } = await this.#open(round);
+    const { wave, schedule } = await this.#open(round);
     const ended = new Map(wave.ended);
     const going = [...wave.waiting];
     const advance = async (part: Part, step: (execution: Execution) => Promise<Next>): Promise<void> => {
-      const execution = this.#execution(wave, part);
+      const execution = await this.#execution(wave, part);
       const next = await step(execution).catch((error) => execution.fail(lasting(error)));
       if (next.next === 'load') going.push({ id: part.id, round: next.round, items: next.items });
       else ended.set(part.id, await execution.outcome());
     };
     await mapAtOnce(wave.running, AT_ONCE, ({ id, round: own }) =>
-      advance(partOf(programme, wave, id), async (execution) => {
+      advance(partOf(schedule, wave, id), async (execution) => {
         const cause = await execution.cause();
         return cause ? execution.fail(cause) : execution.commit(own);
       }),
     );
-    const ready = programme.ready(ended);
-    if (ready.length === 0) return this.#end(programme, ended);
+    const ready = schedule.ready(ended);
+    if (ready.length === 0) return this.#end(schedule, ended);
     const fresh = ready.filter(({ id }) => !going.some((part) => part.id === id));
     await mapAtOnce(fresh.slice(0, Math.max(0, PARTS_A_WAVE - going.length)), AT_ONCE, (part) =>
       advance(part, (execution) => execution.plan()),
@@ -137,21 +129,21 @@ export class Conductor {
     const clearUp = async (): Promise<Outcome['summary']> => {
       const last = await this.#files.last('wave');
       if (last === undefined) return undefined;
-      const { wave, programme } = await this.#open(last);
+      const { wave, schedule } = await this.#open(last);
       const ended = new Map(wave.ended);
       const cause = (await this.#files.cause()) ?? caught;
       for (const { id } of [...wave.running, ...wave.waiting]) {
-        const execution = this.#execution(wave, partOf(programme, wave, id));
+        const execution = await this.#execution(wave, partOf(schedule, wave, id));
         await execution.fail(cause);
         ended.set(id, await execution.outcome());
       }
-      return programme.summary(ended);
+      return schedule.summary(ended);
     };
     return this.#whole.fail(caught, await clearUp().catch(() => undefined));
   }
 
-  async #end(programme: Programme, ended: ReadonlyMap<string, Outcome>): Promise<Next> {
-    const summary = programme.summary(ended);
+  async #end(schedule: Schedule, ended: ReadonlyMap<string, Outcome>): Promise<Next> {
+    const summary = schedule.summary(ended);
     if (summary.failures.length === 0) return this.#whole.end({ summary });
     const lines = fittingLines(summary.failures.map(({ message }) => message));
     await this.#around.alert('a part of a run failed', lines);
@@ -164,30 +156,39 @@ export class Conductor {
   }
 
   /** The steps of a pipeline that has no parts. */
-  async #only(): Promise<Execution> {
-    return isGraph(await this.#around.pipeline()) ? new OneItem(this.#name, this.#start, this.#around) : this.#whole;
+  #only(): Promise<Execution> {
+    return executionOf(this.#name, this.#start, this.#around);
   }
 
-  #execution({ start }: Wave, { id, pipeline, errand }: Part): Execution {
-    const quiet = { alert: async (): Promise<void> => {}, measure: (): void => {} };
-    const around = { ...this.#around, ...quiet, flow: pipeline.name, pipeline: async () => pipeline };
+  async #execution({ start }: Wave, { id, flow, action }: Part): Promise<Execution> {
+    const quiet = { ...this.#around, alert: async (): Promise<void> => {}, measure: (): void => {} };
     const name = `${this.#name}/parts/${id}`;
-    return errand || isGraph(pipeline) ? new OneItem(name, start, around, errand) : new Execution(name, start, around);
+    if (action) return new OneItem(name, start, quiet, action);
+    return executionOf(name, start, { ...quiet, flowName: flow.name, pipeline: async () => flow });
   }
 
   #wave(round: number): Promise<Wave | undefined> {
     return this.#files.get(`wave-${round}`);
   }
 
-  async #open(round: number): Promise<{ wave: Wave; programme: Programme }> {
+  async #open(round: number): Promise<{ wave: Wave; schedule: Schedule }> {
     const wave = await this.#wave(round);
     if (!wave) throw new RunError(`the plan of round ${round} is not in ${this.#around.work}`);
-    return { wave, programme: await programmeOf(await this.#around.pipeline(), wave.agenda) };
+    return { wave, schedule: await scheduleOf(await this.#around.pipeline(), wave.agenda) };
   }
 }
 
-function partOf(programme: Programme, { ended }: Wave, id: string): Part {
-  const part = programme.ready(new Map(ended)).find((each) => each.id === id);
+/** In format 1, a flow that was not a straight line had an `order` in place of a plan. */
+async function executionOf(name: string, start: Start, around: Surroundings): Promise<Execution> {
+  const flow = (await around.pipeline()) as Flow;
+  const [{ source, steps }] = flow.branches;
+  const mayBeOld = flow.branches.length > 1 || steps.length > 0 || source.script !== undefined;
+  const isOld = mayBeOld && (await new RunFiles(around.store, around.work, name).get('order'));
+  return new (isOld ? OneItem : Execution)(name, start, around);
+}
+
+function partOf(schedule: Schedule, { ended }: Wave, id: string): Part {
+  const part = schedule.ready(new Map(ended)).find((each) => each.id === id);
   if (!part) throw new RunError('the pipeline has changed during the run; start it again');
   return part;
 }

@@ -1,8 +1,9 @@
 import { messageOf, RunError, TransientError } from '../errors.ts';
 import { forgetEmptied } from '../job/emptied.ts';
 import type { Outcome } from '../job/schedule.ts';
-import type { Pipeline } from '../pipeline/model.ts';
-import { commit } from '../run/commit.ts';
+import { onlyFlow } from '../job/schedule.ts';
+import type { Flow, Pipeline } from '../pipeline/model.ts';
+import { commit, finish } from '../run/commit.ts';
 import { Context, type ContextOptions } from '../run/context.ts';
 import type { Limits } from '../run/limits.ts';
 import { load } from '../run/load.ts';
@@ -10,7 +11,7 @@ import type { Plan } from '../run/model.ts';
 import { plan, prepare } from '../run/plan.ts';
 import { isPublished, readOf } from '../run/rounds.ts';
 import { summarise } from '../run/summarise.ts';
-import type { Narrowing } from '../sources/files/list.ts';
+import type { Narrowing } from '../sources/source.ts';
 import type { SourceFile, Store } from '../storage/storage.ts';
 import type { Summary } from '../summary/summary.ts';
 import { clip, type End, fittingLines, toEnd } from './ending.ts';
@@ -50,7 +51,7 @@ export interface Surroundings {
   /** Aborts when the function's time is nearly up. */
   readonly signal: AbortSignal;
   /** Given for one flow among several, whose bad files may suit another. */
-  readonly flow?: string;
+  readonly flowName?: string;
   pipeline(): Promise<Pipeline>;
   alert(subject: string, lines: readonly string[]): Promise<void>;
   /** Called once for each run that ends. */
@@ -70,31 +71,35 @@ export class Execution {
     this.start = start;
     this.around = around;
     this.files = new RunFiles(around.store, around.work, name);
-    this.#aside = new SetAside(around.store, around.work, around.flow);
+    this.#aside = new SetAside(around.store, around.work, around.flowName);
   }
 
   async plan(): Promise<Next> {
+    const flow = await this.#flow();
     const [ended, earlier, narrowing] = await Promise.all([
       this.files.outcome(),
-      this.files.plan(0),
+      this.files.plan(0, flow),
       this.narrowing(this.start),
     ]);
     if (ended) return toEnd(ended);
     return this.using({ narrowing }, async (context) => {
-      if (!earlier && context.pipeline.refills) await forgetEmptied(context);
-      const planned = earlier ?? (await this.files.settlePlan(await context.retrying(() => plan(context))));
+      if (!earlier && flow.refills) await forgetEmptied(flow, context.options);
+      const planned = earlier ?? (await this.files.settlePlan(await context.retrying(() => plan(context)), flow));
       await context.retrying(() => prepare(context, planned));
       return this.#toLoad(planned);
     });
   }
 
   async load(round: number, id: number): Promise<Loaded> {
-    const [earlier, { plan: planned, item }] = await Promise.all([this.files.result(id), this.files.item(round, id)]);
+    const [earlier, { plan: planned, item }] = await Promise.all([
+      this.files.result(id),
+      this.files.item(round, id, await this.#flow()),
+    ]);
     const result = earlier ?? (await this.using({}, (context) => load(context, planned, item)));
     if (!earlier) await this.files.putResult(result);
     const { loaded, failures, seconds, workers } = result;
-    const rows = loaded.reduce((sum, file) => sum + file.rows, 0);
-    return { rows, files: loaded.length, failed: failures.length, seconds, workers };
+    const rows = loaded.reduce((sum, each) => sum + each.rows, 0);
+    return { rows, files: new Set(loaded.map(({ unit }) => unit)).size, failed: failures.length, seconds, workers };
   }
 
   /** Called in place of `load` once an item has failed for the last time. */
@@ -103,18 +108,22 @@ export class Execution {
   }
 
   async commit(round: number): Promise<Next> {
+    const flow = await this.#flow();
     const [ended, current, following] = await Promise.all([
       this.files.outcome(),
-      this.files.plan(round),
-      this.files.plan(round + 1),
+      this.files.plan(round, flow),
+      this.files.plan(round + 1, flow),
     ]);
     if (ended) return toEnd(ended);
     if (following) return this.#toLoad(following);
     if (!current) throw new RunError(`the plan of round ${round} is not in ${this.around.work}`);
     const results = await this.files.results(current);
     const committed = await this.using({}, (context) => commit(context, current, results));
-    if ('more' in committed) return this.#toLoad(await this.files.settlePlan(committed.more));
-    return this.endWith(committed.summary, current.read ? [] : current.files);
+    if ('more' in committed) return this.#toLoad(await this.files.settlePlan(committed.more, flow));
+    return this.endWith(
+      committed.summary,
+      current.units.filter(({ read }) => !read),
+    );
   }
 
   /** Sets the bad files aside, raises the alerts, and ends. */
@@ -160,12 +169,12 @@ export class Execution {
 
   /** Ends the run in its targets, and returns the summary of what its items have published. */
   async #clearUp(error: Error): Promise<Summary | undefined> {
-    const last = await this.files.lastPlan();
+    const flow = onlyFlow(await this.around.pipeline());
+    const last = flow && (await this.files.lastPlan(flow));
     if (!last) return undefined;
     return this.using({}, async (context) => {
-      const targets = await context.targets();
-      const ends = await Promise.allSettled(targets.map((target) => target.finish(last, error)));
-      for (const end of ends) if (end.status === 'rejected') throw end.reason;
+      await finish(context, last, error);
+      const { all } = await context.targets();
       const items = new Map(last.items.map((item) => [item.id, item]));
       const reports = (await this.files.results(last))
         .flatMap((result) => {
@@ -173,13 +182,8 @@ export class Execution {
           return item ? [{ item, result, linesAbove: 0 }] : [];
         })
         .filter(isPublished);
-      const published = {
-        files: readOf(reports).files,
-        commits: 0,
-        names: targets.map(({ name }) => name),
-        notices: [],
-      };
-      return summarise(context, last, { reports, failures: [], lost: [], redo: new Map() }, published);
+      const published = { units: readOf(reports).units, commits: [], all, notices: [] };
+      return summarise(context, last, { reports, failures: [], lost: [] }, published);
     });
   }
 
@@ -224,7 +228,18 @@ export class Execution {
 
   async #toLoad(planned: Plan): Promise<Next> {
     await this.files.putItems(planned);
-    return { next: 'load', round: planned.round, items: planned.todo, concurrency: this.around.limits.concurrency };
+    // Items of different loads go in the order of the flow, as a later table may refer to the rows of an earlier.
+    const inOrder = planned.items.some(({ hasCheckpoints }) => hasCheckpoints);
+    return {
+      next: 'load',
+      round: planned.round,
+      items: planned.todo,
+      concurrency: inOrder ? 1 : this.around.limits.concurrency,
+    };
+  }
+
+  async #flow(): Promise<Flow> {
+    return (await this.around.pipeline()) as Flow;
   }
 
   protected async using<T>(
@@ -233,12 +248,7 @@ export class Execution {
     { reload } = this.start,
   ): Promise<T> {
     const { limits, signal } = this.around;
-    const pipeline = await this.around.pipeline();
-    return new Context(reload ? reloading(pipeline) : pipeline, { ...options, limits, signal }).use(work);
+    const flow = await this.#flow();
+    return new Context(reload ? { ...flow, reload } : flow, { ...options, limits, signal }).use(work);
   }
-}
-
-function reloading(pipeline: Pipeline): Pipeline {
-  const branches = pipeline.branches?.map((each) => ({ ...each, loading: each.loading && reloading(each.loading) }));
-  return { ...pipeline, branches, reload: true };
 }

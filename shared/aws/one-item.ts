@@ -1,12 +1,12 @@
 import { setTimeout } from 'node:timers/promises';
 import { RunError } from '../errors.ts';
 import { uniqueId } from '../ids.ts';
-import { forgetEmptied } from '../job/emptied.ts';
 import { IN_DOUBT, type Once } from '../job/once.ts';
-import { type Outcome, outcomeOf, type Part } from '../job/schedule.ts';
-import { whyOneItem } from '../pipeline/flows.ts';
-import type { Context, ContextOptions } from '../run/context.ts';
+import type { Action } from '../job/schedule.ts';
+import { type Outcome, outcomeOf } from '../job/schedule.ts';
+import { runFlow } from '../run/run-flow.ts';
 import type { SourceFile } from '../storage/storage.ts';
+import type { Summary } from '../summary/summary.ts';
 import { toEnd } from './ending.ts';
 import { Execution, type Loaded, type Next, type Start, type Surroundings } from './execution.ts';
 
@@ -24,20 +24,23 @@ interface Done {
   readonly files: readonly SourceFile[];
 }
 
-/** A run that is one work item, from its start to its end: a task that is no flow, or a flow that cannot be cut up. */
+/**
+ * A run that is one work item, from its start to its end: a task that is no flow. Executions of format 1 ran some flows
+ * so too, and are finished here.
+ */
 export class OneItem extends Execution {
-  readonly #errand: Part['errand'];
+  readonly #action: Action | undefined;
 
-  /** With no errand, the item is the pipeline's flow. */
-  constructor(name: string, start: Start, around: Surroundings, errand?: Part['errand']) {
+  /** With no action, the item is the pipeline's flow. */
+  constructor(name: string, start: Start, around: Surroundings, action?: Action) {
     super(name, start, around);
-    this.#errand = errand;
+    this.#action = action;
   }
 
   override async plan(): Promise<Next> {
     const ended = await this.files.outcome();
     if (ended) return toEnd(ended);
-    await this.files.settle<Order>('order', { start: this.start, readId: uniqueId() });
+
     return { next: 'load', round: 0, items: [0], concurrency: 1 };
   }
 
@@ -66,22 +69,14 @@ export class OneItem extends Execution {
   }
 
   async #work(): Promise<Done> {
-    const errand = this.#errand;
-    if (errand) return { outcome: await this.using({}, (context) => errand(context, this.#once())), files: [] };
+    const { limits, signal } = this.around;
+    if (this.#action) return { outcome: await this.#action({ limits, signal }, this.#once()), files: [] };
     const order = await this.files.get<Order>('order');
     if (!order) throw new RunError(`the plan of the work item is not in ${this.around.work}`);
-    const narrowing = await this.narrowing(order.start);
-    const files = new Map<string, SourceFile>();
-    const isSetAside = (file: SourceFile): boolean => {
-      const is = narrowing.isSetAside?.(file) === true;
-      if (!is) files.set(file.path, file);
-      return is;
-    };
-    const run = (context: Context): Promise<Outcome> => runWhole(context, order.readId);
-    const keepCounts: ContextOptions['keepCounts'] = async (counted) =>
-      (await this.files.settle('results/counted', { counted })).counted;
-    const outcome = await this.using({ narrowing: { ...narrowing, isSetAside }, keepCounts }, run, order.start);
-    return { outcome, files: [...files.values()] };
+    const options = { narrowing: await this.narrowing(order.start), runId: order.readId };
+    const summary = await this.using(options, runFlow, order.start);
+    const kept = await this.files.get<Pick<Summary, 'counted'>>('results/counted');
+    return { outcome: outcomeOf({ ...summary, counted: kept?.counted ?? summary.counted }), files: [] };
   }
 
   #once(): Once {
@@ -106,12 +101,4 @@ export class OneItem extends Execution {
       },
     };
   }
-}
-
-async function runWhole(context: Context, readId: string): Promise<Outcome> {
-  const { runGraph } = await import('../run/graph/run.ts');
-  if (context.pipeline.refills) await forgetEmptied(context);
-  const summary = await runGraph(context, readId);
-  const notice = `the flow is one work item, as ${whyOneItem(context.pipeline)}`;
-  return outcomeOf({ ...summary, notices: [...new Set([notice, ...summary.notices])] });
 }

@@ -1,7 +1,10 @@
 import { mapAtOnce } from '../at-once.ts';
 import { RunError } from '../errors.ts';
 import type { Outcome } from '../job/schedule.ts';
-import { type Item, type ItemResult, type Plan, type PlannedFile, RUN_FORMAT } from '../run/model.ts';
+import type { Unit } from '../ledger/unit.ts';
+import type { Flow } from '../pipeline/model.ts';
+import { type Item, type ItemResult, type Plan, RUN_FORMAT } from '../run/model.ts';
+import { upgradePlan, upgradeResult } from '../run/upgrade.ts';
 import type { Store } from '../storage/storage.ts';
 
 const AT_ONCE = 48;
@@ -16,14 +19,15 @@ export class RunFiles {
     this.#folder = `${work}/runs/${execution}`;
   }
 
-  plan(round: number): Promise<Plan | undefined> {
-    return this.get(`plan-${round}`);
+  async plan(round: number, flow: Flow): Promise<Plan | undefined> {
+    const stored = await this.get(`plan-${round}`);
+    return stored ? upgradePlan(stored, flow) : undefined;
   }
 
   /** The plan of the last round so far. */
-  async lastPlan(): Promise<Plan | undefined> {
+  async lastPlan(flow: Flow): Promise<Plan | undefined> {
     const round = await this.last('plan');
-    return round === undefined ? undefined : this.plan(round);
+    return round === undefined ? undefined : this.plan(round, flow);
   }
 
   /** The highest number of the files of a kind. */
@@ -34,8 +38,8 @@ export class RunFiles {
     return rounds.length > 0 ? Math.max(...rounds.map(Number)) : undefined;
   }
 
-  settlePlan(plan: Plan): Promise<Plan> {
-    return this.settle(`plan-${plan.round}`, plan);
+  async settlePlan(plan: Plan, flow: Flow): Promise<Plan> {
+    return upgradePlan(await this.settle(`plan-${plan.round}`, plan), flow);
   }
 
   /** Of two values of one name, the first to be stored is the one that counts. That one is returned. */
@@ -47,31 +51,41 @@ export class RunFiles {
   async putItems(plan: Plan): Promise<void> {
     const todo = new Set(plan.todo);
     if (todo.size === 0) return;
-    // An item must know whether it is the only one, as that one writes a file target whole.
-    const items = plan.items.length === 1 ? plan.items : [];
-    const common = { ...plan, files: [], failures: [], lost: [], restamped: [], todo: [], items };
+    // An item must know whether it is the only one for a target, as it then writes a file whole.
+    const items =
+      plan.items.some(({ loads }) => loads.join() !== plan.items[0].loads.join()) || plan.items.length === 1
+        ? plan.items
+        : [];
+    const common = { ...plan, units: [], failures: [], restamped: [], todo: [], items };
     await this.#put(`common-${plan.round}`, common);
     await mapAtOnce(
       plan.items.filter(({ id }) => todo.has(id)),
       AT_ONCE,
-      (item) => this.#put(`items/${item.id}`, { item, files: item.files.map((file) => plan.files[file]) }),
+      (item) => this.#put(`items/${item.id}`, { item, units: item.units.map((unit) => plan.units[unit]) }),
     );
   }
 
-  /** An item, with a plan that has that item's files alone. */
-  async item(round: number, id: number): Promise<{ plan: Plan; item: Item }> {
+  /** An item, with a plan that has that item's units alone. */
+  async item(round: number, id: number, flow: Flow): Promise<{ plan: Plan; item: Item }> {
     const [common, own] = await Promise.all([
       this.get<Plan>(`common-${round}`),
-      this.get<{ item: Item; files: PlannedFile[] }>(`items/${id}`),
+      this.get<{ item: Item; units: Unit[]; version: number }>(`items/${id}`),
     ]);
     if (!common || !own) throw new RunError(`the plan of work item ${id} is not in ${this.#folder}`);
-    const files: PlannedFile[] = [];
-    for (const [index, file] of own.item.files.entries()) files[file] = own.files[index];
-    return { plan: { ...common, files }, item: own.item };
+    if (common.version !== RUN_FORMAT || own.version !== RUN_FORMAT) {
+      const plan = await this.plan(round, flow);
+      const item = plan?.items.find((each) => each.id === id);
+      if (!plan || !item) throw new RunError(`the plan of work item ${id} is not in ${this.#folder}`);
+      return { plan, item };
+    }
+    const units: Unit[] = [];
+    for (const [index, unit] of own.item.units.entries()) units[unit] = own.units[index];
+    return { plan: { ...common, units }, item: own.item };
   }
 
-  result(id: number): Promise<ItemResult | undefined> {
-    return this.get(`results/${id}`);
+  async result(id: number): Promise<ItemResult | undefined> {
+    const stored = await this.get(`results/${id}`);
+    return stored ? upgradeResult(stored) : undefined;
   }
 
   /** Of two attempts of an item, the first to end is the one that counts. */
@@ -134,9 +148,9 @@ export function encode(value: object): Uint8Array {
 export async function readRunFile<T>(store: Pick<Store, 'get'>, path: string): Promise<T | undefined> {
   const bytes = await store.get(path);
   const value = bytes && JSON.parse(bytes.toString());
-  if (value && value.version !== RUN_FORMAT)
+  if (value && value.version !== RUN_FORMAT && value.version !== 1)
     throw new RunError(
-      `${path} has format ${value.version}, and this release reads format ${RUN_FORMAT}; upgrade Millrace`,
+      `${path} has format ${value.version}, and this release reads up to format ${RUN_FORMAT}; upgrade Millrace`,
     );
   return value;
 }

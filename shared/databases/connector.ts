@@ -13,6 +13,8 @@ export interface Connector {
   readonly syntax: Syntax;
   /** A connection is the path of a file, which one process has open at a time, and not the address of a server. */
   readonly isFile?: boolean;
+  /** A read may wait for the rows that another session has written and not committed. */
+  readonly readersWait?: boolean;
   /** Its targets take the `fastLoad` options. */
   readonly takesFastLoad?: boolean;
   /** For writing tables. */

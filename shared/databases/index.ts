@@ -22,3 +22,14 @@ export function sameDatabase(kind: DatabaseKind, a: string, b: string): boolean 
   });
   return first === second;
 }
+
+/** Where a table is, with its name as the database has resolved it. */
+export interface TableAddress {
+  readonly kind: DatabaseKind;
+  readonly connection: string;
+  readonly name: string;
+}
+
+export function sameTable(a: TableAddress, b: TableAddress): boolean {
+  return a.kind === b.kind && a.name === b.name && sameDatabase(a.kind, a.connection, b.connection);
+}

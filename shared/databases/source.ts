@@ -55,8 +55,10 @@ export interface Snapshot {
 /** What to read. In its SQL the relation is `r`. */
 export interface Selection {
   readonly relation: Relation;
-  /** All of its columns, as `describe` gave them. If they are no longer so, reading throws a `RunError`. */
+  /** Its columns, as `describe` gave them. If they are no longer so, reading throws a `RunError`. */
   readonly columns: readonly SourceColumn[];
+  /** They are only some of the columns of a table, in its order, and the others are not read. */
+  readonly isPartial?: boolean;
   readonly where?: string;
   /** What follows ORDER BY. It is given only with `tag`. */
   readonly order?: string;
@@ -139,4 +141,13 @@ export interface SourceDatabase {
   readonly random: string;
   /** What follows ORDER BY to give one row alone, after this many are skipped. */
   oneRowAfter(skipped: number): string;
+}
+
+/** Of the columns that a relation has now, those that must be as the selection has them. */
+export function selectedOf<T>(
+  { columns, isPartial }: Selection,
+  found: readonly T[],
+  nameOf: (column: T) => string,
+): T[] {
+  return found.filter((column) => !isPartial || columns.some(({ field }) => field.name === nameOf(column)));
 }

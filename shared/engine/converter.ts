@@ -6,90 +6,114 @@ import { fitToField, type Refuse } from '../buffer/fit.ts';
 import { takeRows } from '../buffer/select.ts';
 import { printOne } from '../buffer/text/print.ts';
 import { nameKey } from '../buffer/types.ts';
-import type { BadRow, Chain, Chained } from '../transforms/chain.ts';
+import type { BadRow, Chain, OwnStep } from '../transforms/chain.ts';
+import { copyRows, nullColumn } from '../transforms/holding.ts';
 import { type FlowField, LONGEST_VALUE, type Rows, through } from '../transforms/step.ts';
 import { encodeBlock, loadEncoder } from './encoders.ts';
-import type { Converted, Flow, Schema, TypedTask } from './flow.ts';
 import { carried, numbered, type Origins, originColumn } from './origins.ts';
-import { tally } from './tally.ts';
+import { emptyTally, tally } from './tally.ts';
+import type { Converted, Schema, Tally, Tree, TypedSegment } from './tree.ts';
+import { inputOf, isStraight } from './tree.ts';
 
-/** Takes rows that have types through a flow's steps, and gives them those of its schema. Each thread has its own. */
+const NO_ROWS: Rows = { rows: 0, columns: [] };
+
+/** Takes rows that have types through a tree's steps, and makes of them what each output wants. Each thread has its own. */
 export class Converter {
-  readonly #flow: Flow;
+  readonly #tree: Tree;
   readonly #chain: Chain | undefined;
-  readonly #encoder: Encoder | undefined;
+  readonly #encoders: readonly (Encoder | undefined)[];
 
-  static async open(flow: Flow, chain?: Chain): Promise<Converter> {
-    const { program, encoder } = flow;
-    const own =
-      chain ?? (program && (await (await import('../transforms/chain.ts')).Chain.compile(program, inputOf(flow))));
-    return new Converter(flow, own, encoder && (await loadEncoder(encoder)));
+  /** `own` makes a step that only the caller can. */
+  static async open(tree: Tree, own?: OwnStep): Promise<Converter> {
+    const { program, outputs } = tree;
+    const chain =
+      program && (await (await import('../transforms/chain.ts')).Chain.compile(program, inputOf(tree), own));
+    return new Converter(tree, chain, await Promise.all(outputs.map(({ encoder }) => encoder && loadEncoder(encoder))));
   }
 
-  private constructor(flow: Flow, chain: Chain | undefined, encoder: Encoder | undefined) {
-    this.#flow = flow;
+  private constructor(tree: Tree, chain: Chain | undefined, encoders: readonly (Encoder | undefined)[]) {
+    this.#tree = tree;
     this.#chain = chain;
-    this.#encoder = encoder;
+    this.#encoders = encoders;
+  }
+
+  emptyTally(unit: number): Tally {
+    return emptyTally(unit, this.#tree.outputs.length);
   }
 
   /** For rows that did not come as text. */
-  run(task: TypedTask, spare?: Uint8Array): Promise<Converted> {
-    const { buffer, above, skipped, orders } = task;
-    const { from: fields = [], input, schema, file = 0, firstOrder = 0, tracked } = this.#flow;
-    const known = tracked ? carried(buffer, fields, file) : numbered(buffer, fields, file, above);
-    const origins = { ...known, order: (row: number) => orders?.[row] ?? firstOrder + above + row };
-    const used = new Set((input ?? schema)?.columns.map((column) => 'key' in column && column.key));
-    const bad = (task.bad ?? []).flatMap(({ row, column, ...fault }): BadRow[] =>
-      used.has(nameKey(fields[column].name)) && !skipped?.[row]
+  run(segment: TypedSegment, spares: Uint8Array[] = []): Promise<Converted> {
+    const { buffer, above, skipped } = segment;
+    const { from: fields = [], input, unit = 0, path, firstOrder = 0, tracked } = this.#tree;
+    const known = tracked ? carried(buffer, fields, unit) : numbered(buffer, fields, unit, above);
+    const origins = { ...known, path, order: (row: number) => firstOrder + above + row };
+    const unused = new Set(input?.unused.map(({ key }) => key));
+    const bad = (segment.bad ?? []).flatMap(({ row, column, ...fault }): BadRow[] =>
+      !unused.has(nameKey(fields[column].name)) && !skipped?.[row]
         ? [this.#bad(row, { ...fault, column: fields[column].name })]
         : [],
     );
-    let rows = without(buffer, fields, skipped, bad);
-    if (input) rows = this.#fit(rows, fields, input, origins, bad).rows;
-    return this.finish(rows, origins, spare, bad, skipped);
+    const kept = without(buffer, fields, skipped, bad);
+    const { rows, rounded } = input ? this.#fit(kept, fields, input, origins, bad) : { rows: kept, rounded: 0 };
+    return this.finish(rows, origins, spares, { bad, skipped, rounded });
   }
 
-  /** For rows of the steps' input. The origins cover those that are `bad` or `skipped` too. */
+  /** For rows of the tree's input. The origins cover those that were found bad, or skipped, `before` too. */
   async finish(
     input: Rows,
     origins: Origins,
-    spare?: Uint8Array,
-    earlier: readonly BadRow[] = [],
-    skipped?: Uint8Array,
+    spares: Uint8Array[],
+    before: { bad: readonly BadRow[]; skipped?: Uint8Array; rounded: number } = { bad: [], rounded: 0 },
   ): Promise<Converted> {
-    const { schema, tracked = [] } = this.#flow;
-    const fields = this.#chain?.fields ?? inputOf(this.#flow);
-    const chained: Chained = (await this.#chain?.run(input, this.#encoder !== undefined)) ?? {
-      ...input,
-      bad: [],
-      sent: [],
-      counted: [],
-    };
-    const bad = [...earlier, ...chained.bad];
-    const onward = (rows: Rows, of: readonly FlowField[]): RowBuffer => ({
-      rows: rows.rows,
-      columns: [...rows.columns.slice(0, of.length), ...tracked.map((column) => originColumn(column, origins, rows))],
+    const { outputs, maxErrors } = this.#tree;
+    const chained = await this.#chain?.run(input);
+    const bad = [...before.bad, ...(chained?.bad ?? [])];
+    let { rounded } = before;
+    const taken = outputs.map(({ point, schema }, output): { rows: Rows; fields: readonly FlowField[] } => {
+      const rows = point === undefined ? input : (chained?.points.get(point) ?? NO_ROWS);
+      const fields = (point !== undefined && this.#chain?.fields.get(point)) || inputOf(this.#tree);
+      if (!schema || rows.rows === 0) return { rows, fields };
+      const refused: BadRow[] = [];
+      const fitted = this.#fit(rows, fields, schema, origins, refused);
+      for (const row of refused) bad.push({ ...row, output });
+      rounded += fitted.rounded;
+      return { rows: fitted.rows, fields: schema.columns.map(({ field }) => field) };
     });
-    const fitted =
-      schema && chained.rows > 0 ? this.#fit(chained, fields, schema, origins, bad) : { rows: chained, rounded: 0 };
-    const tallies = tally(
-      origins,
-      { ...chained, ...fitted.rows, from: fitted.rows.from, bad },
-      skipped,
-      this.#flow.maxErrors,
-    );
-    if (tallies.length > 0) tallies[0].rounded = fitted.rounded;
-    const failed = new Set(tallies.flatMap(({ file, fault }) => (fault ? file : [])));
-    const ofSchema = schema?.columns.map(({ field }) => field);
-    const gone = failed.size > 0 ? Uint8Array.from(origins.files, (file) => Number(failed.has(file))) : undefined;
-    const kept = fitted.rows.rows > 0 ? without(fitted.rows, ofSchema ?? fields, gone, []) : fitted.rows;
-    const sent = chained.sent.flatMap(({ branch, rows }) =>
-      rows.rows > 0 ? { branch, rows: plain(onward(rows, this.#chain?.branches.get(branch) ?? [])) } : [],
-    );
-    const { gave } = chained;
-    if (kept.rows === 0) return { tallies, gave, sent };
-    if (this.#encoder) return { tallies, gave, sent, block: encodeBlock(this.#encoder, kept, spare) };
-    return { tallies, gave, sent, rows: plain(schema ? kept : onward(kept, fields)) };
+
+    const fates = {
+      outputs: taken.map(({ rows }) => rows),
+      filtered: [
+        ...(chained?.dropped ?? []),
+        ...taken.flatMap(({ rows }, output) => (outputs[output].drops === 'filtered' ? rows : [])),
+      ],
+      counted: chained?.counted ?? [],
+      bad,
+      skipped: before.skipped,
+    };
+    const tallies = tally(origins, fates, maxErrors);
+    if (tallies.length > 0) tallies[0].rounded = rounded;
+    const failed = new Set<number>();
+    for (const { unit, rows } of tallies.filter(({ fault }) => fault)) {
+      failed.add(unit);
+      rows.fill(0);
+    }
+    const gone = failed.size > 0 ? Uint8Array.from(origins.units, (unit) => Number(failed.has(unit))) : undefined;
+
+    const batches = taken.map(({ rows: all, fields }, output) => {
+      const { drops, tracking } = outputs[output];
+      const kept = drops || all.rows === 0 ? NO_ROWS : without(all, fields, gone, []);
+      if (kept.rows === 0) return undefined;
+      const encoder = this.#encoders[output];
+      // Steps and the reader use their memory again, and outputs may share it.
+      const own =
+        encoder || isStraight(this.#tree) ? kept.columns.slice(0, fields.length) : copyRows(kept, fields).columns;
+      const buffer = {
+        rows: kept.rows,
+        columns: [...own, ...tracking.map((each) => originColumn(each, origins, kept))],
+      };
+      return encoder ? encodeBlock(encoder, buffer, spares.pop()) : plain(buffer);
+    });
+    return { tallies, batches, gave: chained?.gave };
   }
 
   /** Gives rows the columns of a schema. Those that it cannot hold are added to `bad`, and left out. */
@@ -102,10 +126,12 @@ export class Converter {
   ): { rows: Rows; rounded: number } {
     const { rows, from } = given;
     const places = new Map(fields.map(({ name }, place) => [nameKey(name), place]));
+    const unused = new Set(schema.unused.map(({ key }) => key));
     const refused = new Uint8Array(rows);
     let rounded = 0;
     const columns = schema.columns.map((column): Column => {
       if ('origin' in column) return originColumn(column, origins, given);
+      if (unused.has(column.key)) return nullColumn(column.field.type, rows);
       const place = places.get(column.key) ?? -1;
       const [source, { type }, { field }] = [given.columns[place], fields[place], column];
       const refuse: Refuse = (row, reason) => {
@@ -117,7 +143,8 @@ export class Converter {
       const read = convert(source, type, wanted, rows, schema.rules, refuse);
       const written = convert(read, wanted, field.type, rows, schema.rules, refuse);
       // Rounding changes values in place, and two columns may share theirs.
-      const own = this.#chain && rounds(field) ? ColumnBuilder.over(written.snapshot(rows), field.type) : written;
+      const own =
+        !isStraight(this.#tree) && rounds(field) ? ColumnBuilder.over(written.snapshot(rows), field.type) : written;
       rounded += fitToField(own, field, 0, rows, refuse);
       return own;
     });
@@ -131,13 +158,8 @@ export class Converter {
   }
 
   #bad(row: number, fault: BadRow['fault']): BadRow {
-    return { row, fault, fatal: this.#flow.maxErrors === undefined };
+    return { row, fault, fatal: this.#tree.maxErrors === undefined };
   }
-}
-
-/** The columns that a flow's steps are given. */
-export function inputOf({ input, from = [] }: Pick<Flow, 'input' | 'from'>): readonly FlowField[] {
-  return input?.columns.map((column) => ({ ...column.field, empty: 'key' in column && column.empty })) ?? from;
 }
 
 function rounds({ type, steps }: Field): boolean {

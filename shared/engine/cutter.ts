@@ -1,13 +1,15 @@
 import { bufferOf, SLACK } from '../buffer/column.ts';
 import { DataError, type Fault } from '../errors.ts';
 import { HEAD_BYTES, type Layout, type OpenOptions } from '../formats/format.ts';
-import type { Piece, Task } from './flow.ts';
 import { formatOf, openLayout } from './layout.ts';
 import type { Spares } from './pool.ts';
+import type { Piece, Segment } from './tree.ts';
 
 /** The most bytes of one record. */
 export const MAX_RECORD_BYTES = 64 << 20;
 export const RECORD_TOO_LONG = `has a row of more than ${MAX_RECORD_BYTES >> 20} MB; look for an unclosed quote or a wrong \`lineEnd\`, or set \`recordsAt\` if it is JSON`;
+class RecordTooLong extends DataError {}
+
 /** A format may want to see some way past a record before it cuts there. */
 const MOST_WINDOW = MAX_RECORD_BYTES + 2 * HEAD_BYTES;
 
@@ -27,23 +29,25 @@ export interface Input {
 }
 
 export interface Sizes {
-  /** About how many bytes of input make a task. It may change at any time. */
+  /** About how many bytes of input make a segment. It may change at any time. */
   readonly pieceBytes: number;
   /** The largest file of a layout that cannot be cut that is held whole. */
   readonly holdBytes: number;
 }
 
-/** What the cutter yields, in input order: a task, the layout of a file that it will cut, or a file that failed. */
+/** What the cutter yields, in input order: a segment, the layout of a file that it will cut, or a file that failed. */
 export type Cut =
-  Task | { readonly file: number; readonly layout: Layout } | { readonly file: number; readonly fault: Fault };
+  | Segment
+  | { readonly file: number; readonly layout: Layout }
+  | { readonly file: number; readonly fault: Fault; readonly isOfNextRecord: boolean };
 
-/** Memory for pieces of this many bytes in all, with the scratch space that a task needs. */
+/** Memory for pieces of this many bytes in all, with the scratch space that a segment needs. */
 export function taskMemory(bytes: number, spares: Spares): Uint8Array {
   const size = 2 * (bytes + 2 * SLACK);
   return spares.take(size) ?? new Uint8Array(size);
 }
 
-/** Packs small files into tasks, and cuts large ones into tasks where a record seems to start. */
+/** Packs small files into segments, and cuts large ones into segments where a record seems to start. */
 export class Cutter {
   readonly #options: OpenOptions;
   readonly #sizes: Sizes;
@@ -69,7 +73,7 @@ export class Cutter {
         if (!(error instanceof DataError)) throw error;
         this.#end = this.#start;
         if (this.#pieces.length > 0) yield this.#flush();
-        yield { file: input.file, fault: error.fault };
+        yield { file: input.file, fault: error.fault, isOfNextRecord: error instanceof RecordTooLong };
       }
     }
     if (this.#pieces.length > 0) yield this.#flush();
@@ -126,7 +130,7 @@ export class Cutter {
         }
         if (done && this.#end - this.#start <= window) break;
         const cut = format.guessCut(this.#memory, this.#start, this.#start + window, layout);
-        if (cut <= this.#start && window >= MOST_WINDOW) throw new DataError({ reason: RECORD_TOO_LONG });
+        if (cut <= this.#start && window >= MOST_WINDOW) throw new RecordTooLong({ reason: RECORD_TOO_LONG });
         window = cut <= this.#start ? Math.min(window * 2, MOST_WINDOW) : this.#sizes.pieceBytes;
         if (cut <= this.#start) continue;
         this.#pieces.push({ file, path, layout, start: this.#start, end: cut, last: false, final: false });
@@ -164,15 +168,15 @@ export class Cutter {
   }
 
   /** Hands out the pieces, and moves what is left of the current file to new memory. */
-  #flush(): Task {
-    const task = { memory: this.#memory, pieces: this.#pieces };
+  #flush(): Segment {
+    const segment = { memory: this.#memory, pieces: this.#pieces };
     const rest = this.#memory.subarray(this.#start, this.#end);
     this.#memory = bufferOf(taskMemory(Math.max(rest.length, 2 * this.#sizes.pieceBytes), this.#spares));
     this.#memory.set(rest);
     this.#pieces = [];
     this.#start = 0;
     this.#end = rest.length;
-    return task;
+    return segment;
   }
 }
 

@@ -1,7 +1,8 @@
 import { sizeOfRows } from '../buffer/column.ts';
 import type { EncoderSpec } from '../buffer/encoder.ts';
 import type { Policy } from '../pipeline/settings.ts';
-import type { Batch, Resources } from './pass.ts';
+import type { Resources } from './runtime.ts';
+import type { Batch } from './tree.ts';
 
 /** Where encoded rows go. */
 export interface Output {
@@ -45,17 +46,20 @@ export class Distributor {
     return this.#lanes.map((lane) => lane.rows);
   }
 
-  /** Resolves when the buffer is on its way, which may have to wait for earlier ones to be written. */
-  async deal(batch: Batch): Promise<void> {
+  /**
+   * Gives a buffer to the output at `place`, or else to the one that the policy chooses. Resolves to that place when the
+   * buffer is on its way, which may have to wait for earlier ones to be written.
+   */
+  async deal(batch: Batch, place?: number): Promise<number> {
     const { pool, budget, meter } = this.#resources;
     const filling = meter?.fillingOf(batch);
     meter?.dealt(filling?.reason ?? 'bytes');
-    let lane = this.#choose();
+    let lane = this.#choose(place);
     while (!lane && !this.#failure) {
       await new Promise<void>((resolve) => {
         this.#wake = resolve;
       });
-      lane = this.#choose();
+      lane = this.#choose(place);
     }
     if (!lane || this.#failure) throw this.#failure?.error;
     const chosen = lane;
@@ -82,6 +86,7 @@ export class Distributor {
       budget.give(cost);
       this.#wake?.();
     });
+    return this.#lanes.indexOf(chosen);
   }
 
   /** Waits until all that was dealt is written. */
@@ -97,12 +102,14 @@ export class Distributor {
     this.#failure ??= { error: undefined };
   }
 
-  #choose(): Lane | undefined {
+  #choose(place: number | undefined): Lane | undefined {
     const lanes = this.#lanes;
     const { pool, budget } = this.#resources;
-    if (budget.spent && lanes.some((lane) => lane.queued > 0) && this.#policy === 'round-robin') return undefined;
-    let lane = lanes[this.#turn];
-    if (this.#policy === 'round-robin') return lane.queued < BUSY + pool.size ? lane : undefined;
+    let lane = lanes[place ?? this.#turn];
+    if (place !== undefined || this.#policy === 'round-robin') {
+      const mustWait = budget.spent && lanes.some(({ queued }) => queued > 0);
+      return !mustWait && lane.queued < BUSY + pool.size ? lane : undefined;
+    }
     for (let step = 1; step < lanes.length; step++) {
       const other = lanes[(this.#turn + step) % lanes.length];
       if (other.queued < lane.queued) lane = other;

@@ -2,7 +2,7 @@ import { type RowBuffer, SLACK } from '../buffer/column.ts';
 import type { Encoder, EncoderModule, EncoderSpec } from '../buffer/encoder.ts';
 import { DATABASES } from '../databases/index.ts';
 import { WRITERS } from '../formats/index.ts';
-import type { Block } from './flow.ts';
+import type { Block } from './tree.ts';
 
 const ENCODERS: Readonly<Record<string, { encoder(): Promise<EncoderModule> }>> = { ...WRITERS, ...DATABASES };
 

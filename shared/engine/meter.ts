@@ -1,7 +1,8 @@
 import type { RowBuffer } from '../buffer/column.ts';
-import type { Block } from './flow.ts';
+import { highestByName } from './report.ts';
 import type { Sizer } from './sizer.ts';
 import type { CloseReason, Sample, Statistics } from './statistics.ts';
+import type { Block } from './tree.ts';
 
 const FIRST_SAMPLE_MS = 20;
 const MOST_SAMPLES = 128;
@@ -126,6 +127,15 @@ export class Meter {
 
   committed(rows: number): void {
     this.#commits.push(rows);
+  }
+
+  /** Does work whose steps see rows that they have seen before, so that the higher of the two counts stands. */
+  async overlapping<T>(work: () => Promise<T>): Promise<T> {
+    const before = this.#rowsAfter;
+    this.#rowsAfter = {};
+    return work().finally(() => {
+      this.#rowsAfter = highestByName([before, this.#rowsAfter]);
+    });
   }
 
   /** The input is read again. The time so far counts, and its rows do not. */

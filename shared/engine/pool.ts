@@ -2,8 +2,8 @@ import type { Worker } from 'node:worker_threads';
 import type { RowBuffer } from '../buffer/column.ts';
 import type { EncoderSpec } from '../buffer/encoder.ts';
 import { messageOf, RunError } from '../errors.ts';
-import type { Block, Converted, Flow, Task, TaskResult, TypedTask } from './flow.ts';
-import { type Job, type JobResult, JobRunner, movedWith, type Timed } from './jobs.ts';
+import { movedWith, type Reply, Runner, type Timed, type WorkRequest } from './runner.ts';
+import type { Block, Converted, Segment, SegmentResult, Tree, TypedSegment } from './tree.ts';
 
 declare global {
   /** Set by the build to where it put the worker. */
@@ -11,7 +11,7 @@ declare global {
 }
 
 interface Waiter {
-  resolve(result: JobResult): void;
+  resolve(result: Reply): void;
   reject(error: Error): void;
 }
 
@@ -22,7 +22,7 @@ interface Thread {
 }
 
 /** Spare memory beyond these is left to the garbage collector. */
-const MOST_SPARES = 16;
+const MOST_SPARES = 24;
 const LARGEST_SPARE = 16 << 20;
 
 /** Memory that is used again, since a collector that frees it late would let the process grow. */
@@ -39,13 +39,13 @@ export class Spares {
   }
 }
 
-/** Worker threads that read and encode. With none, jobs run on this thread. */
+/** Worker threads that read and encode. With none, requests run on this thread. */
 export class Pool {
   readonly inputs = new Spares();
   readonly blocks = new Spares();
   readonly #threads: Thread[] = [];
-  readonly #ids = new Map<Flow | EncoderSpec, number>();
-  readonly #local = { runner: new JobRunner(), knows: new Set<number>(), queue: Promise.resolve() as Promise<unknown> };
+  readonly #ids = new Map<Tree | EncoderSpec, number>();
+  readonly #local = { runner: new Runner(), knows: new Set<number>(), queue: Promise.resolve() as Promise<unknown> };
   #nextId = 0;
   #failure: Error | undefined;
 
@@ -53,7 +53,7 @@ export class Pool {
     return this.#threads.length;
   }
 
-  /** A job's time, as a share of the time of all threads. */
+  /** A request's time, as a share of the time of all threads. */
   share(ms: number): number {
     return ms / Math.max(1, this.size);
   }
@@ -62,46 +62,32 @@ export class Pool {
   grow(size: number): void {
     while (this.#threads.length < size) {
       const { Worker } = process.getBuiltinModule('node:worker_threads');
-      // Jobs make little garbage, and a young generation of the usual size would only add to the peak.
+      // Requests make little garbage, and a young generation of the usual size would only add to the peak.
       const options = { execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: 6 } };
       const worker = new Worker(new URL(globalThis.MILLRACE_WORKER ?? './worker.ts', import.meta.url), options);
       const thread: Thread = { worker, waiting: [], knows: new Set() };
-      worker.on('message', (result: JobResult) => thread.waiting.shift()?.resolve(result));
+      worker.on('message', (result: Reply) => thread.waiting.shift()?.resolve(result));
       worker.on('error', (error) => this.#fail(messageOf(error)));
       worker.on('exit', (code) => this.#fail(`it exited with status ${code}`));
       this.#threads.push(thread);
     }
   }
 
-  read(flow: Flow, task: Task): Promise<Timed<TaskResult>> {
-    const spare = flow.encoder && this.blocks.take();
-    return this.#run(flow, (id, first) => ({
-      id,
-      setup: first ? flow : undefined,
-      task,
-      spare,
-    })) as Promise<Timed<TaskResult>>;
+  read(tree: Tree, segment: Segment): Promise<Timed<SegmentResult>> {
+    return this.#run(tree, { segment, spares: this.#sparesFor(tree) });
   }
 
-  convert(flow: Flow, typed: TypedTask): Promise<Timed<Converted>> {
-    const spare = flow.encoder && this.blocks.take();
-    return this.#run(flow, (id, first) => ({
-      id,
-      setup: first ? flow : undefined,
-      typed,
-      spare,
-    })) as Promise<Timed<Converted>>;
+  convert(tree: Tree, typed: TypedSegment): Promise<Timed<Converted>> {
+    return this.#run(tree, { typed, spares: this.#sparesFor(tree) });
   }
 
   encode(spec: EncoderSpec, rows: RowBuffer): Promise<Timed<Block>> {
     const spare = this.blocks.take();
-    return this.#run(spec, (id, first) => ({ id, setup: first ? spec : undefined, rows, spare })) as Promise<
-      Timed<Block>
-    >;
+    return this.#run(spec, { rows, spares: spare ? [spare] : [] });
   }
 
-  /** Frees what the threads keep for a flow or an encoder. */
-  forget(setup: Flow | EncoderSpec): void {
+  /** Frees what the threads keep for a tree or an encoder. */
+  forget(setup: Tree | EncoderSpec): void {
     const id = this.#ids.get(setup);
     if (id === undefined) return;
     this.#ids.delete(setup);
@@ -114,7 +100,11 @@ export class Pool {
     await Promise.all(this.#threads.map(({ worker }) => worker.terminate()));
   }
 
-  #run(setup: Flow | EncoderSpec, make: (id: number, first: boolean) => Job): Promise<JobResult> {
+  #sparesFor({ outputs }: Tree): Uint8Array[] {
+    return outputs.map(({ encoder }) => encoder && this.blocks.take()).filter((spare) => spare !== undefined);
+  }
+
+  #run<Result>(setup: Tree | EncoderSpec, input: object): Promise<Result> {
     const id = this.#ids.get(setup) ?? this.#nextId++;
     this.#ids.set(setup, id);
     const thread = this.#threads.reduce<Thread | undefined>(
@@ -122,23 +112,23 @@ export class Pool {
       undefined,
     );
     const { knows } = thread ?? this.#local;
-    const job = make(id, !knows.has(id));
+    const request = { ...input, id, setup: knows.has(id) ? undefined : setup } as WorkRequest;
     knows.add(id);
-    const result = new Promise<JobResult>((resolve, reject) => {
+    const result = new Promise<Reply>((resolve, reject) => {
       if (this.#failure) {
         reject(this.#failure);
       } else if (thread) {
         thread.waiting.push({ resolve, reject });
-        thread.worker.postMessage(job, movedWith(job));
+        thread.worker.postMessage(request, movedWith(request));
       } else {
-        // Waiting a turn lets signals and finished writes in between jobs.
+        // Waiting a turn lets signals and finished writes in between requests.
         const turn = this.#local.queue.then(() => new Promise(setImmediate));
-        this.#local.queue = turn.then(() => this.#local.runner.run(job)).then(resolve, reject);
+        this.#local.queue = turn.then(() => this.#local.runner.run(request)).then(resolve, reject);
       }
     });
     // A pass that ends early never looks at the results that it asked for ahead.
     result.catch(() => {});
-    return result;
+    return result as Promise<Result>;
   }
 
   #fail(cause: string): void {

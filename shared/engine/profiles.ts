@@ -3,8 +3,8 @@ import { emptyProfile, mergeProfiles, observe, type Profile } from '../buffer/te
 import type { Spellings } from '../buffer/text/spellings.ts';
 import * as seen from '../buffer/text/traits.ts';
 import { type ColumnType, commonType, nameKey, TEXT } from '../buffer/types.ts';
-import type { ColumnProfile } from './flow.ts';
 import { slotCounts, slotName } from './row-reader.ts';
+import type { ColumnProfile } from './tree.ts';
 
 const NUMERIC = /^(int|float|decimal|number)/;
 

@@ -8,7 +8,7 @@ import { storeInt64 } from '../buffer/text/plain-loops.ts';
 import { nameKey, typeName } from '../buffer/types.ts';
 import { DataError, type Fault } from '../errors.ts';
 import { fillZeroes, unquoteEmpty } from './empty-cells.ts';
-import type { OriginColumn, Piece, Schema } from './flow.ts';
+import type { OriginColumn, Piece, Schema } from './tree.ts';
 import { TypedReader, watchType } from './typed-cells.ts';
 
 /** The name by which a slot is matched. */
@@ -40,10 +40,12 @@ export class RowReader {
   constructor(schema: Schema) {
     this.#schema = schema;
     this.buffer = new BufferBuilder(schema.columns.map((column) => column.field));
-    this.#columnByKey = new Map(
-      schema.columns.flatMap((column, index) => ('key' in column ? [[column.key, index]] : [])),
-    );
     this.#unused = new Map(schema.unused.map(({ key, reason }) => [key, reason]));
+    this.#columnByKey = new Map(
+      schema.columns.flatMap((column, index) =>
+        'key' in column && !this.#unused.has(column.key) ? [[column.key, index]] : [],
+      ),
+    );
     this.#readers = schema.columns.map((column) => {
       if ('origin' in column) return undefined;
       const reader = new ColumnReader(column.profile, schema.rules, column.wanted, schema.settled, column.strict);
@@ -145,11 +147,11 @@ function writeOrigin(
   at: number,
 ): void {
   column.open(at, at + cells.rows);
-  const path = origin === 'file' ? Buffer.from(piece.path) : undefined;
+  const path = origin === 'path' ? Buffer.from(piece.path) : undefined;
   for (let row = 0; row < cells.rows; row++) {
     const value = origin === 'line' ? line + cells.lines[row] + 1 : piece.file;
     if (path) column.setBytes(at + row, path);
-    else if (origin === 'text')
+    else if (origin === 'text' || origin === 'image')
       column.setBytes(at + row, cells.bytes.subarray(cells.rowStarts[row], cells.rowEnds[row]));
     else if (column.width === 4) column.view.setInt32((at + row) * 4, value, true);
     else storeInt64(column.view, (at + row) * 8, value);

@@ -1,56 +1,57 @@
 import { bufferOf } from '../buffer/column.ts';
 import type { Chained } from '../transforms/chain.ts';
 import type { Rows } from '../transforms/step.ts';
-import type { Tally } from './flow.ts';
 import type { Origins } from './origins.ts';
+import { stretchesOf } from './origins.ts';
+import type { Reject, Tally } from './tree.ts';
 
-/** What became of the rows of each file. It goes by stretches of one file's rows, as a buffer has few of those. */
-export function tally(
-  { files, line, text }: Origins,
-  result: Chained,
-  skipped: Uint8Array | undefined,
-  maxErrors = 0,
-): Tally[] {
-  const byFile = new Map<number, Tally>();
-  const of = (file: number): Tally => {
-    const found = byFile.get(file) ?? { file, read: 0, rows: 0, filtered: 0, rounded: 0, rejects: [], counted: {} };
-    byFile.set(file, found);
+/** Some of the rows that came of a buffer. Their `from` counts in that buffer. */
+type Among = Pick<Rows, 'rows' | 'from'>;
+
+/** What became of a buffer's rows. */
+export interface Fates extends Pick<Chained, 'bad' | 'counted'> {
+  readonly outputs: readonly Among[];
+  readonly filtered: readonly Among[];
+  /** A byte for each row, set where it was left out before all else. */
+  readonly skipped?: Uint8Array;
+}
+
+type Open = { -readonly [Key in keyof Tally]: Tally[Key] } & {
+  rows: number[];
+  rejects: Reject[];
+  counted: Record<string, number>;
+};
+
+export function emptyTally(unit: number, outputs: number): Open {
+  return { unit, read: 0, rows: Array(outputs).fill(0), filtered: 0, rounded: 0, rejects: [], counted: {} };
+}
+
+/** What became of the rows of each unit. It goes by stretches of one unit's rows, as most buffers have few of those. */
+export function tally({ units, line, text }: Origins, fates: Fates, maxErrors = 0): Open[] {
+  const { outputs, filtered, counted, bad, skipped } = fates;
+  const byUnit = new Map<number, Open>();
+  const of = (unit: number): Open => {
+    const found = byUnit.get(unit) ?? emptyTally(unit, outputs.length);
+    byUnit.set(unit, found);
     return found;
   };
-  const accounted = skipped?.slice() ?? new Uint8Array(files.length);
-  for (const { rows, from } of [result, ...result.sent.map((each) => each.rows)]) mark(accounted, rows, from);
-  for (const { row, fatal, fault } of result.bad.toSorted((a, b) => a.row - b.row)) {
-    const own = of(files[row]);
-    accounted[row] = 1;
+  for (const { row, fatal, fault, output } of bad.toSorted((a, b) => a.row - b.row)) {
+    const own = of(units[row]);
     if (fatal) own.fault ??= { ...fault, line: line(row) || undefined };
     else if (own.rejects.length <= maxErrors)
-      own.rejects.push({ ...fault, line: line(row), text: bufferOf(text(row)).toString() });
+      own.rejects.push({ ...fault, line: line(row), text: bufferOf(text(row)).toString(), output });
   }
-  const isAccounted = !accounted.includes(0);
-  for (let start = 0, end = 0; start < files.length; start = end) {
-    end = endOfStretch(files, start);
+  for (const [unit, start, end] of stretchesOf(units)) {
     const read = end - start - (skipped ? sum(skipped, start, end) : 0);
     if (read === 0) continue;
-    const own = of(files[start]);
-    const among = (rows: Pick<Rows, 'rows' | 'from'>): number => countBefore(rows, end) - countBefore(rows, start);
+    const own = of(unit);
+    const among = (rows: Among): number => countBefore(rows, end) - countBefore(rows, start);
     own.read += read;
-    own.rows += among(result);
-    own.filtered += isAccounted ? 0 : end - start - sum(accounted, start, end);
-    for (const counted of result.counted) own.counted[counted.name] = (own.counted[counted.name] ?? 0) + among(counted);
+    for (const [output, rows] of outputs.entries()) own.rows[output] += among(rows);
+    for (const rows of filtered) own.filtered += among(rows);
+    for (const rows of counted) own.counted[rows.name] = (own.counted[rows.name] ?? 0) + among(rows);
   }
-  return [...byFile.values()];
-}
-
-function mark(marks: Uint8Array, rows: number, from: Int32Array | undefined): void {
-  if (!from) marks.fill(1, 0, rows);
-  else for (let at = 0; at < rows; at++) marks[from[at]] = 1;
-}
-
-function endOfStretch(files: Int32Array, start: number): number {
-  const file = files[start];
-  let end = start + 1;
-  while (end < files.length && files[end] === file) end++;
-  return end;
+  return [...byUnit.values()];
 }
 
 function sum(marks: Uint8Array, start: number, end: number): number {
@@ -60,7 +61,7 @@ function sum(marks: Uint8Array, start: number, end: number): number {
 }
 
 /** How many rows came from input rows before this one. */
-function countBefore({ rows, from }: Pick<Rows, 'rows' | 'from'>, row: number): number {
+function countBefore({ rows, from }: Among, row: number): number {
   if (!from) return Math.min(rows, row);
   let [low, high] = [0, rows];
   while (low < high) {

@@ -8,8 +8,8 @@ import { ColumnReader, Misfit } from '../buffer/text/column-reader.ts';
 import { emptyProfile } from '../buffer/text/profile.ts';
 import { FAR } from '../buffer/text/traits.ts';
 import { type ColumnType, sameType, typeName } from '../buffer/types.ts';
-import type { ReadColumn, Schema } from './flow.ts';
 import { hasNanos, joinTypes } from './profiles.ts';
+import type { ReadColumn, Schema } from './tree.ts';
 
 export interface ToldColumn extends ReadColumn {
   /** Given where the column's type follows from those that files tell: the one that holds all seen so far. */

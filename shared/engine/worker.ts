@@ -1,15 +1,15 @@
 import { parentPort } from 'node:worker_threads';
-import { type Job, JobRunner, movedWith } from './jobs.ts';
+import { movedWith, Runner, type WorkRequest } from './runner.ts';
 
 // V8 throws away all optimised code when a thread first gives memory away. Now there is none to lose.
 const first = new ArrayBuffer(1);
 structuredClone(first, { transfer: [first] });
 
-const runner = new JobRunner();
+const runner = new Runner();
 let queue = Promise.resolve();
 
-// Jobs are answered in order. One that throws ends the thread, and with it the run.
-parentPort?.on('message', (message: Job | { readonly forget: number }) => {
+// Requests are answered in order. One that throws ends the thread, and with it the run.
+parentPort?.on('message', (message: WorkRequest | { readonly forget: number }) => {
   queue = queue.then(async () => {
     if ('forget' in message) return runner.forget(message.forget);
     const result = await runner.run(message);

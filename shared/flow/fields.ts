@@ -3,12 +3,10 @@ import type { Reading } from '../buffer/text/reading.ts';
 import { nameKey, sameType, TEXT } from '../buffer/types.ts';
 import type { TableColumn } from '../databases/database.ts';
 import { ConfigError, RunError, show } from '../errors.ts';
-import type { Shape } from '../run/model.ts';
-import type { Target } from '../targets/target.ts';
-import type { Inspected } from './shape.ts';
+import type { ColumnRules, Inspected, Shape } from './model.ts';
 
 interface Existing {
-  readonly target: Target;
+  readonly target: ColumnRules;
   readonly byName: Map<string, TableColumn>;
   readonly byKey: Map<string, TableColumn>;
 }

@@ -2,27 +2,16 @@ import { emptyProfile, type Profile } from '../buffer/text/profile.ts';
 import { type ReadingRules, settle } from '../buffer/text/reading.ts';
 import { DATE, MARKER, NUMBER, WORD } from '../buffer/text/traits.ts';
 import { type ColumnType, nameKey, TEXT, typeName } from '../buffer/types.ts';
-import type { TableColumn } from '../databases/database.ts';
-import type { SchemaColumn } from '../engine/flow.ts';
+import type { SchemaColumn } from '../engine/tree.ts';
 import type { ToldColumn } from '../engine/typed-cells.ts';
 import { ConfigError, show } from '../errors.ts';
 import { spellingOf } from '../formats/spelling-options.ts';
-import type { Pipeline } from '../pipeline/model.ts';
-import type { Source } from '../pipeline/settings.ts';
-import type { Evidence, Shape } from '../run/model.ts';
+import type { Flow, Load } from '../pipeline/model.ts';
+import type { SourceOptions } from '../pipeline/settings.ts';
 import type { ColumnSummary } from '../summary/summary.ts';
-import type { Target } from '../targets/target.ts';
 import { Fields } from './fields.ts';
+import type { Evidence, Inspected, Shape } from './model.ts';
 import { widen, widenTo, widenTold } from './widen.ts';
-
-/** A target as plan found it. */
-export interface Inspected {
-  readonly target: Target;
-  /** Undefined where the target takes its columns from the source. */
-  readonly columns?: readonly TableColumn[];
-  readonly primaryKey?: readonly string[];
-  readonly leastBatch?: number;
-}
 
 /** A column of the input, under the name that it is loaded as. */
 interface Found {
@@ -47,7 +36,7 @@ const UNSETTLED = {
 };
 
 /** The names that mark a first row as a header before any file is read. */
-export function expectedNames(source: Source, targets: readonly Inspected[]): string[] {
+export function expectedNames(source: SourceOptions, targets: readonly Inspected[]): string[] {
   const names = [
     ...source.columns.map(({ name }) => name),
     ...targets.flatMap(({ columns }) => columns?.map(({ field }) => field.name) ?? []),
@@ -56,8 +45,8 @@ export function expectedNames(source: Source, targets: readonly Inspected[]): st
 }
 
 /** Decides the run's columns. Declared types win, then an existing table's, then what the values show. */
-export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonly Inspected[]): Shape {
-  const { source, newColumns } = pipeline;
+export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, targets: readonly Inspected[]): Shape {
+  const { newColumns } = load;
   const rules: ReadingRules = {
     ...spellingOf(source),
     ...(!evidence.stepped && { emptyCells: source.emptyCells, extraDigits: source.extraDigits }),
@@ -73,7 +62,8 @@ export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonl
   const summaries: ColumnSummary[] = [];
   const unused: { key: string; reason?: string }[] = [];
   const notices: string[] = [];
-  const keys = keysOf(pipeline, targets, evidence);
+  const isHint = targets.some((target) => target.isHint);
+  const keys = keysOf(load, targets, evidence);
   for (const { key, name, profile: seen, declared, known, told, mixed, inferred, passes } of found) {
     const existing = fields.existing(name);
     if (typeof existing === 'string') {
@@ -82,10 +72,9 @@ export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonl
       continue;
     }
     const follows = !declared && !known && (!existing || fields.wasInferred(existing));
-    const typed =
-      follows && told ? widenTold(existing, told, seen, rules, targets[0].target, pipeline.mode) : undefined;
+    const typed = follows && told ? widenTold(existing, told, seen, rules, targets[0].target, load.mode) : undefined;
     const soft =
-      typed ?? (follows && existing ? widen(existing, seen, rules, targets[0].target, pipeline.mode) : undefined);
+      typed ?? (follows && existing ? widen(existing, seen, rules, targets[0].target, load.mode) : undefined);
     const profile = soft?.profile ?? seen;
     const wanted = soft ? soft.wanted : (declared ?? known ?? existing?.type);
     // Steps hand on what the source's values showed.
@@ -95,13 +84,13 @@ export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonl
     };
     const wider =
       known && inferred && existing && fields.wasInferred(existing)
-        ? widenTo(existing, known, targets[0].target, pipeline.mode)
+        ? widenTo(existing, known, targets[0].target, load.mode)
         : undefined;
     const field = fields.add(name, reading, soft?.field ?? wider ?? existing, keys.has(nameKey(name)));
     const leftToTable =
       (!known || passes !== undefined) &&
       !keys.has(nameKey(name)) &&
-      (pipeline.mode === 'upsert' || fields.hasDefault(field));
+      (load.mode === 'upsert' || fields.hasDefault(field));
     columns.push({
       field,
       key,
@@ -112,13 +101,14 @@ export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonl
       optional: leftToTable || undefined,
       empty: reading.open === 'empty' || undefined,
       passes,
+      made: (evidence.stepped && passes === undefined) || undefined,
     });
     summaries.push({
       name: field.name,
       type: typeName(field.type),
       from: declared ? 'declared' : existing && !soft && !wider ? 'target' : known && !inferred ? 'source' : 'inferred',
     });
-    if (existing && typeName(existing.type) !== typeName(field.type)) {
+    if (existing && !isHint && typeName(existing.type) !== typeName(field.type)) {
       fields.changes.push({ name: field.name, from: existing.type });
       notices.push(`column ${show(field.name)} was widened from ${typeName(existing.type)} to ${typeName(field.type)}`);
     }
@@ -135,28 +125,30 @@ export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonl
     if (!existing && nameKey(field.name) !== nameKey(name))
       notices.push(`column ${show(name)} is named ${show(field.name)}, as the database keeps no longer names`);
   }
-  for (const [origin, name, type] of [
-    ['file', source.fileColumn, TEXT],
-    ['line', source.lineColumn, { kind: 'int64' }],
+  for (const [origin, option, type] of [
+    ['path', 'fileColumn', TEXT],
+    ['line', 'lineColumn', { kind: 'int64' }],
   ] as const) {
+    const name = source[option];
     // After steps, such a column is one like the others.
     if (name === undefined || evidence.stepped || (found.length === 0 && targets.every((target) => !target.columns)))
       continue;
     const existing = fields.existing(name);
-    const kinds = origin === 'file' ? ['text'] : ['int32', 'int64'];
-    if (typeof existing === 'string') throw new ConfigError(`the ${origin}Column ${show(name)} ${existing}`);
+    const kinds = origin === 'path' ? ['text'] : ['int32', 'int64'];
+    if (typeof existing === 'string') throw new ConfigError(`the ${option} ${show(name)} ${existing}`);
     if (found.some((column) => nameKey(column.name) === nameKey(name)))
-      throw new ConfigError(`the ${origin}Column ${show(name)} is a column of the source too`);
+      throw new ConfigError(`the ${option} ${show(name)} is a column of the source too`);
     if (existing && !kinds.includes(existing.type.kind))
-      throw new ConfigError(`the ${origin}Column ${show(name)} must be of type ${kinds.join(' or ')}`);
+      throw new ConfigError(`the ${option} ${show(name)} must be of type ${kinds.join(' or ')}`);
     const field = fields.add(name, { type: existing?.type ?? type }, existing, keys.has(nameKey(name)));
     columns.push({ field, origin });
     summaries.push({ name: field.name, type: typeName(field.type), from: 'declared' });
   }
-  for (const { name, from } of fields.changes) if (!from) notices.push(`column ${show(name)} was added to the table`);
+  for (const { name, from } of fields.changes)
+    if (!from && !isHint) notices.push(`column ${show(name)} was added to the table`);
   const key = [...keys].flatMap(([wanted, name]) => {
     const column = columns.find(({ field }) => nameKey(field.name) === wanted);
-    const needed = pipeline.key.length > 0 || pipeline.mode === 'upsert';
+    const needed = load.key.length > 0 || load.mode === 'upsert';
     if (!column && needed && found.length > 0 && evidence.settled)
       throw new ConfigError(`the key ${show(name)} is not a column of the source`);
     return column ? [column.field.name] : [];
@@ -165,8 +157,8 @@ export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonl
   // What the sample lacks, or cannot settle, all of the input must.
   const needsScan =
     columns.some((column) => 'key' in column && column.strict) ||
-    (!whole && pipeline.mode === 'upsert') ||
-    (pipeline.commitRows !== undefined && summaries.some(({ from }) => from === 'inferred'));
+    (!whole && load.mode === 'upsert') ||
+    (load.commitRows !== undefined && summaries.some(({ from }) => from === 'inferred'));
   const knownNames = [
     ...new Set([...expectedNames(source, targets), ...(evidence.named ? found.map(({ key }) => key) : [])]),
   ];
@@ -175,6 +167,7 @@ export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonl
     columns: summaries,
     changes: fields.changes,
     key: whole ? key : [],
+    named: evidence.named,
     needsScan: needsScan && !evidence.settled,
     gathers: targets.some(({ leastBatch }) => leastBatch !== undefined) || undefined,
     knownNames,
@@ -184,8 +177,8 @@ export function shapeOf(pipeline: Pipeline, evidence: Evidence, targets: readonl
 }
 
 /** The key's columns by `nameKey`: those given, or else the primary key of the table or of the source. */
-function keysOf({ key, mode }: Pipeline, targets: readonly Inspected[], evidence: Evidence): Map<string, string> {
-  const own = targets[0].primaryKey ?? [];
+function keysOf({ key, mode }: Load, targets: readonly Inspected[], evidence: Evidence): Map<string, string> {
+  const own = targets[0]?.primaryKey ?? [];
   const names =
     mode === 'append' ? [] : key.length > 0 ? key : own.length > 0 || mode !== 'upsert' ? own : (evidence.key ?? []);
   if (mode === 'upsert' && names.length === 0)
@@ -194,7 +187,7 @@ function keysOf({ key, mode }: Pipeline, targets: readonly Inspected[], evidence
 }
 
 function byName(
-  source: Source,
+  source: SourceOptions,
   { profiles, stepped }: Evidence,
   targets: readonly Inspected[],
 ): { found: Found[]; width?: number } {
@@ -217,19 +210,25 @@ function byName(
 }
 
 /** Files with no header take their names from the declared columns, or else from the table's, in order. */
-function byPlace(
-  source: Source,
-  { profiles }: Evidence,
+export function namesByPlace(
+  source: SourceOptions,
   targets: readonly Inspected[],
-): { found: Found[]; width?: number } {
+): readonly { name: string; type?: ColumnType }[] | undefined {
   const added = [source.fileColumn, source.lineColumn].map((name) => name && nameKey(name));
   const table = targets
     .find(({ columns }) => columns)
     ?.columns?.filter(({ field, unwritable }) => !unwritable && !added.includes(nameKey(field.name)));
-  const numbered = (name: string): boolean => /^column\d+$/i.test(name);
-  const names =
-    source.columns.length > 0 ? source.columns : table?.map(({ field }) => ({ name: field.name, type: undefined }));
-  if (!names || names.some(({ name }) => numbered(name))) return byName(source, { profiles, settled: true }, targets);
+  const names = source.columns.length > 0 ? source.columns : table?.map(({ field }) => ({ name: field.name }));
+  return names?.some(({ name }) => /^column\d+$/i.test(name)) ? undefined : names;
+}
+
+function byPlace(
+  source: SourceOptions,
+  { profiles }: Evidence,
+  targets: readonly Inspected[],
+): { found: Found[]; width?: number } {
+  const names = namesByPlace(source, targets);
+  if (!names) return byName(source, { profiles, settled: true }, targets);
   const found = names.map(({ name, type }, index): Found => {
     const key = `column${index + 1}`;
     return {
@@ -243,9 +242,9 @@ function byPlace(
 }
 
 /** The column that has each row's file, by which its earlier rows are found. */
-export function fileColumnOf({ schema }: Shape, { source }: Pipeline): SchemaColumn | undefined {
-  const key = source.fileColumn === undefined ? undefined : nameKey(source.fileColumn);
+export function fileColumnOf({ schema }: Shape, { branches }: Flow): SchemaColumn | undefined {
+  const keys = branches.flatMap(({ source }) => source?.fileColumn ?? []).map(nameKey);
   return schema.columns.find((column) =>
-    'origin' in column ? column.origin === 'file' : key !== undefined && column.passes === key,
+    'origin' in column ? column.origin === 'path' : keys.includes(column.passes ?? ''),
   );
 }

@@ -6,7 +6,7 @@ import * as seen from '../buffer/text/traits.ts';
 import { type ColumnType, commonType, type Kind, MAX_DECIMAL_DIGITS, typeName } from '../buffer/types.ts';
 import { joinTypes } from '../engine/profiles.ts';
 import type { Mode } from '../pipeline/settings.ts';
-import type { Target } from '../targets/target.ts';
+import type { ColumnRules } from './model.ts';
 
 /** How a column whose type was once inferred is read now. */
 export interface Widening {
@@ -50,7 +50,7 @@ export function widen(
   existing: Field,
   found: Profile,
   rules: ReadingRules,
-  target: Target,
+  target: ColumnRules,
   mode: Mode,
 ): Widening | undefined {
   const { type } = existing;
@@ -88,7 +88,7 @@ export function widenTold(
   given: ColumnType,
   profile: Profile,
   rules: ReadingRules,
-  target: Target,
+  target: ColumnRules,
   mode: Mode,
 ): Widening & { told: ColumnType } {
   const shown = settle(profile, rules);
@@ -99,7 +99,7 @@ export function widenTold(
 }
 
 /** The same for a column that steps give as another type than last time. Undefined if it stays as it is. */
-export function widenTo(existing: Field, given: ColumnType, target: Target, mode: Mode): Field | undefined {
+export function widenTo(existing: Field, given: ColumnType, target: ColumnRules, mode: Mode): Field | undefined {
   const { type } = existing;
   const scale = Math.max(...[type, given].map((each) => (each.kind === 'decimal' ? each.scale : 0)));
   const common = given.kind === 'text' ? given : commonType(type, given);

@@ -5,30 +5,30 @@ import { parseTableName, quote } from '../databases/sql.ts';
 import { ConfigError } from '../errors.ts';
 import type { History, HistoryQuery, RunRecord } from '../ledger/entry.ts';
 import { ledgerTablesOf } from '../ledger/ledger.ts';
-import { flowsOf } from '../pipeline/flows.ts';
+import { loadsOf, onlyLoad } from '../pipeline/flows.ts';
 import { classify, isDatabaseFile } from '../pipeline/location.ts';
-import type { Pipeline } from '../pipeline/model.ts';
+import type { Flow, Load, Pipeline } from '../pipeline/model.ts';
 import type { DatabaseTarget } from '../pipeline/settings.ts';
 import { Context } from '../run/context.ts';
 import { rejectsTableSql } from '../targets/rejects.ts';
 
 /** The runs and files in the ledgers of a pipeline's targets, newest first. It writes nothing. */
 export async function historyOf(pipeline: Pipeline, query: HistoryQuery): Promise<History> {
-  const placesOf = ({ targets }: Pipeline): string[] =>
+  const placesOf = ({ targets }: Load): string[] =>
     targets.flatMap((target) =>
       target.kind === 'database' ? target.connection : target.kind === 'folder' ? target.path : [],
     );
   const isMissing = (place: string): boolean =>
     (classify(place) === 'file' || isDatabaseFile(classify(place))) && !existsSync(place);
-  const all = flowsOf(pipeline).loadings.filter((each) => placesOf(each).length > 0);
+  const all = loadsOf(pipeline).filter(({ load }) => placesOf(load).length > 0);
   if (all.length === 0) throw new ConfigError('Only a database or a folder keeps a ledger, and the target is neither.');
   // A later task may never have had its turn.
-  const found = all.filter((each) => !placesOf(each).some(isMissing));
-  if (found.length === 0) throw new ConfigError(`${placesOf(all[0]).find(isMissing)} does not exist.`);
+  const found = all.filter(({ load }) => !placesOf(load).some(isMissing));
+  if (found.length === 0) throw new ConfigError(`${placesOf(all[0].load).find(isMissing)} does not exist.`);
   const runs = new Map<string, RunRecord>();
-  for (const loading of found) {
-    await new Context(loading, { lookOnly: true }).use(async (context) => {
-      for (const { ledger } of await context.targets())
+  for (const { flow, load } of found) {
+    await new Context(onlyLoad(flow, load), { lookOnly: true }).use(async (context) => {
+      for (const { ledger } of (await context.targets()).all)
         for (const run of ledger ? (await context.retrying(() => ledger.history(query))).runs : [])
           runs.set(`${run.id} ${run.target}`, run);
     });
@@ -39,17 +39,18 @@ export async function historyOf(pipeline: Pipeline, query: HistoryQuery): Promis
 /** The SQL by which a DBA makes the ledgers of a pipeline's tables, and lets `role` load. It needs no connection. */
 export async function ledgerScript(pipeline: Pipeline, role: string | undefined): Promise<string> {
   const byConnection = new Map<string, { database: Database; statements: string[] }>();
-  for (const loading of flowsOf(pipeline).loadings) {
-    const [target] = loading.targets;
-    if (loading.targets.length > 1 || target.kind !== 'database') continue;
+  for (const { flow, load, target } of loadsOf(pipeline).flatMap((each) =>
+    each.load.targets.map((target) => ({ ...each, target })),
+  )) {
+    if (target.kind !== 'database') continue;
     const { database } = await DATABASES[target.database].database();
     const earlier = byConnection.get(target.connection)?.statements ?? [];
     byConnection.set(target.connection, {
       database,
-      statements: [...earlier, ...ledgerSql(database, loading, target, role)],
+      statements: [...earlier, ...ledgerSql(database, { ...flow, ...load }, target, role)],
     });
   }
-  if (byConnection.size === 0) throw new ConfigError('The target must be one database table.');
+  if (byConnection.size === 0) throw new ConfigError('The target must be a database table.');
   const scripts = [...byConnection].map(([connection, { database, statements }]) => {
     const title = byConnection.size > 1 ? `-- In ${database.display(connection).replace(/\s+/g, ' ')}\n` : '';
     return title + database.dialect.script([...new Set(statements)]);
@@ -59,7 +60,7 @@ export async function ledgerScript(pipeline: Pipeline, role: string | undefined)
 
 function ledgerSql(
   database: Database,
-  { rejects, mode, changedFiles }: Pipeline,
+  { rejects, mode, changedFiles }: Pick<Flow, 'rejects'> & Load,
   target: DatabaseTarget,
   role: string | undefined,
 ): string[] {

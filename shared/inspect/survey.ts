@@ -1,15 +1,12 @@
 import { type Reading, settle } from '../buffer/text/reading.ts';
 import { COMMA_MARK, DOT_MARK } from '../buffer/text/traits.ts';
-import type { ReadColumn } from '../engine/flow.ts';
+import type { ReadColumn } from '../engine/tree.ts';
 import type { ReadOptions } from '../formats/read-options.ts';
-import type { Pipeline } from '../pipeline/model.ts';
+import type { Flow } from '../pipeline/model.ts';
 import type { Spelling } from '../pipeline/settings.ts';
 import { Context } from '../run/context.ts';
-import { without } from '../run/model.ts';
-import { inspect, plan, shapeFor } from '../run/plan.ts';
+import { goodUnits, plan, shapesFor } from '../run/plan.ts';
 import { describeFailures, fileNotices } from '../run/summarise.ts';
-import { textBytes } from '../sources/files/list.ts';
-import { scan } from '../sources/files/scan.ts';
 import type { Failure } from '../summary/summary.ts';
 import { workedOut } from './layout.ts';
 
@@ -25,14 +22,15 @@ export interface Survey {
 }
 
 /** Reads a source to its end, and writes nothing. */
-export async function survey(pipeline: Pipeline): Promise<Survey> {
-  const context = new Context({ ...pipeline, reload: true, itemBytes: undefined }, { lookOnly: true });
+export async function survey(flow: Flow): Promise<Survey> {
+  const context = new Context({ ...flow, reload: true }, { lookOnly: true });
   try {
     const planned = await plan(context);
-    context.pool.grow(context.workersFor(textBytes(planned.files)));
-    const scanned = await scan(context, planned, { files: without(planned.files.keys(), planned.failures) });
-    const evidence = { ...planned.evidence, profiles: scanned.profiles, settled: true };
-    const { schema, notices } = await shapeFor(context, { ...planned, evidence }, await inspect(context));
+    const [source] = await context.sources();
+    const scanned = await source.scan?.(planned.units, { units: goodUnits(planned, 0) }, planned.shapes.sources[0]);
+    if (!scanned) throw new Error('only files can be surveyed');
+    const evidence = [{ ...planned.evidence[0], profiles: scanned.profiles, settled: true }];
+    const [{ schema, notices }] = (await shapesFor(context, { ...planned, evidence })).sources;
     const columns = schema.columns
       .filter((column): column is ReadColumn => 'key' in column)
       .map(({ field, profile, wanted }) => ({
@@ -41,8 +39,8 @@ export async function survey(pipeline: Pipeline): Promise<Survey> {
         reading: settle(profile, schema.rules, wanted),
       }));
     const marked = columns.filter(({ profile }) => profile.traits & (DOT_MARK | COMMA_MARK));
-    const { agreed, varying } = workedOut(scanned.pass);
-    const noticed = [...scanned.pass.files.keys()].map((file) => ({ file, notices: scanned.pass.noticesOf(file) }));
+    const { agreed, varying } = workedOut(scanned.reports.values());
+    const noticed = [...scanned.reports.keys()].map((unit) => ({ unit, notices: scanned.noticesOf(unit) }));
     return {
       options: {
         ...agreed,
@@ -52,7 +50,7 @@ export async function survey(pipeline: Pipeline): Promise<Survey> {
       varying,
       columns: columns.map(({ name, reading }) => ({ name, reading })),
       failures: describeFailures(planned, [...planned.failures, ...scanned.failures]),
-      notices: [...planned.notices, ...notices, ...fileNotices(planned, noticed)],
+      notices: [...planned.notices, ...notices, ...fileNotices(planned.units, noticed)],
     };
   } finally {
     await context.close();

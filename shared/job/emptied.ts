@@ -1,17 +1,20 @@
 import { ConnectionFailed } from '../databases/database.ts';
-import { flowsOf } from '../pipeline/flows.ts';
-import type { Context } from '../run/context.ts';
+import { loadsOf, onlyLoad } from '../pipeline/flows.ts';
+import type { Pipeline } from '../pipeline/model.ts';
+import { Context, type ContextOptions } from '../run/context.ts';
+import { onlyFlow } from './schedule.ts';
 
 /** Has the ledger stop counting what was loaded into those of the pipeline's tables that are now empty. */
-export async function forgetEmptied(context: Context): Promise<void> {
+export async function forgetEmptied(pipeline: Pipeline, options: ContextOptions): Promise<void> {
   const seen = new Set<string>();
-  for (const flow of flowsOf(context.pipeline).loadings) {
-    const tables = flow.targets.flatMap((each) => (each.kind === 'database' ? [[each.connection, each.table]] : []));
+  for (const { flow, load } of loadsOf(pipeline)) {
+    const tables = load.targets.flatMap((each) => (each.kind === 'database' ? [[each.connection, each.table]] : []));
     const key = JSON.stringify(tables);
-    if (tables.length === 0 || tables.length < flow.targets.length || flow.source.database?.tables || seen.has(key))
-      continue;
+    if (tables.length === 0 || tables.length < load.targets.length || !onlyFlow(flow) || seen.has(key)) continue;
     seen.add(key);
-    await context.fork(flow).use((own) => own.retrying(() => forgetIn(own)).catch(unlessShut));
+    await new Context(onlyLoad(flow, load), options).use((context) =>
+      context.retrying(() => forgetIn(context)).catch(unlessShut),
+    );
   }
 }
 
@@ -21,8 +24,8 @@ function unlessShut(error: unknown): void {
 }
 
 async function forgetIn(context: Context): Promise<void> {
-  const targets = await context.targets();
+  const { all: targets } = await context.targets();
   // Tables that buffers are dealt to share each file, and one of them may well have been dealt nothing.
   for (const target of targets.length > 1 ? targets : []) if ((await target.count?.()) !== 0) return;
-  for (const { ledger } of targets) await ledger?.forgetIfEmpty?.();
+  for (const target of targets) await target.forgetIfEmpty?.();
 }

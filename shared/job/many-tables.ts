@@ -1,21 +1,26 @@
 import { quoteTable } from '../databases/sql.ts';
-import type { Pipeline } from '../pipeline/model.ts';
+import { MAIN, mapBranches } from '../pipeline/flows.ts';
+import type { Flow, Load } from '../pipeline/model.ts';
 import type { Mode, TableOverride } from '../pipeline/settings.ts';
 import { addUp } from '../summary/merge.ts';
 import type { Summary, TableSummary } from '../summary/summary.ts';
-import type { Outcome, Outcomes, Part, Programme } from './schedule.ts';
+import type { Outcome, Outcomes, Part, Schedule } from './schedule.ts';
 import type { Agenda } from './table-list.ts';
+import { intoOf } from './table-list.ts';
 
 /**
  * Loads each table once its parents have loaded. A replace cannot delete rows that the children still refer to, so
  * such a parent is first upserted (`keep`), and replaced once its children have been (`again`).
  */
-export class ManyTables implements Programme {
-  readonly #pipeline: Pipeline;
+export class ManyTables implements Schedule {
+  readonly #flow: Flow;
+  readonly #resuming: (runId: string) => string;
   readonly #agenda: Agenda;
 
-  constructor(pipeline: Pipeline, agenda: Agenda) {
-    this.#pipeline = pipeline;
+  /** `resuming` says how a user names the run to resume. */
+  constructor(flow: Flow, agenda: Agenda, resuming = (runId: string): string => `--resume ${runId}`) {
+    this.#flow = flow;
+    this.#resuming = resuming;
     this.#agenda = agenda;
   }
 
@@ -50,7 +55,8 @@ export class ManyTables implements Programme {
     });
     const named = outcomes.map((outcome, index) => ({ name: quoteTable(tables[index].table), ...outcome }));
     const total = addUp(runId, startedAt, named);
-    const rerun = total.failures.length > 0 ? [`--resume ${runId} loads only the tables that this run did not`] : [];
+    const rerun =
+      total.failures.length > 0 ? [`${this.#resuming(runId)} loads only the tables that this run did not`] : [];
     return {
       ...total,
       notices: [...total.notices, ...rerun],
@@ -68,35 +74,44 @@ export class ManyTables implements Programme {
   }
 
   #part(index: number, id: string, forced?: Mode): Part {
-    const pipeline = this.#pipeline;
-    const { source } = pipeline;
-    const { table, into, overrides } = this.#agenda.tables[index];
-    if (!source.database?.tables) throw new Error('the pipeline has no tables');
+    const flow = this.#flow;
+    const [{ source }] = flow.branches;
+    const listed = this.#agenda.tables[index];
+    if (!source.database?.tables) throw new Error('the flow has no tables');
     const { tables, ...database } = source.database;
-    const merged: TableOverride = Object.assign({}, ...overrides.map((place) => tables.overrides[place]));
-    const { pattern, into: _, mode = pipeline.mode, key = pipeline.key, columns = [], ...options } = merged;
+    const merged: TableOverride = Object.assign({}, ...listed.overrides.map((place) => tables.overrides[place]));
+    const { pattern, into: _, mode, key, columns = [], ...options } = merged;
     const resume = `${this.#agenda.runId}${forced ? ` (${forced})` : ''}`;
-    return {
-      id,
-      pipeline: {
-        ...pipeline,
-        source: {
-          ...source,
-          columns,
-          database: { ...database, ...options, table: quoteTable(table), resume, counts: true },
-        },
-        targets: pipeline.targets.map((target) =>
-          target.kind === 'database'
-            ? { ...target, table: into }
-            : target.kind === 'stdout'
-              ? target
-              : { ...target, path: `${target.path}/${into}` },
-        ),
-        mode: forced ?? mode,
-        reload: pipeline.reload || forced !== undefined,
-        key,
-      },
+    const own = {
+      ...source,
+      columns,
+      database: { ...database, ...options, table: quoteTable(listed.table), resume, counts: true },
     };
+    const first = flow.branches.find(({ load }) => load)?.load;
+    // The overrides are those of the first load.
+    const modeOf = (load: Load): Mode => (load === first && mode) || load.mode;
+
+    const loadOf = (load: Load): Load => ({
+      ...load,
+      mode: forced ?? modeOf(load),
+      key: (load === first && key) || load.key,
+      targets: load.targets.map((target) => {
+        const into =
+          target === first?.targets[0]
+            ? listed.into
+            : intoOf(database.kind, target, listed, load === first ? merged.into : undefined);
+        if (target.kind === 'database') return { ...target, table: target.table || into };
+        return target.kind === 'stdout' ? target : { ...target, path: `${target.path}/${into}` };
+      }),
+    });
+    // The other loads get the table's rows once, when it is replaced.
+    const isKept = (load: Load): boolean =>
+      modeOf(load) === 'replace' && load.targets.every(({ kind }) => kind === 'database');
+    const changed = mapBranches(flow, ({ name, load }) => ({
+      ...(name === MAIN && { source: own }),
+      load: load && (!forced || isKept(load)) ? loadOf(load) : undefined,
+    }));
+    return { id, flow: { ...changed, reload: flow.reload || forced !== undefined } };
   }
 }
 

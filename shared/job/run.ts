@@ -1,58 +1,62 @@
 import { MillraceError } from '../errors.ts';
-import { uniqueId } from '../ids.ts';
-import { isGraph } from '../pipeline/flows.ts';
-import type { Pipeline } from '../pipeline/model.ts';
-import { Context, type ContextOptions } from '../run/context.ts';
-import { AT_ONCE, runOne } from '../run/run-flow.ts';
+import type { Flow, Pipeline } from '../pipeline/model.ts';
+import type { ContextOptions } from '../run/context.ts';
+import { Context } from '../run/context.ts';
+import { AT_ONCE, runFlow } from '../run/run-flow.ts';
 import type { Summary } from '../summary/summary.ts';
 import { onceInMemory } from './once.ts';
-import { agendaOf, hasParts, type Outcome, outcomeOf, type Part, programmeOf } from './schedule.ts';
+import type { Outcome, Part } from './schedule.ts';
+import { agendaOf, onlyFlow, outcomeOf, scheduleOf } from './schedule.ts';
 
-/** Runs plan, load and commit in this process. */
+/** Runs a pipeline in this process. */
 export async function runPipeline(pipeline: Pipeline, options: ContextOptions = {}): Promise<Summary> {
-  return new Context(pipeline, options).use(hasParts(pipeline) ? runParts : runFlow);
-}
-
-async function runFlow(context: Context): Promise<Summary> {
-  if (context.pipeline.refills) await (await import('./emptied.ts')).forgetEmptied(context);
-  return isGraph(context.pipeline)
-    ? (await import('../run/graph/run.ts')).runGraph(context, uniqueId())
-    : runOne(context);
-}
-
-async function runParts(context: Context): Promise<Summary> {
-  const programme = await programmeOf(context.pipeline, await agendaOf(context));
-  await context.disconnect();
+  const flow = onlyFlow(pipeline);
+  if (flow) return runOwnFlow(new Context(flow, options));
+  const schedule = await scheduleOf(pipeline, await agendaOf(pipeline, options));
+  // Many tables are read side by side, and share threads and memory. Tasks run alone, each with settings of its own.
+  const shared = new Map<string, Context>();
+  const contextOf = (own: Flow): Context => {
+    if (!own.branches[0].source.database?.counts) return new Context(own, options);
+    const first = shared.get(own.name) ?? new Context(own, options);
+    shared.set(own.name, first);
+    return first.fork(own);
+  };
   const ended = new Map<string, Outcome>();
   const running = new Map<string, Promise<void>>();
+  const runPart = async (part: Part): Promise<Outcome> => {
+    try {
+      return await (part.action
+        ? part.action(options, onceInMemory())
+        : runOwnFlow(contextOf(part.flow)).then(outcomeOf));
+    } catch (error) {
+      if (!(error instanceof MillraceError)) throw error;
+      return { error: { name: error.name, cause: error.message } };
+    }
+  };
   try {
     for (;;) {
-      context.signal?.throwIfAborted();
-      for (const part of programme.ready(ended)) {
+      options.signal?.throwIfAborted();
+      for (const part of schedule.ready(ended)) {
         const { id } = part;
         if (running.has(id) || running.size >= AT_ONCE) continue;
-        const ending = runPart(context, part).then((outcome) => {
+        const ending = runPart(part).then((outcome) => {
           ended.set(id, outcome);
           running.delete(id);
         });
         running.set(id, ending);
       }
-      if (running.size === 0) return programme.summary(ended);
+      if (running.size === 0) return schedule.summary(ended);
       await Promise.race(running.values());
     }
   } finally {
     await Promise.allSettled(running.values());
+    await Promise.all([...shared.values()].map((context) => context.close()));
   }
 }
 
-async function runPart(whole: Context, { pipeline, errand }: Part): Promise<Outcome> {
-  // Tasks run one at a time, and each may have settings of its own for threads and memory.
-  const isAlone = whole.pipeline.tasks !== undefined && !pipeline.source.database?.counts;
-  const context = isAlone ? new Context(pipeline, whole.options) : whole.fork(pipeline);
-  try {
-    return await context.use((own) => (errand ? errand(own, onceInMemory()) : runFlow(own).then(outcomeOf)));
-  } catch (error) {
-    if (!(error instanceof MillraceError)) throw error;
-    return { error: { name: error.name, cause: error.message } };
-  }
+function runOwnFlow(context: Context): Promise<Summary> {
+  return context.use(async ({ flow, options }) => {
+    if (flow.refills) await (await import('./emptied.ts')).forgetEmptied(flow, options);
+    return runFlow(context);
+  });
 }

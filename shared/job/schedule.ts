@@ -1,12 +1,11 @@
 import type { Variable } from '../expressions/expression.ts';
 import { uniqueId } from '../ids.ts';
-import type { Pipeline } from '../pipeline/model.ts';
-import type { Context } from '../run/context.ts';
-import type { Summary } from '../summary/summary.ts';
+import type { Flow, Pipeline } from '../pipeline/model.ts';
+import { retrying } from '../retry.ts';
+import type { ContextOptions } from '../run/context.ts';
+import type { RunOptions, Summary } from '../summary/summary.ts';
 import type { Once } from './once.ts';
 import type { Agenda } from './table-list.ts';
-
-export type { Agenda };
 
 /** How a run ended. It is plain JSON. */
 export interface Outcome {
@@ -24,36 +23,37 @@ export function outcomeOf(summary: Summary): Outcome {
   return { summary, error: summary.failures[0] && { name: 'FilesFailed', cause: summary.failures[0].message } };
 }
 
-/** One of the runs that a pipeline is made of. */
-export interface Part {
+/** One of the runs that a pipeline is made of: a flow, or some other action. */
+export type Part = {
   /** Fit for a file's name. */
   readonly id: string;
-  readonly pipeline: Pipeline;
-  /** What is done in place of loading the pipeline. It may be called again, or twice at once. */
-  readonly errand?: (context: Context, once: Once) => Promise<Outcome>;
-}
+} & ({ readonly flow: Flow; readonly action?: undefined } | { readonly flow?: undefined; readonly action: Action });
+
+/** It may be called again, or twice at once. */
+export type Action = (options: ContextOptions, once: Once) => Promise<Outcome>;
 
 export type Outcomes = ReadonlyMap<string, Outcome>;
 
 /** Several runs, some of which wait for others. It keeps no state, so that any process can go on with it. */
-export interface Programme {
+export interface Schedule {
   /** The parts that have not ended and wait for no other. There are none once all is done. */
   ready(ended: Outcomes): Part[];
   summary(ended: Outcomes): Summary;
 }
 
-export function hasParts({ source, tasks }: Pipeline): boolean {
-  return tasks !== undefined || source.database?.tables !== undefined;
+/** The flow of a pipeline that is one run. Undefined if it has parts: tasks, or many tables. */
+export function onlyFlow(pipeline: Pipeline): Flow | undefined {
+  return pipeline.kind === 'flow' && !pipeline.branches[0].source.database?.tables ? pipeline : undefined;
 }
 
 /** Finds what the parts will be. The result is plain JSON. */
-export async function agendaOf(context: Context): Promise<Agenda> {
-  if (context.pipeline.tasks) return { runId: uniqueId(), startedAt: Date.now(), tables: [] };
+export async function agendaOf(pipeline: Pipeline, options: RunOptions): Promise<Agenda> {
+  if (pipeline.kind === 'job') return { runId: uniqueId(), startedAt: Date.now(), tables: [] };
   const { listTables } = await import('./table-list.ts');
-  return context.retrying(() => listTables(context));
+  return retrying(() => listTables(pipeline), options);
 }
 
-export async function programmeOf(pipeline: Pipeline, agenda: Agenda): Promise<Programme> {
-  if (pipeline.tasks) return new (await import('./task-list.ts')).TaskList(pipeline, pipeline.tasks, agenda);
+export async function scheduleOf(pipeline: Pipeline, agenda: Agenda): Promise<Schedule> {
+  if (pipeline.kind === 'job') return new (await import('./task-list.ts')).TaskList(pipeline, agenda);
   return new (await import('./many-tables.ts')).ManyTables(pipeline, agenda);
 }

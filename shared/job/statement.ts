@@ -1,5 +1,5 @@
 import { nameKey } from '../buffer/types.ts';
-import type { Connection, Database } from '../databases/database.ts';
+import type { Connection } from '../databases/database.ts';
 import { MissingRight } from '../databases/database.ts';
 import { DATABASES } from '../databases/index.ts';
 import type { Statement } from '../databases/source.ts';
@@ -8,10 +8,10 @@ import type { Statements } from '../databases/statements.ts';
 import { RunError, TransientError } from '../errors.ts';
 import type { Variable } from '../expressions/expression.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import { flowsOf } from '../pipeline/flows.ts';
-import type { SqlTask } from '../pipeline/model.ts';
+import { loadsOf } from '../pipeline/flows.ts';
+import type { Job, SqlTask } from '../pipeline/model.ts';
 import { patiently } from '../retry.ts';
-import type { Context } from '../run/context.ts';
+import type { ContextOptions } from '../run/context.ts';
 import { TableAccess } from '../targets/table/access.ts';
 import { IN_DOUBT, type Once } from './once.ts';
 import type { Outcome } from './schedule.ts';
@@ -25,15 +25,16 @@ type Values = NonNullable<Outcome['values']>;
 
 /** One SQL task of one run. `run` may be called again, or twice at once, and the SQL takes effect once at the most. */
 export class StatementRun {
-  readonly #context: Context;
+  readonly #job: Job;
+  readonly #options: ContextOptions;
   readonly #task: SqlTask;
   readonly #runId: string;
   readonly #once: Once;
   #reached = false;
 
-  /** The context is that of the whole pipeline. */
-  constructor(context: Context, task: SqlTask, runId: string, once: Once) {
-    this.#context = context;
+  constructor(job: Job, options: ContextOptions, task: SqlTask, runId: string, once: Once) {
+    this.#job = job;
+    this.#options = options;
     this.#task = task;
     this.#runId = runId;
     this.#once = once;
@@ -41,7 +42,7 @@ export class StatementRun {
 
   async run(): Promise<Outcome> {
     const { database: kind, connection, statement, transaction } = this.#task;
-    const { signal, pipeline } = this.#context;
+    const [{ signal }, job] = [this.#options, this.#job];
     const earlier = await this.#once.claimed();
     if (earlier) return earlier;
     const [{ database }, { statements }] = await Promise.all([
@@ -49,7 +50,7 @@ export class StatementRun {
       DATABASES[kind].statements(),
     ]);
     const list = statementsOf(statement, statements);
-    const options = { readOnly: false, idleSeconds: pipeline.leaseSeconds, stallSeconds: pipeline.stallSeconds };
+    const options = { readOnly: false, idleSeconds: job.leaseSeconds, stallSeconds: job.stallSeconds };
     const session = await patiently(database.connect(connection, options), this.#reached);
     this.#reached = true;
     const stop = (): void => void session.close();
@@ -58,8 +59,8 @@ export class StatementRun {
       signal?.throwIfAborted();
       const work = (): Promise<Values> => this.#execute(session, statements, list);
       if (!(transaction ?? !list.some(({ text }) => statements.commits(text))))
-        return await this.#claimed(session, this.#context.options.limits?.seconds ?? 0, work);
-      const ledger = await this.#ledger(database);
+        return await this.#claimed(session, this.#options.limits?.seconds ?? 0, work);
+      const ledger = await this.#ledger();
       if (ledger) return await this.#marked(session, ledger, work);
       await session.begin();
       const values = await work();
@@ -92,7 +93,7 @@ export class StatementRun {
       (values): Outcome => ({ values }),
       (error: Error): Outcome => {
         const isRefusal =
-          error instanceof RunError && !(error instanceof TransientError) && !this.#context.signal?.aborted;
+          error instanceof RunError && !(error instanceof TransientError) && !this.#options.signal?.aborted;
         return {
           error: { name: 'RunError', cause: isRefusal ? error.message : `${error.message}; ${IN_DOUBT.cause}` },
         };
@@ -120,15 +121,16 @@ export class StatementRun {
   }
 
   /** That of a table which the pipeline loads over the same connection. No other database is given one. */
-  async #ledger(database: Database): Promise<Ledger | undefined> {
-    if (!this.#context.options.limits) return undefined;
-    const [access] = flowsOf(this.#context.pipeline).loadings.flatMap((flow) =>
-      flow.targets.flatMap((target) =>
+  async #ledger(): Promise<Ledger | undefined> {
+    if (!this.#options.limits) return undefined;
+    const [open] = loadsOf(this.#job).flatMap(({ flow, load }) =>
+      load.targets.flatMap((target) =>
         target.kind === 'database' && target.connection === this.#task.connection
-          ? new TableAccess(database, target, flow, false)
+          ? () => TableAccess.open(target, flow, load, false)
           : [],
       ),
     );
+    const access = await open?.();
     const ledger = access && (await madeLedger(access).finally(() => access.close()));
     if (!(await this.#once.agree(ledger !== undefined))) return undefined;
     if (!ledger) throw new TransientError('the ledger that an earlier attempt of the statement used cannot be reached');

@@ -1,13 +1,14 @@
 import { existsSync } from 'node:fs';
 import type { TableName } from '../databases/database.ts';
+import type { DatabaseKind } from '../databases/index.ts';
 import { DATABASES } from '../databases/index.ts';
 import type { ListedTable } from '../databases/source.ts';
 import { parseTableName, quote, quoteTable } from '../databases/sql.ts';
 import { ConfigError, RunError, show } from '../errors.ts';
 import { uniqueId } from '../ids.ts';
-import type { Pipeline } from '../pipeline/model.ts';
-import type { DatabaseTarget, TableOverride } from '../pipeline/settings.ts';
-import type { Context } from '../run/context.ts';
+import { targetsIn } from '../pipeline/flows.ts';
+import type { Flow } from '../pipeline/model.ts';
+import type { DatabaseSource, DatabaseTarget, TargetOptions } from '../pipeline/settings.ts';
 import { SourceAccess } from '../sources/table/access.ts';
 import { sha256 } from '../storage/digest.ts';
 
@@ -20,17 +21,22 @@ export interface Agenda {
 
 export interface AgendaTable {
   readonly table: Required<TableName>;
-  /** The target table as a user would write it, or the folder in the target's. */
+  readonly inDefaultSchema?: boolean;
+  /** The first target's table as a user would write it, or the folder in the target's. */
   readonly into: string;
   /** The overrides that match it, and the tables that it waits for, by their places. */
   readonly overrides: readonly number[];
   readonly parents: readonly number[];
 }
 
-export async function listTables(context: Context): Promise<Agenda> {
-  const { pipeline } = context;
+export async function listTables(flow: Flow): Promise<Agenda> {
+  const access = await SourceAccess.open(flow.branches[0].source.database as DatabaseSource, flow.stallSeconds);
+  return agendaFrom(access, flow).finally(() => access.close());
+}
+
+async function agendaFrom(access: SourceAccess, flow: Flow): Promise<Agenda> {
   const startedAt = Date.now();
-  const access = await context.source();
+  const [target = { kind: 'stdout' }] = targetsIn(flow);
   const runId = access.options.resume ?? withCheck(uniqueId());
   // Under a mistyped id no table would seem to have loaded, and all would be loaded again.
   if (runId !== withCheck(runId.slice(0, -CHECK_LENGTH)))
@@ -52,11 +58,13 @@ export async function listTables(context: Context): Promise<Agenda> {
     const own = [...overrides.keys()].filter((index) => matcher(overrides[index].pattern, true)(listed));
     return {
       table: listed.table,
+      inDefaultSchema: listed.inDefaultSchema,
       overrides: own,
       into: intoOf(
-        pipeline,
+        access.options.kind,
+        target,
         listed,
-        own.map((index) => overrides[index]),
+        own.map((index) => overrides[index].into).findLast((into) => into !== undefined),
       ),
     };
   });
@@ -74,8 +82,8 @@ export async function listTables(context: Context): Promise<Agenda> {
     (listed) => new Set(listed.parents.flatMap((parent) => sources.get(quoteTable(parent)) ?? [])),
   );
   // The target's own foreign keys are the ones that would refuse a row.
-  const [target] = pipeline.targets;
-  const existing = target.kind === 'database' ? await tablesIn(target, pipeline) : [];
+
+  const existing = target.kind === 'database' ? await tablesIn(target, flow) : [];
   const placeOf = new Map(
     existing.map(({ table, inDefaultSchema }) => [
       quoteTable(table),
@@ -115,12 +123,13 @@ function matcher(pattern: string, anySchema: boolean): (listed: ListedTable) => 
     matches(name, table.name) && (schema === undefined ? anySchema || inDefaultSchema : matches(schema, table.schema));
 }
 
-function intoOf(
-  { source, targets: [target] }: Pipeline,
-  { table, inDefaultSchema }: ListedTable,
-  overrides: readonly TableOverride[],
+/** Where a table goes in a target. `given` is what an override says. */
+export function intoOf(
+  from: DatabaseKind,
+  target: TargetOptions,
+  { table, inDefaultSchema }: Pick<AgendaTable, 'table' | 'inDefaultSchema'>,
+  given?: string,
 ): string {
-  const given = overrides.findLast(({ into }) => into !== undefined)?.into;
   if (target.kind !== 'database') {
     // A table's name must not lead out of the folder.
     const plain = (name: string): string =>
@@ -129,10 +138,10 @@ function intoOf(
   }
   // Between two kinds of database, a plain word takes the case that is usual in the target.
   const word = (name: string): string => {
-    if (target.database === source.database?.kind || !/^\w+$/.test(name)) return quote(name);
+    if (target.database === from || !/^\w+$/.test(name)) return quote(name);
     return name;
   };
-  const schema = source.database?.tables?.schema ?? (inDefaultSchema ? undefined : word(table.schema));
+  const schema = target.schema ?? (inDefaultSchema ? undefined : word(table.schema));
   if (given !== undefined && parseTableName(given).written.schema !== undefined) return given;
   return [...(schema === undefined ? [] : [schema]), given ?? word(table.name)].join('.');
 }
@@ -141,7 +150,7 @@ function loosely(name: TableName): string {
   return quoteTable(name).toLowerCase();
 }
 
-async function tablesIn({ database, connection }: DatabaseTarget, { stallSeconds }: Pipeline): Promise<ListedTable[]> {
+async function tablesIn({ database, connection }: DatabaseTarget, { stallSeconds }: Flow): Promise<ListedTable[]> {
   if (DATABASES[database].isFile && !existsSync(connection)) return [];
   const access = await SourceAccess.open({ kind: database, connection, types: [] }, stallSeconds);
   try {

@@ -1,40 +1,33 @@
 import { nameKey } from '../buffer/types.ts';
 import { MillraceError } from '../errors.ts';
-import type { Pipeline, SqlTask, Task, Tasks } from '../pipeline/model.ts';
+import type { Job, SqlTask, Task, Tasks } from '../pipeline/model.ts';
 import { setBy } from '../pipeline/resolve-tasks.ts';
-import type { Context } from '../run/context.ts';
+import { retrying } from '../retry.ts';
+import type { ContextOptions } from '../run/context.ts';
 import { addUp } from '../summary/merge.ts';
 import type { Summary, TaskSummary } from '../summary/summary.ts';
 import { forgetEmptied } from './emptied.ts';
 import { ManyTables } from './many-tables.ts';
 import type { Once } from './once.ts';
-import {
-  type Agenda,
-  agendaOf,
-  hasParts,
-  type Outcome,
-  type Outcomes,
-  outcomeOf,
-  type Part,
-  type Programme,
-} from './schedule.ts';
+import { agendaOf, type Outcome, type Outcomes, onlyFlow, outcomeOf, type Part, type Schedule } from './schedule.ts';
 import { evaluate, holds } from './set.ts';
+import type { Agenda } from './table-list.ts';
 
 type Values = NonNullable<Outcome['values']>;
 
 const SKIPPED: Outcome = { values: [] };
 
 /** Runs tasks one after the other, until one fails that has no `catch`. Each is resolved with the parameters that those before it have set. */
-export class TaskList implements Programme {
-  readonly #pipeline: Pipeline;
+export class TaskList implements Schedule {
+  readonly #job: Job;
   readonly #tasks: Tasks;
   readonly #agenda: Agenda;
   /** Whether a task runs, by what those before it have set. It only saves resolving the pipeline again. */
   readonly #verdicts = new Map<string, boolean>();
 
-  constructor(pipeline: Pipeline, tasks: Tasks, agenda: Agenda) {
-    this.#pipeline = pipeline;
-    this.#tasks = tasks;
+  constructor(job: Job, agenda: Agenda) {
+    this.#job = job;
+    this.#tasks = job.tasks;
     this.#agenda = agenda;
   }
 
@@ -102,24 +95,21 @@ export class TaskList implements Programme {
       return { error: { name: error.name, cause: error.message } };
     }
     const task = list[index];
-    const pipeline = { ...this.#pipeline, tasks: { ...this.#tasks, list } };
+    const job = { ...this.#job, tasks: { ...this.#tasks, list } };
     if (task.kind === 'sql')
-      return [{ id, pipeline, errand: (context, once) => runSql(context, task, this.#agenda.runId, once) }];
-    if (task.kind === 'set') return [{ id, pipeline, errand: async () => evaluate(task, this.#agenda.startedAt) }];
-    if (!hasParts(task.flow)) return [{ id, pipeline: task.flow }];
-    if (!own?.agenda)
-      return [{ id, pipeline: task.flow, errand: async (context) => ({ agenda: await agendaOf(context) }) }];
-    const tables = new ManyTables(task.flow, own.agenda);
+      return [{ id, action: (options, once) => runSql(job, options, task, this.#agenda.runId, once) }];
+    if (task.kind === 'set') return [{ id, action: async () => evaluate(task, this.#agenda.startedAt) }];
+    if (onlyFlow(task.flow)) return [{ id, flow: task.flow }];
+    if (!own?.agenda) return [{ id, action: async (options) => ({ agenda: await agendaOf(task.flow, options) }) }];
+
+    const tables = new ManyTables(task.flow, own.agenda, (runId) => `\`resume: ${runId}\` in its source`);
     const prefix = `${id}-table-`;
     const inner = new Map(
       [...ended].flatMap(([key, outcome]) => (key.startsWith(prefix) ? [[key.slice(prefix.length), outcome]] : [])),
     );
     const ready = tables.ready(inner);
     if (ready.length > 0) return ready.map((part) => ({ ...part, id: prefix + part.id }));
-    const summary = tables.summary(inner);
-    // The flag is not for a pipeline that has tasks.
-    const notices = summary.notices.map((notice) => notice.replace(/^--resume (\S+)/, '`resume: $1` in its source'));
-    return outcomeOf({ ...summary, notices });
+    return outcomeOf(tables.summary(inner));
   }
 }
 
@@ -128,12 +118,12 @@ function valuesOf(task: Task, { values, summary }: Outcome): Values {
   return values ?? setBy(task).map((name) => [name, { type: { kind: 'int64' }, text: String(counted.get(name) ?? 0) }]);
 }
 
-async function runSql(context: Context, task: SqlTask, runId: string, once: Once): Promise<Outcome> {
+async function runSql(job: Job, options: ContextOptions, task: SqlTask, runId: string, once: Once): Promise<Outcome> {
   const { StatementRun } = await import('./statement.ts');
   // An earlier run may have been killed between a statement and what follows it here.
-  if (context.pipeline.tasks?.list.find(({ kind }) => kind === 'sql') === task) await forgetEmptied(context);
-  const statement = new StatementRun(context, task, runId, once);
-  const outcome = await context.retrying(() => statement.run());
-  await forgetEmptied(context);
+  if (job.tasks.list.find(({ kind }) => kind === 'sql') === task) await forgetEmptied(job, options);
+  const statement = new StatementRun(job, options, task, runId, once);
+  const outcome = await retrying(() => statement.run(), options);
+  await forgetEmptied(job, options);
   return outcome;
 }

@@ -1,7 +1,8 @@
 import { RunError } from '../errors.ts';
-import type { FileResult, PlannedFile } from '../run/model.ts';
 import { fileDigest } from '../storage/digest.ts';
+import type { SourceFile } from '../storage/storage.ts';
 import type { Summary } from '../summary/summary.ts';
+import type { UnitResult } from './unit.ts';
 
 /** The format of the ledger's tables and of a folder's manifest. */
 export const LEDGER_FORMAT = 1;
@@ -29,7 +30,7 @@ export interface Entry {
 }
 
 /** The entry that a file's result makes. `refused` of its rows were set aside by the target. */
-export function entryOf(file: PlannedFile, seq: number, run: string, result: FileResult, refused = 0): Entry {
+export function entryOf(file: SourceFile, seq: number, run: string, result: UnitResult, refused = 0): Entry {
   const { path, size, modified, stamp } = file;
   const { progress } = result;
   const complete = progress?.complete ?? true;

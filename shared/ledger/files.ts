@@ -2,10 +2,11 @@ import { type Connection, type Database, type LedgerDialect, LOST, type Table } 
 import type { Dialect, Match, OwnType, Values } from '../databases/dialect.ts';
 import { quoteTable } from '../databases/sql.ts';
 import { uniqueId } from '../ids.ts';
-import type { Plan, PlannedFile } from '../run/model.ts';
 import { sha256 } from '../storage/digest.ts';
+import type { SourceFile } from '../storage/storage.ts';
 import type { Entry, FileRecord } from './entry.ts';
 import type { LedgerTables } from './tables.ts';
+import type { Restamp } from './unit.ts';
 
 /** What the ledger knows of a table. */
 export interface TargetRow {
@@ -19,7 +20,7 @@ export interface TargetRow {
 }
 
 /** A file, and the number that it claims. */
-export type Claim = Pick<PlannedFile, 'path' | 'size' | 'modified' | 'stamp'> & { readonly seq: number };
+export type ClaimedPath = Pick<SourceFile, 'path' | 'size' | 'modified' | 'stamp'> & { readonly seq: number };
 
 const ENTRY =
   'f.file_key, f.seq, f.run, f."size", f.modified, f.stamp, f.digest, f.row_count AS "rows", f.written, f.rejected, f.complete';
@@ -118,7 +119,7 @@ export class FileBook {
   }
 
   /** Claims files for this transaction, waiting for any other that claims one. Returns the entries of those that won. */
-  async claim(session: Connection, target: TargetRow, run: string, claims: readonly Claim[]): Promise<Entry[]> {
+  async claim(session: Connection, target: TargetRow, run: string, claims: readonly ClaimedPath[]): Promise<Entry[]> {
     const { from } = this.#matching({
       seq: 'bigint',
       path: 'path',
@@ -167,7 +168,7 @@ export class FileBook {
     session: Connection,
     target: TargetRow,
     entries: readonly Entry[],
-    unused: readonly Claim[],
+    unused: readonly ClaimedPath[],
   ): Promise<void> {
     const set = { digest: 'id', row_count: 'bigint', written: 'bigint', rejected: 'bigint', complete: 'flag' } as const;
     if (entries.length > 0) {
@@ -184,7 +185,7 @@ export class FileBook {
       await session.run(this.#dialect.deleteMatching(this.#matching({ seq: 'bigint' })), this.#params(target, unused));
   }
 
-  async restamp(session: Connection, target: TargetRow, files: Plan['restamped']): Promise<void> {
+  async restamp(session: Connection, target: TargetRow, files: readonly Restamp[]): Promise<void> {
     await session.run(
       this.#updateSql({ stamp: 'path' }),
       this.#params(target, files, ({ stamp }) => ({ stamp })),
@@ -200,11 +201,26 @@ export class FileBook {
   }
 
   /** Is called in the transaction that holds the claim. */
-  async setWatermark(session: Connection, target: TargetRow, { path, seq }: Claim, watermark: string): Promise<void> {
+  async setWatermark(
+    session: Connection,
+    target: TargetRow,
+    { path, seq }: ClaimedPath,
+    watermark: string,
+  ): Promise<void> {
     const { watermarks } = this.#tables;
     const params = [target.id, this.#keyOf(path)];
     await session.run(`INSERT INTO ${watermarks} VALUES ($1, $2, ${seq}, $3)`, [...params, watermark]);
     await session.run(`DELETE FROM ${watermarks} WHERE target = $1 AND file_key = $2 AND seq < ${seq}`, params);
+  }
+
+  /** Keeps a note among the watermarks, in the open transaction. */
+  async setNote(session: Connection, target: TargetRow, name: string, note: string): Promise<void> {
+    const { watermarks } = this.#tables;
+    const params = [target.id, this.#keyOf(name)];
+    await session.run(`DELETE FROM ${watermarks} WHERE target = $1 AND file_key = $2`, params);
+    // Two runs may write it at once, and neither must fail on the other's number.
+    const seq = Date.now() * 1000 + Math.floor(Math.random() * 1000);
+    await session.run(`INSERT INTO ${watermarks} VALUES ($1, $2, ${seq}, $3)`, [...params, note]);
   }
 
   /** The files that some runs loaded into tables of this name, each by its last entry. */
@@ -259,7 +275,13 @@ export class FileBook {
     files: readonly File[],
     more?: (file: File) => object,
   ): string[] {
-    const rows = files.map((file) => ({ file_key: this.#keyOf(file.path), seq: file.seq, ...more?.(file) }));
+    // Two branches may bring one file to the same table, and it then has one entry.
+    const distinct = new Map(files.map((file) => [`${file.seq} ${file.path}`, file]));
+    const rows = [...distinct.values()].map((file) => ({
+      file_key: this.#keyOf(file.path),
+      seq: file.seq,
+      ...more?.(file),
+    }));
     return [target.id, JSON.stringify(rows)];
   }
 

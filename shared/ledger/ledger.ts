@@ -2,10 +2,10 @@ import type { Connection, Database, Table } from '../databases/database.ts';
 import { parseTableName, quote, quoteTable } from '../databases/sql.ts';
 import { inTransaction, makeSchema } from '../databases/transaction.ts';
 import { RunError, TransientError } from '../errors.ts';
-import type { Pipeline } from '../pipeline/model.ts';
 import type { DatabaseTarget } from '../pipeline/settings.ts';
 import { LEDGER_FORMAT, newerFormat } from './entry.ts';
 import { FileBook } from './files.ts';
+import type { LedgerOwner } from './runs.ts';
 import { RunBook } from './runs.ts';
 import { LedgerTables } from './tables.ts';
 import { TaskBook } from './tasks.ts';
@@ -28,11 +28,11 @@ export class Ledger {
   readonly #database: Database;
   #exists = false;
 
-  constructor(database: Database, options: DatabaseTarget, pipeline: Pipeline, table: Table) {
+  constructor(database: Database, options: DatabaseTarget, owner: LedgerOwner, table: Table) {
     this.#database = database;
     this.tables = ledgerTablesOf(database, options, table.schema);
-    this.runs = new RunBook(this.tables, database, quoteTable(table), pipeline);
-    this.files = new FileBook(this.tables, database, pipeline.name);
+    this.runs = new RunBook(this.tables, database, quoteTable(table), owner);
+    this.files = new FileBook(this.tables, database, owner.name);
     this.tasks = new TaskBook(this.tables, database);
   }
 

@@ -16,6 +16,8 @@ export interface ManifestRecord extends Remarks {
     /** The name of the file that holds its watermark. */
     readonly watermark?: string;
   })[];
+  /** See `LedgerView.watermark`. */
+  readonly notes?: Readonly<Record<string, string>>;
   /** The part files that it added. */
   readonly parts: readonly { readonly name: string; readonly rows: number }[];
 }
@@ -88,6 +90,12 @@ export class Manifest {
       }
     }
     return byPath;
+  }
+
+  note(flow: string, name: string): string | undefined {
+    return this.records.slice(this.since).findLast((record) => record.flow === flow && record.notes?.[name])?.notes?.[
+      name
+    ];
   }
 
   /** The files of the watermarks that count, by flow and then by path. */

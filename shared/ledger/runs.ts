@@ -2,13 +2,24 @@ import type { Connection, Database, Fence } from '../databases/database.ts';
 import { type Dialect, EVERY_ROW } from '../databases/dialect.ts';
 import { inTransaction } from '../databases/transaction.ts';
 import { RunError, TransientError } from '../errors.ts';
-import type { Pipeline } from '../pipeline/model.ts';
-import type { Plan } from '../run/model.ts';
+import type { Mode } from '../pipeline/settings.ts';
 import { type Ending, type HistoryQuery, leaseRanOut, type RunRecord } from './entry.ts';
 import type { LedgerTables } from './tables.ts';
 
 /** The marker of a run's publishing, which is kept, so that commit can be run again at any time. */
 export const PUBLISHED = -1;
+
+/** The flow that writes to a table, and how. */
+export interface LedgerOwner {
+  readonly name: string;
+  readonly mode: Mode;
+  readonly leaseSeconds: number;
+}
+
+interface RunKey {
+  readonly runId: string;
+  readonly startedAt: number;
+}
 
 const THIS_RUN = 'id = $1 AND target_name = $2';
 const ITS_ITEMS = 'run = $1 AND target_name = $2';
@@ -25,20 +36,20 @@ export class RunBook {
   readonly #now: string;
   readonly #fence: Fence | undefined;
   readonly #name: string;
-  readonly #pipeline: Pipeline;
+  readonly #owner: LedgerOwner;
 
-  constructor(tables: LedgerTables, { dialect, ledger }: Database, name: string, pipeline: Pipeline) {
+  constructor(tables: LedgerTables, { dialect, ledger }: Database, name: string, owner: LedgerOwner) {
     this.#tables = tables;
     this.#dialect = dialect;
     this.#now = ledger.now;
     this.#fence = ledger.fence;
     this.#name = name;
-    this.#pipeline = pipeline;
+    this.#owner = owner;
   }
 
   /** Records the run if it is new. */
-  async start(session: Connection, plan: Plan): Promise<void> {
-    const { name, mode } = this.#pipeline;
+  async start(session: Connection, plan: RunKey): Promise<void> {
+    const { name, mode } = this.#owner;
     const values = Object.entries({
       id: '$1',
       target_name: '$2',
@@ -53,7 +64,7 @@ export class RunBook {
   }
 
   /** Notes the run's staging table, and drops the one that it had. False if that one is of a later round. */
-  async setStage(session: Connection, plan: Plan, stage: string): Promise<boolean> {
+  async setStage(session: Connection, plan: RunKey, stage: string): Promise<boolean> {
     const before = await this.#stageOf(session, plan.runId, this.#name);
     if (before && before.localeCompare(stage, 'en', { numeric: true }) > 0) return false;
     await this.#dropStage(session, plan.runId, this.#name);
@@ -61,7 +72,7 @@ export class RunBook {
     return true;
   }
 
-  async renew(session: Connection, plan: Plan): Promise<void> {
+  async renew(session: Connection, plan: RunKey): Promise<void> {
     await session.run(
       `UPDATE ${this.#tables.runs} SET lease_until = ${this.#leaseEnd()} WHERE ${THIS_RUN} AND ${this.#alive()}`,
       [plan.runId, this.#name],
@@ -73,7 +84,7 @@ export class RunBook {
   }
 
   /** What an item stored, if it has committed. It need not wait for one that is under way, so only `mark` can tell that none has. */
-  async stored<Stored>(session: Connection, plan: Plan, item: number): Promise<Stored | undefined> {
+  async stored<Stored>(session: Connection, plan: RunKey, item: number): Promise<Stored | undefined> {
     const [found] = await session.select<{ result: string }>(
       `SELECT result FROM ${this.#tables.items} WHERE ${ITS_ITEMS} AND item = ${item}`,
       [plan.runId, this.#name],
@@ -85,7 +96,7 @@ export class RunBook {
    * Takes an item's marker for this transaction, waiting for any other that has it. Returns what that one stored, if it
    * committed. With no item it only checks the lease.
    */
-  async mark<Stored>(session: Connection, plan: Plan, item: number | undefined): Promise<Stored | undefined> {
+  async mark<Stored>(session: Connection, plan: RunKey, item: number | undefined): Promise<Stored | undefined> {
     const params = [plan.runId, this.#name];
     const { items, runs } = this.#tables;
     await this.#fence?.enter(session, lockOf(plan.runId, this.#name), this.#tables.schema);
@@ -101,12 +112,12 @@ export class RunBook {
     return undefined;
   }
 
-  async store(session: Connection, plan: Plan, item: number, result: object): Promise<void> {
+  async store(session: Connection, plan: RunKey, item: number, result: object): Promise<void> {
     const params = [plan.runId, this.#name, JSON.stringify(result)];
     await session.run(`UPDATE ${this.#tables.items} SET result = $3 WHERE ${ITS_ITEMS} AND item = ${item}`, params);
   }
 
-  async assertMarked(session: Connection, plan: Plan, ids: readonly number[]): Promise<void> {
+  async assertMarked(session: Connection, plan: RunKey, ids: readonly number[]): Promise<void> {
     const found = await session.select<{ item: number }>(`SELECT item FROM ${this.#tables.items} WHERE ${ITS_ITEMS}`, [
       plan.runId,
       this.#name,
@@ -117,7 +128,7 @@ export class RunBook {
       throw new RunError(`work item ${missing} is not in the ledger, so nothing was published; run the load again`);
   }
 
-  async end(session: Connection, plan: Plan, ending: Ending): Promise<void> {
+  async end(session: Connection, plan: RunKey, ending: Ending): Promise<void> {
     // A session of the run may be waiting for a lock, or belong to a process that is frozen or gone.
     await this.#fence?.evict(session, lockOf(plan.runId, this.#name), this.#tables.schema);
     await this.#end(session, plan.runId, this.#name, ending, EVERY_ROW);
@@ -210,6 +221,6 @@ export class RunBook {
   }
 
   #leaseEnd(): string {
-    return `${this.#now} + ${this.#pipeline.leaseSeconds * 1000}`;
+    return `${this.#now} + ${this.#owner.leaseSeconds * 1000}`;
   }
 }

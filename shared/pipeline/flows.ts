@@ -1,84 +1,112 @@
 import type { DatabaseKind } from '../databases/index.ts';
 import type { Step } from '../transforms/model.ts';
 import { needsAllRows } from '../transforms/model.ts';
-import type { Branch, Pipeline } from './model.ts';
-import type { Source, Target } from './settings.ts';
+import type { Branch, Flow, Load, Pipeline } from './model.ts';
+import type { SourceOptions, TargetOptions } from './settings.ts';
 
 /** The name of the line that the top-level `source`, `steps` and `target` make. */
 export const MAIN = 'main';
 
-/** Why a flow runs whole in one process. Undefined if it is a straight line of steps that take each buffer by itself. */
-export function whyOneItem({ branches, steps, source, targets }: Pipeline): string | undefined {
-  const whole = [...steps, ...(branches ?? []).flatMap((branch) => branch.steps)].find(needsAllRows);
-  if (whole) return `its ${whole.kind} step (${whole.label}) needs all rows in one place`;
-  if (branches || targets.length === 0) return 'its branches share one reading of the source';
-  if (source.script !== undefined) return 'its source is a script';
-  return steps.length > 0 && source.lineColumn !== undefined ? 'its steps need the numbers of lines' : undefined;
+/** How a branch that has no target is loaded. */
+export const NO_LOAD: Load = {
+  targets: [],
+  mode: 'append',
+  key: [],
+  changedFiles: 'fail',
+  newColumns: 'add',
+  policy: 'round-robin',
+};
+
+/** The flow with each of its branches changed. */
+export function mapBranches(flow: Flow, change: (branch: Branch) => Partial<Branch>): Flow {
+  const [main, ...others] = flow.branches.map((branch) => ({ ...branch, ...change(branch) }));
+  return { ...flow, branches: [{ ...main, source: main.source ?? flow.branches[0].source }, ...others] };
 }
 
-export function isGraph(pipeline: Pipeline): boolean {
-  return whyOneItem(pipeline) !== undefined;
+export function hasLedger({ kind }: TargetOptions): boolean {
+  return kind === 'database' || kind === 'folder';
 }
 
-/** All lines of a flow, the main one first. */
-export function branchesOf(pipeline: Pipeline): readonly Branch[] {
-  const { source, steps, targets } = pipeline;
-  return (
-    pipeline.branches ?? [{ name: MAIN, source, from: [], steps, loading: targets.length > 0 ? pipeline : undefined }]
+/** Whether a load can commit in the middle of a unit: its targets are tables that share one transaction. */
+export function takesCheckpoints({ targets }: Pick<Load, 'targets'>): boolean {
+  const [first] = targets;
+  return targets.every(
+    (each) =>
+      each.kind === 'database' &&
+      each.connections === 1 &&
+      first.kind === 'database' &&
+      each.connection === first.connection,
   );
 }
 
-/** The source that a step reads its reference from, if it is a lookup. */
-export function referenceOf(step: Step): Source | undefined {
-  return step.kind === 'lookup' ? (step.source as Source | undefined) : undefined;
+/** Whether the flow may hold rows in temporary files. */
+export function holdsRows({ branches }: Flow): boolean {
+  return branches.some(({ steps, from }) => from.length > 1 || steps.some(needsAllRows));
+}
+
+/** What a lookup reads. */
+export function referenceOf(step: Step): SourceOptions | undefined {
+  return step.kind === 'lookup' ? (step.source as SourceOptions | undefined) : undefined;
 }
 
 /** Everything that a pipeline reads and writes. */
-export interface Touched {
-  readonly sources: readonly Source[];
+export interface Parts {
+  readonly sources: readonly SourceOptions[];
   /** What lookups read. */
-  readonly references: readonly Source[];
-  /** For each target, or each set that buffers are dealt to, a pipeline that says how it is loaded. */
-  readonly loadings: readonly Pipeline[];
+  readonly references: readonly SourceOptions[];
+  readonly loads: readonly Load[];
   readonly steps: readonly Step[];
 }
 
 /** The flows of a pipeline's tasks, or else the pipeline itself. */
-export function flowsIn(pipeline: Pipeline): readonly Pipeline[] {
-  return pipeline.tasks?.list.flatMap((task) => (task.kind === 'flow' ? task.flow : [])) ?? [pipeline];
+export function flowsIn(pipeline: Pipeline): readonly Flow[] {
+  return pipeline.kind === 'flow'
+    ? [pipeline]
+    : pipeline.tasks.list.flatMap((task) => (task.kind === 'flow' ? task.flow : []));
 }
 
 /** The pipeline as a deployment must see it: with a `*` for each value that a task sets. */
 export function outlineOf(pipeline: Pipeline): Pipeline {
-  const { tasks } = pipeline;
-  return tasks ? { ...pipeline, tasks: { ...tasks, list: tasks.outline() } } : pipeline;
+  return pipeline.kind === 'job'
+    ? { ...pipeline, tasks: { ...pipeline.tasks, list: pipeline.tasks.outline() } }
+    : pipeline;
 }
 
-export function flowsOf(pipeline: Pipeline): Touched {
-  const branches = flowsIn(pipeline).flatMap(branchesOf);
+export function partsOf(pipeline: Pipeline): Parts {
+  const branches = flowsIn(pipeline).flatMap((flow) => flow.branches);
   const steps = branches.flatMap((branch) => branch.steps);
   return {
     sources: branches.flatMap(({ source }) => source ?? []),
     references: steps.flatMap((step) => referenceOf(step) ?? []),
-    loadings: branches.flatMap(({ loading }) => loading ?? []),
+    loads: branches.flatMap(({ load }) => load ?? []),
     steps,
   };
 }
 
+/** Each load of a pipeline, with its flow. */
+export function loadsOf(pipeline: Pipeline): { flow: Flow; load: Load }[] {
+  return flowsIn(pipeline).flatMap((flow) => flow.branches.flatMap(({ load }) => (load ? { flow, load } : [])));
+}
+
+/** A flow with one of its loads alone, for work that reads no rows. */
+export function onlyLoad(flow: Flow, load: Load): Flow {
+  return { ...flow, branches: [{ ...flow.branches[0], steps: [], load }] };
+}
+
 /** The absolute paths of a pipeline's scripts. */
 export function scriptsOf(pipeline: Pipeline): string[] {
-  const { sources, references, steps } = flowsOf(pipeline);
+  const { sources, references, steps } = partsOf(pipeline);
   const read = [...sources, ...references].flatMap(({ script }) => script ?? []);
   return [...new Set([...read, ...steps.flatMap((step) => (step.kind === 'script' ? step.path : []))])];
 }
 
-export function targetsIn(pipeline: Pipeline): Target[] {
-  return flowsOf(pipeline).loadings.flatMap(({ targets }) => targets);
+export function targetsIn(pipeline: Pipeline): TargetOptions[] {
+  return partsOf(pipeline).loads.flatMap(({ targets }) => targets);
 }
 
 /** The files, folders and globs that are read, by sources and by lookups. */
 export function pathsRead(pipeline: Pipeline): string[] {
-  const { sources, references } = flowsOf(pipeline);
+  const { sources, references } = partsOf(pipeline);
   return [...new Set([...sources, ...references].flatMap(({ paths }) => paths))];
 }
 
@@ -90,17 +118,17 @@ export function pathsWritten(pipeline: Pipeline): string[] {
 
 /** The paths at which a new file is a reason to run. What one flow writes for another is not. */
 export function pathsWatched(pipeline: Pipeline): string[] {
-  const written = pipeline.tasks ? pathsWritten(pipeline) : [];
-  const paths = flowsOf(pipeline).sources.flatMap((source) => source.paths);
+  const written = pipeline.kind === 'job' ? pathsWritten(pipeline) : [];
+  const paths = partsOf(pipeline).sources.flatMap((source) => source.paths);
   return [...new Set(paths)].filter((path) => !written.some((own) => path === own || path.startsWith(`${own}/`)));
 }
 
 /** The kind of each database that is connected to. */
 export function databasesOf(pipeline: Pipeline): DatabaseKind[] {
-  const { sources, references, steps } = flowsOf(pipeline);
+  const { sources, references, steps } = partsOf(pipeline);
   return [
     ...[...sources, ...references].flatMap(({ database }) => database?.kind ?? []),
-    ...[...targetsIn(pipeline), ...steps, ...(pipeline.tasks?.list ?? [])].flatMap((each) =>
+    ...[...targetsIn(pipeline), ...steps, ...(pipeline.kind === 'job' ? pipeline.tasks.list : [])].flatMap((each) =>
       'database' in each ? each.database : [],
     ),
   ];

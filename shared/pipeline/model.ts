@@ -1,53 +1,59 @@
 import type { DatabaseKind } from '../databases/index.ts';
 import type { Query } from '../databases/sql.ts';
 import type { Variable, Variables } from '../expressions/expression.ts';
+import type { ValuesOf } from '../options/option.ts';
 import type { Named, Step } from '../transforms/model.ts';
-import type { BufferLimits, Dimension, Mode, Policy, Rejects, Source, Target } from './settings.ts';
+import type { LOAD_OPTIONS } from './options/target.ts';
+import type { BufferLimits, Policy, Rejects, SourceOptions, TargetOptions } from './settings.ts';
 
-/** A pipeline as the run takes it: checked, with placeholders filled in, defaults set and paths absolute. */
-export interface Pipeline {
-  /** Names the flow. Empty for `millrace load` and for a pipeline with no name. */
+/** A pipeline file as a run takes it: checked, with placeholders filled in, defaults set and paths absolute. */
+export type Pipeline = Job | Flow;
+
+interface AnyPipeline {
+  /** Empty for `millrace load` and for a pipeline with no name. */
   readonly name: string;
-  readonly source: Source;
-  readonly buffer: BufferLimits;
-  readonly steps: readonly Step[];
-  /** Given where the flow is more than one line. The first is the one that `source`, `steps` and `targets` make. */
-  readonly branches?: readonly Branch[];
-  /** What expressions and scripts know as parameters. */
-  readonly variables: Variables;
-  /** One target, or several that buffers are dealt to. A line that ends in a step has none. */
-  readonly targets: readonly Target[];
-  readonly mode: Mode;
-  /** The columns by which `upsert` finds a row. */
-  readonly key: readonly string[];
-  /** Makes `upsert` keep versions of its rows. */
-  readonly dimension?: Dimension;
-  /** Loads again what the ledger holds. */
-  readonly reload: boolean;
-  /** What `append` does with a known path that has other content. */
-  readonly changedFiles: 'fail' | 'load' | 'skip' | 'replace';
-  /** What becomes of a source column that an existing table lacks. */
-  readonly newColumns: 'fail' | 'add' | 'ignore';
-  /** Left out, a bad row fails its file. */
-  readonly rejects?: Rejects;
-  /** Commits after this many rows, also inside a file. */
-  readonly commitRows?: number;
-  /** About how many bytes of input make a work item. Left out, all of it is one. */
-  readonly itemBytes?: number;
   /** How long a run that shows no sign of life keeps its staged rows. */
   readonly leaseSeconds: number;
   /** How long a database may give no sign of life before it is asked whether it is at work. */
   readonly stallSeconds: number;
-  /** How buffers are dealt to several targets or connections. */
-  readonly policy: Policy;
+}
+
+/** Tasks in order. */
+export interface Job extends AnyPipeline {
+  readonly kind: 'job';
+  readonly tasks: Tasks;
+}
+
+/** Sources, steps and targets. A straight load is a flow of one branch with no steps. */
+export interface Flow extends AnyPipeline {
+  readonly kind: 'flow';
+  /** The first is the one that the top-level `source`, `steps` and `target` make. */
+  readonly branches: readonly [Branch & { readonly source: SourceOptions }, ...Branch[]];
+  /** What expressions and scripts know as parameters. */
+  readonly variables: Variables;
+  readonly buffer: BufferLimits;
+  /** Loads again what the ledger holds. */
+  readonly reload: boolean;
+  /** Left out, a bad row fails its file. */
+  readonly rejects?: Rejects;
+  /** About how many bytes of input make a work item. Left out, all of it is one. */
+  readonly itemBytes?: number;
   /** Worker threads; 0 works on the main thread. Left out, the engine chooses. */
   readonly workers?: number;
   /** Bytes that may be on their way from source to target at once. */
   readonly memory?: number;
-  /** Given in place of a source and targets. */
-  readonly tasks?: Tasks;
   /** It is a flow among statements, so a table that is found empty gets its files again. */
   readonly refills?: boolean;
+}
+
+/** Where the rows at the end of a branch go, and how. */
+export interface Load extends ValuesOf<typeof LOAD_OPTIONS> {
+  /** One target, or several that rows are dealt to. */
+  readonly targets: readonly TargetOptions[];
+  /** Commits after this many rows of the source, also inside a file. */
+  readonly commitRows?: number;
+  /** How buffers are dealt to several targets or connections. */
+  readonly policy: Policy;
 }
 
 export interface Tasks {
@@ -75,7 +81,7 @@ interface AnyTask {
 
 export interface FlowTask extends AnyTask {
   readonly kind: 'flow';
-  readonly flow: Pipeline;
+  readonly flow: Flow;
 }
 
 export interface SqlTask extends AnyTask {
@@ -100,10 +106,9 @@ export interface SetTask extends AnyTask {
 /** One line of a flow. With no source and no `from`, it starts with the rows that a step sends to its name. */
 export interface Branch {
   readonly name: string;
-  readonly source?: Source;
+  readonly source?: SourceOptions;
   /** The branches whose rows it starts with. */
   readonly from: readonly string[];
   readonly steps: readonly Step[];
-  /** Its targets, and how they are loaded. */
-  readonly loading?: Pipeline;
+  readonly load?: Load;
 }

@@ -3,53 +3,82 @@ import { suggest } from '../suggest.ts';
 import { sentBy, takenBy } from '../transforms/model.ts';
 import type { Field } from './field.ts';
 import { MAIN } from './flows.ts';
-import type { Branch, Pipeline } from './model.ts';
+import { pathName } from './mistake.ts';
+import type { Branch, Flow, Load } from './model.ts';
 import { BRANCH_OPTIONS } from './options/pipeline.ts';
-import { resolveLoading } from './resolve-loading.ts';
+import { checkManyTables, checkTableLoad, resolveLoad } from './resolve-loading.ts';
 import { resolveSteps, type StepReading } from './resolve-steps.ts';
-import { identity, resolveTargets } from './resolve-target.ts';
-import type { Source } from './settings.ts';
+import { identity } from './resolve-target.ts';
+import type { SourceOptions } from './settings.ts';
 
-/** Reads `branches`, and checks that they and the main line make a flow. Undefined if there is only a straight line. */
-export function resolveBranches(root: Field, main: Pipeline, reading: StepReading): Branch[] | undefined {
+/** Reads the main line and `branches`, and checks that they make a flow. */
+export function resolveBranches(root: Field, source: SourceOptions, reading: StepReading): Flow['branches'] {
   const written = root.at('branches').entries();
-  if (written.length === 0 && main.steps.every((step) => sentBy(step).length + takenBy(step).length === 0))
-    return undefined;
   const fields = new Map([[MAIN, root], ...written]);
   if (fields.size <= written.length)
     root.at('branches').at(MAIN).wrong('is the name of the top-level line. Choose another.');
-  const plain = { ...main, steps: [] };
-  const branches: Branch[] = [
+  const many = source.database?.tables;
+  const loadOf = (field: Field, own: SourceOptions | undefined): Load => {
+    const target = field.at('target');
+    // A branch's table is not named after the source, as another branch's may be.
+    const load = resolveLoad(
+      target,
+      (own ? field : root).at('source'),
+      own ?? (many ? source : { ...source, database: undefined }),
+    );
+    if (own?.database) checkTableLoad(field, load);
+    if (many) checkManyTables(root.at('source'), target, load, field === root);
+    else if (field !== root) target.at('schema').refuse(`needs ${root.at('source').at('tables').name}.`);
+    return load;
+  };
+  const steps = resolveSteps(root.at('steps'), reading, source.columns);
+  const mayEnd = root.at('branches').given || ['sql', 'count', 'script'].includes(steps.at(-1)?.kind ?? '');
+  const branches: Flow['branches'] = [
     {
       name: MAIN,
-      source: main.source,
+      source,
       from: [],
-      steps: main.steps,
-      loading: main.targets.length > 0 ? plain : undefined,
+      steps,
+      load: mayEnd && !root.at('target').given ? undefined : loadOf(root, source),
     },
     ...written.map(([name, field]): Branch => {
       const own = field.at('source').given ? reading.source(field.at('source')) : undefined;
       if (own) field.at('from').refuse(`does not go with ${field.at('source').name}. Add a union step.`);
       const from = BRANCH_OPTIONS.from.read(field.at('from'));
-      const loading = field.at('target').given ? loadingOf(root, field, plain, own) : undefined;
-      return { name, source: own, from, steps: resolveSteps(field.at('steps'), reading, own?.columns), loading };
+      const load = field.at('target').given ? loadOf(field, own) : undefined;
+      return { name, source: own, from, steps: resolveSteps(field.at('steps'), reading, own?.columns), load };
     }),
   ];
-  checkGraph(branches, (name) => fields.get(name) ?? root);
+  if (written.length > 0 || steps.some((step) => sentBy(step).length + takenBy(step).length > 0))
+    checkGraph(branches, (name) => fields.get(name) ?? root);
+  for (const name of many ? loadedFromOthers(branches) : [])
+    fields
+      .get(name)
+      ?.at('target')
+      .wrong(
+        'would be given the rows of another source again with each of many tables. Load those in a task of their own.',
+      );
   return branches;
 }
 
-function loadingOf(root: Field, branch: Field, main: Pipeline, own: Source | undefined): Pipeline {
-  // A branch's table is not named after the source, as another branch's may be.
-  const source = { ...(own ?? main.source), ...(!own && { database: undefined }) };
-  const target = branch.at('target');
-  const targets = resolveTargets(target, source);
-  return { ...main, targets, ...resolveLoading(root, source, targets, target) };
+/** The branches whose targets get rows of a source other than the first. */
+function loadedFromOthers(branches: readonly Branch[]): string[] {
+  const fed = new Set(branches.slice(1).flatMap(({ name, source }) => (source ? name : [])));
+  for (const name of fed)
+    for (const { name: other, from, steps } of branches) {
+      if (other === name) for (const sent of steps.flatMap(sentBy)) fed.add(sent);
+      if (from.includes(name) || steps.some((step) => step.kind === 'union' && step.branches.includes(name)))
+        fed.add(other);
+    }
+  return branches.flatMap(({ name, load }) => (load && fed.has(name) ? name : []));
 }
 
 function checkGraph(branches: readonly Branch[], fieldOf: (name: string) => Field): void {
-  const stepField = (branch: Branch, label: string): Field =>
-    fieldOf(branch.name).at('steps').items()[Number(/(\d+)\]$/.exec(label)?.[1])];
+  const stepField = ({ name }: Branch, label: string): Field =>
+    fieldOf(name)
+      .at('steps')
+      .items()
+      .find(({ path }) => pathName(path) === label) ?? fieldOf(name);
   const senders = new Map<string, Branch>();
   for (const branch of branches) {
     for (const step of branch.steps) {
@@ -93,7 +122,7 @@ function checkGraph(branches: readonly Branch[], fieldOf: (name: string) => Fiel
       field
         .at('target')
         .wrong('is missing, and no other branch reads this one. To drop its rows, end it with a count step.');
-    for (const target of branch.loading?.targets ?? []) {
+    for (const target of branch.load?.targets ?? []) {
       if (targets.has(nameKey(identity(target))))
         field.at('target').wrong('is the target of another branch too. Bring them together with a union.');
       targets.add(nameKey(identity(target)));

@@ -3,7 +3,6 @@ import { readOptions } from '../options/option.ts';
 import type { Field } from './field.ts';
 import { classify, isDatabase, readDatabase } from './location.ts';
 import { DATABASE_OPTIONS, OVERRIDE_OPTIONS } from './options/source.ts';
-import { TARGET_OPTIONS } from './options/target.ts';
 import type { DatabaseSource, TableOverride } from './settings.ts';
 import { isTableName } from './table-name.ts';
 
@@ -38,8 +37,8 @@ export function resolveDatabase(source: Field, target: Field, base: string): Dat
     source.at('partitions').refuse(`needs ${source.at('partitionBy').name}, as a query has no key.`);
   const { tables: patterns, exclude, ...options } = readOptions(DATABASE_OPTIONS, source);
   const overrides = source.at('overrides').entries().map(readOverride);
-  const schema = TARGET_OPTIONS.schema.read(target.at('schema'));
-  const tables = many.given ? { patterns, exclude, overrides, schema } : undefined;
+
+  const tables = many.given ? { patterns, exclude, overrides } : undefined;
   return { ...options, kind, connection, query: source.at('query').query(syntaxes), tables };
 }
 

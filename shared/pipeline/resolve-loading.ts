@@ -1,55 +1,40 @@
 import { nameKey } from '../buffer/types.ts';
 import { readOptions } from '../options/option.ts';
 import type { Field } from './field.ts';
+import { hasLedger, takesCheckpoints } from './flows.ts';
 import { classify } from './location.ts';
-import type { Pipeline } from './model.ts';
+import type { Load } from './model.ts';
 import { columnName } from './options/kinds.ts';
-import { SHARED_OPTIONS } from './options/pipeline.ts';
 import {
   COMMIT_OPTIONS,
   DIMENSION_COLUMNS,
   LOAD_OPTIONS,
   mode as modeOption,
   REJECTS_OPTIONS,
+  TARGET_OPTIONS,
 } from './options/target.ts';
-import { absolute } from './resolve-target.ts';
-import type { DatabaseSource, Rejects, Source, Target } from './settings.ts';
+import { absolute, resolveTargets } from './resolve-target.ts';
+import type { Rejects, SourceOptions, TargetOptions } from './settings.ts';
 
-type Loading = Pick<
-  Pipeline,
-  | 'mode'
-  | 'key'
-  | 'dimension'
-  | 'reload'
-  | 'changedFiles'
-  | 'newColumns'
-  | 'rejects'
-  | 'commitRows'
-  | 'itemBytes'
-  | 'leaseSeconds'
->;
-
-/** Reads the options that say how rows are loaded once, and refuses those that the targets cannot honour. */
-export function resolveLoading(
-  root: Field,
-  source: Source,
-  targets: readonly Target[],
-  target: Field = root.at('target'),
-): Loading {
+/**
+ * Reads a `target`, and refuses the options that its targets cannot honour. `origin` is the `source` that its rows are
+ * taken to come from: that of its own branch, or else the first.
+ */
+export function resolveLoad(target: Field, origin: Field, source: SourceOptions): Load {
+  const targets = resolveTargets(target, source);
   // Under `check`, a target that is a placeholder is not among `targets`, and is given the benefit of the doubt.
-  const oneTable = targets.length <= 1 && targets.every(({ kind }) => kind === 'database');
-  const needsOneTable = (field: Field, what = ''): void => {
-    if (!oneTable) field.wrong(`${what}needs one database table as the target.`);
+  const needsTables = (field: Field, what = ''): void => {
+    if (targets.some(({ kind }) => kind !== 'database')) field.wrong(`${what}needs a database table as the target.`);
   };
-  const { mode, key, dimension, changedFiles, newColumns } = readOptions(LOAD_OPTIONS, target);
-  const { reload, itemSize: itemBytes, leaseSeconds } = readOptions(SHARED_OPTIONS, root);
+  const options = readOptions(LOAD_OPTIONS, target);
+  const { mode, key, dimension, changedFiles } = options;
   const modeField = target.at('mode');
   const modeIsKnown = !modeField.written.includes('${') || modeOption.read(modeField) !== undefined;
-  if (mode === 'upsert') needsOneTable(modeField, 'upsert ');
+  if (mode === 'upsert') needsTables(modeField, 'upsert ');
 
   const keyField = target.at('key');
   // An incremental read tells by the key which rows it has seen.
-  const cursor = root.at('source').at('cursor');
+  const cursor = origin.at('cursor');
   if (modeIsKnown && mode === 'append' && !cursor.given)
     keyField.refuse(`does nothing in append. Set ${modeField.name} to upsert.`);
 
@@ -57,34 +42,29 @@ export function resolveLoading(
   if (modeIsKnown && mode !== 'upsert') dimensionField.refuse(`needs ${modeField.name} to be upsert.`);
   else if (!keyField.given) dimensionField.refuse(`needs ${keyField.name}, the columns that tell its members apart.`);
   if (source.database?.tables) dimensionField.refuse('does not go with many tables.');
+  if (targets.length > 1 && dimensionField.at('surrogateKey').given)
+    dimensionField
+      .at('surrogateKey')
+      .wrong('does not go with several tables, each of which would number its own rows.');
   if (dimension) checkDimension(dimensionField, key);
 
   const changedField = target.at('changedFiles');
   if (changedFiles === 'replace') {
-    needsOneTable(changedField, 'replace ');
-    const fileColumn = root.at('source').at('fileColumn');
+    needsTables(changedField, 'replace ');
+    const fileColumn = origin.at('fileColumn');
     if (!fileColumn.given)
       changedField.wrong(`replace needs ${fileColumn.name}, by which it finds a file's earlier rows.`);
   }
 
   const commitField = target.at('commit').at('rows');
   if (commitField.given) {
-    needsOneTable(commitField);
-    if (root.at('steps').given || root.at('branches').given)
-      commitField.wrong('does not go with steps, whose rows cannot be counted off in a file.');
+    needsTables(commitField);
     if (mode !== 'append') commitField.wrong(`does not go with ${mode}, which is all or nothing.`);
-    if (targets.some((each) => each.kind === 'database' && each.connections > 1))
-      commitField.wrong('needs one connection.');
+    if (targets.every(({ kind }) => kind === 'database') && !takesCheckpoints({ targets }))
+      commitField.wrong('needs one connection, on which all its tables commit together.');
   }
-  if (targets.length > 1)
-    root.at('itemSize').refuse('does not go with several targets, as buffers are dealt within one item.');
-
-  if (source.database && target.path.length === root.path.length + 1) checkTableLoad(root, source.database, targets);
-
-  const rejects = readRejects(root.at('rejects'), source, targets);
-  if (rejects?.table !== undefined) needsOneTable(root.at('rejects').at('table'));
   const commitRows = readOptions(COMMIT_OPTIONS, target.at('commit')).rows;
-  return { mode, key, dimension, reload, changedFiles, newColumns, rejects, commitRows, itemBytes, leaseSeconds };
+  return { ...options, targets, commitRows, policy: TARGET_OPTIONS.policy.read(target.at('policy')) };
 }
 
 function checkDimension(field: Field, key: readonly string[]): void {
@@ -102,26 +82,29 @@ function checkDimension(field: Field, key: readonly string[]): void {
   if (!current.given) field.at('flags').refuse(`needs ${current.name}.`);
 }
 
-function checkTableLoad(root: Field, { tables }: DatabaseSource, targets: readonly Target[]): void {
-  const target = root.at('target');
-  target.at('changedFiles').refuse('applies only to files, and the source is a database.');
-  target
-    .at('commit')
-    .at('rows')
-    .refuse('applies only to files. A table read commits once, so that a retry doubles nothing.');
-  if (targets.length <= 1 && targets.every(({ kind }) => kind === 'database' || kind === 'folder')) {
-    if (tables) target.at('table').refuse('does not go with many tables. Set target.schema, or `into` in an override.');
-    if (targets[0]?.kind === 'folder') target.at('schema').refuse('applies only to a database.');
-    return;
-  }
-  root
-    .at('source')
-    .at('cursor')
-    .refuse('needs one database table or folder as the target, whose ledger keeps the watermark.');
-  root.at('source').at('tables').refuse('needs one database or folder as the target.');
+/** Refuses what has no meaning for the targets of a table's own branch. */
+export function checkTableLoad(branch: Field, { targets }: Load): void {
+  branch.at('target').at('changedFiles').refuse('applies only to files, and the source is a database.');
+  if (!targets.every(hasLedger))
+    branch
+      .at('source')
+      .at('cursor')
+      .refuse('needs a database table or folder as the target, whose ledger keeps the watermark.');
 }
 
-function readRejects(field: Field, source: Source, targets: readonly Target[]): Rejects | undefined {
+/** Each of many tables goes to a table or folder of its own, unless a branch appends the rows of all to one table. */
+export function checkManyTables(source: Field, target: Field, { targets, mode }: Load, isMain: boolean): void {
+  if (!targets.every(hasLedger)) source.at('tables').refuse('needs a database or folder as the target.');
+  if (isMain || mode === 'replace')
+    target.at('table').refuse('does not go with many tables. Set target.schema, or `into` in an override.');
+  if (targets[0]?.kind === 'folder') target.at('schema').refuse('applies only to a database.');
+}
+
+export function readRejects(
+  field: Field,
+  source: SourceOptions,
+  targets: readonly TargetOptions[],
+): Rejects | undefined {
   const table = field.at('table');
   const place = field.at('path').given || field.isMap || table.given ? field.at('path') : field;
   const maxErrors = field.at('maxErrors');
@@ -130,6 +113,8 @@ function readRejects(field: Field, source: Source, targets: readonly Target[]): 
       (maxErrors.given ? maxErrors : field).wrong(`needs ${field.at('path').name} or ${table.name}.`);
     return undefined;
   }
+  if (targets.length > 0 && targets.every(({ kind }) => kind !== 'database'))
+    table.refuse('needs a database table among the targets.');
   if (place.given) table.refuse(`does not go with ${place.name}. Give one of them.`);
   const text = place.text();
   if (text !== undefined && classify(text) !== 'file' && classify(text) !== 'remote')

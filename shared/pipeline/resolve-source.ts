@@ -7,10 +7,10 @@ import { classify, readStoragePath } from './location.ts';
 import { COLUMN_OPTIONS, DATABASE_OPTIONS, FILE_OPTIONS } from './options/source.ts';
 import { readsDatabase, resolveDatabase } from './resolve-database.ts';
 import { resolveReading, resolveSpelling } from './resolve-reading.ts';
-import type { Source } from './settings.ts';
+import type { SourceOptions } from './settings.ts';
 
 /** Reads `source`. `paths` is empty unless every path is known and right. */
-export function resolveSource(field: Field, target: Field, base: string): Source {
+export function resolveSource(field: Field, target: Field, base: string): SourceOptions {
   if (field.hasHole()) return { paths: [], base, columns: [] };
   const columns = readOptions(COLUMN_OPTIONS, field);
   const { fileColumn, lineColumn } = columns;

@@ -21,7 +21,7 @@ import {
   STEP_KINDS,
 } from './options/steps.ts';
 import type { Language } from './resolve-tasks.ts';
-import type { Source } from './settings.ts';
+import type { SourceOptions } from './settings.ts';
 
 export interface StepReading {
   readonly base: string;
@@ -29,7 +29,7 @@ export interface StepReading {
   readonly hasRejects: boolean;
   /** Left out, expressions are not checked. It is handed in, so that only a pipeline that has some loads it. */
   readonly language?: Language;
-  source(field: Field): Source;
+  source(field: Field): SourceOptions;
 }
 
 type Spec = RowSpec | StreamSpec;

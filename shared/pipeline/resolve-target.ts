@@ -6,9 +6,9 @@ import { readOptions } from '../options/option.ts';
 import { REMOTES, storageKindOf } from '../storage/index.ts';
 import type { Field } from './field.ts';
 import { classify, DATABASES, isDatabase, isDatabaseFile, readConnection, readStoragePath } from './location.ts';
-import { OUTPUT_OPTIONS, TABLE_TARGET_OPTIONS } from './options/target.ts';
+import { OUTPUT_OPTIONS, TABLE_TARGET_OPTIONS, TARGET_OPTIONS } from './options/target.ts';
 import { checkWriting, resolveWriting } from './resolve-writing.ts';
-import type { DatabaseTarget, FileTarget, Source, Target } from './settings.ts';
+import type { DatabaseTarget, FileTarget, SourceOptions, TargetOptions } from './settings.ts';
 import { ownName, tableNameFor } from './table-name.ts';
 
 const OF_DATABASES = Object.keys(TABLE_TARGET_OPTIONS);
@@ -20,24 +20,26 @@ const FORMAT_OF_EXTENSION = Object.fromEntries(
 ) as Readonly<Record<string, FileTarget['format']>>;
 
 /** Reads `target`: one target, or those under `distribute`. */
-export function resolveTargets(field: Field, source: Source): Target[] {
+export function resolveTargets(field: Field, source: SourceOptions): TargetOptions[] {
   if (field.hasHole()) return [];
   const distribute = field.at('distribute');
   if (distribute.given) {
     const reason = `does not go with ${distribute.name}. Set it on a target in that list.`;
     field.refuseKeys(['connection', 'path', ...OF_DATABASES, ...OF_FILES], reason);
   }
-  const targets = new Map<string, Target>();
+  const schema = TARGET_OPTIONS.schema.read(field.at('schema'));
+  const targets = new Map<string, TargetOptions>();
   for (const entry of distribute.given ? distribute.items() : [field]) {
-    const target = resolveTarget(entry, source);
-    if (target === undefined) continue;
+    const found = resolveTarget(entry, source);
+    if (found === undefined) continue;
+    const target = found.kind === 'database' && schema !== undefined ? { ...found, schema } : found;
     if (targets.has(identity(target))) entry.wrong('is in the list twice. Each target must be a different one.');
     targets.set(identity(target), target);
   }
   return [...targets.values()];
 }
 
-function resolveTarget(field: Field, source: Source): Target | undefined {
+function resolveTarget(field: Field, source: SourceOptions): TargetOptions | undefined {
   const connection = field.at('connection');
   if (connection.given) field.at('path').refuse(`does not go with ${connection.name}. Give one of them.`);
   const place = field.isMap ? (connection.given ? connection : field.at('path')) : field;
@@ -86,7 +88,7 @@ function resolveFile(
   place: Field,
   text: string,
   options: Partial<WriteOptions>,
-  source: Source,
+  source: SourceOptions,
 ): FileTarget | undefined {
   const packed = extname(text).toLowerCase() === '.gz';
   const extension = extname(packed ? text.slice(0, -3) : text).toLowerCase();
@@ -114,7 +116,7 @@ export function absolute(base: string, path: string): string {
   return storageKindOf(path).absolute(base, path);
 }
 
-function defaultTable(field: Field, database: DatabaseTarget['database'], source: Source): string | undefined {
+function defaultTable(field: Field, database: DatabaseTarget['database'], source: SourceOptions): string | undefined {
   // Each of many tables is given its own name when they are listed.
   if (source.database?.tables) return '';
   if (source.database?.table !== undefined) return ownName(source.database.table);
@@ -124,11 +126,11 @@ function defaultTable(field: Field, database: DatabaseTarget['database'], source
 }
 
 /** Equal for two targets that are the same place. */
-export function identity(target: Target): string {
+export function identity(target: TargetOptions): string {
   if (target.kind === 'stdout') return '-';
   if (target.kind !== 'database') return foldCase(target.path);
   const table = target.table.replace(/"([^"]*)"|[^"]+/g, (part, quoted?: string) => quoted ?? part.toLowerCase());
-  return `${target.connection}\0${table}`;
+  return `${target.connection}\0${table || target.schema}`;
 }
 
 /** The usual file systems of Windows and macOS ignore case. */

@@ -4,10 +4,10 @@ import { integer } from '../options/kinds.ts';
 import { readOptions } from '../options/option.ts';
 import type { Step } from '../transforms/model.ts';
 import type { Field } from './field.ts';
-import { flowsOf } from './flows.ts';
+import { partsOf } from './flows.ts';
 import { DATABASES, readDatabase } from './location.ts';
 import { pathName } from './mistake.ts';
-import type { Pipeline, SetTask, SqlTask, Task } from './model.ts';
+import type { Flow, Job, SetTask, SqlTask, Task, Tasks } from './model.ts';
 import { SHARED_OPTIONS, TASK_OPTIONS } from './options/pipeline.ts';
 import { checkName, type Parameters } from './resolve-parameters.ts';
 import { expression } from './resolve-steps.ts';
@@ -31,29 +31,13 @@ export interface TaskReading {
   /** Takes the place of each value that a task has yet to set. */
   readonly standIn?: string;
   readonly language?: Language;
-  flow(field: Field): Pipeline;
+  flow(field: Field): Flow;
 }
 
-/** The pipeline that holds tasks. It reads and writes nothing itself. */
-export function holderOf(root: Field, base: string): Pipeline {
+export function readJob(root: Field, tasks: () => Tasks): Job {
   root.refuseKeys(OF_FLOWS, 'does not go with tasks. Put it in a task of its own.');
   const { leaseSeconds, stallSeconds } = readOptions(SHARED_OPTIONS, root);
-  return {
-    name: root.at('name').text() ?? '',
-    source: { paths: [], base, columns: [] },
-    steps: [],
-    variables: {},
-    buffer: { autoAdjust: false },
-    targets: [],
-    mode: 'append',
-    key: [],
-    reload: false,
-    changedFiles: 'fail',
-    newColumns: 'fail',
-    policy: 'round-robin',
-    leaseSeconds,
-    stallSeconds,
-  };
+  return { kind: 'job', name: root.at('name').text() ?? '', leaseSeconds, stallSeconds, tasks: tasks() };
 }
 
 /** Reads `tasks`, each with the parameters as the tasks before it leave them. */
@@ -91,12 +75,8 @@ export function resolveTasks(root: Field, reading: TaskReading): Task[] {
         field.wrong('needs sql, set, or for a flow a name, under which the ledger keeps its files.');
       const flow = reading.flow(field.withDefaults(root, SHARED));
       const own = { name: [root.at('name').text(), name].filter(Boolean).join('/'), refills };
-      const branches = flow.branches?.map((each) => ({
-        ...each,
-        loading: each.loading && { ...each.loading, ...own },
-      }));
-      task = { kind, name, label, flow: { ...flow, ...own, branches } };
-      for (const step of flowsOf(flow).steps)
+      task = { kind, name, label, flow: { ...flow, ...own } };
+      for (const step of partsOf(flow).steps)
         for (const text of expressionsOf(step)) check(text, field.find(step.label) ?? field);
     }
     const [test, caught] = [field.at('when'), field.at('catch').text()];
@@ -114,7 +94,7 @@ export function resolveTasks(root: Field, reading: TaskReading): Task[] {
 export function setBy(task: Task): readonly string[] {
   if (task.kind === 'sql') return task.sets;
   if (task.kind === 'set') return task.values.map(({ name }) => name);
-  return flowsOf(task.flow).steps.flatMap((step) => (step.kind === 'count' ? step.name : []));
+  return partsOf(task.flow).steps.flatMap((step) => (step.kind === 'count' ? step.name : []));
 }
 
 function readSql(field: Field, base: string): Omit<SqlTask, 'name' | 'label'> {

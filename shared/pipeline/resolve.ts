@@ -1,18 +1,15 @@
 import { readOptions } from '../options/option.ts';
 import { Field, type Reading } from './field.ts';
-import { flowsOf, isGraph, outlineOf } from './flows.ts';
+import { outlineOf, partsOf } from './flows.ts';
 import { type Finding, type Mistake, mistake, type Path, PipelineError, pathName } from './mistake.ts';
-import type { Pipeline, Task, Tasks } from './model.ts';
+import type { Flow, Pipeline, Task, Tasks } from './model.ts';
 import { BUFFER_OPTIONS, PIPELINE_OPTIONS, SHARED_OPTIONS } from './options/pipeline.ts';
-import { TARGET_OPTIONS } from './options/target.ts';
 import { secretsIn } from './placeholders.ts';
 import { resolveBranches } from './resolve-branches.ts';
-import { resolveLoading } from './resolve-loading.ts';
+import { readRejects } from './resolve-loading.ts';
 import { Parameters } from './resolve-parameters.ts';
 import { resolveSource } from './resolve-source.ts';
-import { resolveSteps, type StepReading } from './resolve-steps.ts';
-import { resolveTargets } from './resolve-target.ts';
-import { holderOf, type Language, resolveTasks, SHARED, type TaskReading } from './resolve-tasks.ts';
+import { type Language, readJob, resolveTasks, SHARED, type TaskReading } from './resolve-tasks.ts';
 import { validate } from './validate.ts';
 
 /** A pipeline as it was written, not yet checked. */
@@ -63,13 +60,13 @@ export async function resolveTargetsOf(draft: Draft, options: ResolveOptions = {
   const isNeeded = ({ path }: Finding): boolean => {
     const inFlow = path[0] === 'tasks' ? path.slice(2) : path;
     const [key] = inFlow[0] === 'branches' ? inFlow.slice(2) : inFlow;
-    return key === 'target' || (!early.pipeline.tasks && key !== 'source' && key !== 'steps');
+    return key === 'target' || (early.pipeline.kind === 'flow' && key !== 'source' && key !== 'steps');
   };
   const wanted = options.secrets ? [] : early.findings.filter(isNeeded).flatMap(({ secrets = [] }) => secrets);
   const secrets = wanted.length > 0 ? await (await import('../sdk/secrets.ts')).fetchSecrets(wanted) : undefined;
   const { pipeline, findings } = secrets ? await read(draft, { ...options, secrets }, false) : early;
   // A table with no name of its own takes the source's.
-  failOn(flowsOf(pipeline).loadings.length === 0 ? findings : findings.filter(isNeeded));
+  failOn(partsOf(pipeline).loads.length === 0 ? findings : findings.filter(isNeeded));
   return pipeline;
 }
 
@@ -116,7 +113,7 @@ function failOn(findings: Read['findings']): void {
 
 async function read(draft: Draft, options: ResolveOptions, lenient: boolean): Promise<Read> {
   const plain = readSync(draft, options, lenient);
-  if (options.language || !(plain.pipeline.tasks || flowsOf(plain.pipeline).steps.length > 0)) return plain;
+  if (options.language || !(plain.pipeline.kind === 'job' || partsOf(plain.pipeline).steps.length > 0)) return plain;
   return readSync(draft, { ...options, language: await import('../expressions/index.ts') }, lenient);
 }
 
@@ -148,7 +145,7 @@ function readSync(
   const parameters = new Parameters(written.at('parameters'), params, lenient);
   const root = parameters.fill(written);
   root.hasHole();
-  const flow = (field: Field): Pipeline => readPipeline(field, draft.base, parameters.variables, language);
+  const flow = (field: Field): Flow => readFlow(field, draft.base, parameters.variables, language);
   const again = (state: Progress): Read => readSync(draft, options, lenient, state);
   const readTasks = (): Tasks => {
     for (const key of overrides?.keys() ?? [])
@@ -157,7 +154,7 @@ function readSync(
           path: key.split('.'),
           reason: 'does not go with tasks. Set it in the flow that it is for.',
         });
-    const listOf = ({ pipeline }: Read): readonly Task[] => pipeline.tasks?.list ?? [];
+    const listOf = ({ pipeline }: Read): readonly Task[] => (pipeline.kind === 'job' ? pipeline.tasks.list : []);
     const after = (ended: TaskReading['done'], key?: string): readonly Task[] => {
       const next = again({ done: ended });
       const own = ['tasks', ended.length, ...(key ? [key] : [])];
@@ -171,7 +168,7 @@ function readSync(
       when: (ended) => after(ended, 'when')[ended.length].when,
     };
   };
-  const pipeline = root.at('tasks').given ? { ...holderOf(root, draft.base), tasks: readTasks() } : flow(root);
+  const pipeline = root.at('tasks').given ? readJob(root, readTasks) : flow(root);
 
   // Where a reader has found a mistake, its message says more than that the shape is wrong.
   const isNew = ({ path }: Finding): boolean =>
@@ -193,37 +190,39 @@ function isWithin(path: Path, outer: Path): boolean {
   return outer.every((key, index) => key === path[index]);
 }
 
-function readPipeline(root: Field, base: string, variables: Pipeline['variables'], language?: Language): Pipeline {
+function readFlow(root: Field, base: string, variables: Flow['variables'], language?: Language): Flow {
   const source = resolveSource(root.at('source'), root.at('target'), base);
-  const { workers, memory, stallSeconds } = readOptions(SHARED_OPTIONS, root);
-  const target = root.at('target');
-  const reading: StepReading = {
+  const {
+    workers,
+    memory,
+    stallSeconds,
+    leaseSeconds,
+    reload,
+    itemSize: itemBytes,
+  } = readOptions(SHARED_OPTIONS, root);
+  const branches = resolveBranches(root, source, {
     base,
     hasRejects: [root.at('rejects'), root.at('rejects').at('path'), root.at('rejects').at('table')].some(
       ({ given }) => given,
     ),
     language,
     source: (field) => resolveSource(field, field.at('target'), base),
-  };
-  const steps = resolveSteps(root.at('steps'), reading, source.columns);
-  const mayEnd = root.at('branches').given || ['sql', 'count', 'script'].includes(steps.at(-1)?.kind ?? '');
-  const targets = mayEnd && !target.given ? [] : resolveTargets(target, source);
-  const main: Pipeline = {
+  });
+  const flow: Flow = {
+    kind: 'flow',
     name: PIPELINE_OPTIONS.name.read(root.at('name')) ?? '',
-    source,
-    steps,
+    branches,
     variables,
     buffer: readOptions(BUFFER_OPTIONS, root.at('buffer')),
-    targets,
-    ...resolveLoading(root, source, targets),
-    policy: TARGET_OPTIONS.policy.read(target.at('policy')),
-    stallSeconds,
-    workers,
-    memory,
+    rejects: readRejects(
+      root.at('rejects'),
+      source,
+      branches.flatMap(({ load }) => load?.targets ?? []),
+    ),
+    ...{ reload, itemBytes, workers, memory, leaseSeconds, stallSeconds },
   };
-  const pipeline = { ...main, branches: resolveBranches(root, main, reading) };
-  const { sources, references } = flowsOf(pipeline);
-  if ([...sources, ...references].some((each) => each.database?.tables && (each !== source || isGraph(pipeline))))
-    root.at('source').wrong('`tables` goes only with one target, and with steps that take each row by itself.');
-  return pipeline;
+  const { sources, references } = partsOf(flow);
+  if ([...sources, ...references].some((each) => each.database?.tables && each !== source))
+    root.at('source').wrong('only the first source of a flow can have `tables`, as the flow runs once for each.');
+  return flow;
 }

@@ -8,10 +8,9 @@ import type { Spelling } from '../formats/spelling-options.ts';
 import type { WriteOptions } from '../formats/write-options.ts';
 import type { ValuesOf } from '../options/option.ts';
 import type { BUFFER_OPTIONS } from './options/pipeline.ts';
-import type { COLUMN_OPTIONS, DATABASE_OPTIONS, OVERRIDE_OPTIONS, TABLE_OPTIONS } from './options/source.ts';
+import type { COLUMN_OPTIONS, DATABASE_OPTIONS, OVERRIDE_OPTIONS } from './options/source.ts';
 import type { DIMENSION_OPTIONS, REJECTS_OPTIONS, TABLE_TARGET_OPTIONS, TARGET_OPTIONS } from './options/target.ts';
 
-export type { DeclaredColumn } from './options/kinds.ts';
 export type { Spelling };
 
 export type Mode = ValuesOf<typeof TARGET_OPTIONS>['mode'];
@@ -19,9 +18,8 @@ export type Policy = ValuesOf<typeof TARGET_OPTIONS>['policy'];
 export type Dimension = ValuesOf<typeof DIMENSION_OPTIONS>;
 export type Rejects = ValuesOf<typeof REJECTS_OPTIONS>;
 export type BufferLimits = ValuesOf<typeof BUFFER_OPTIONS>;
-export type TableOptions = ValuesOf<typeof TABLE_OPTIONS>;
 
-export interface Source extends ReadOptions, Spelling, ValuesOf<typeof COLUMN_OPTIONS> {
+export interface SourceOptions extends ReadOptions, Spelling, ValuesOf<typeof COLUMN_OPTIONS> {
   /** Files, folders or globs. Each must match something. There are none if a database is read. */
   readonly paths: readonly string[];
   readonly database?: DatabaseSource;
@@ -49,15 +47,13 @@ export interface TableSet {
   readonly exclude: readonly string[];
   /** In the order written. Of two that match a table, the later wins. */
   readonly overrides: readonly TableOverride[];
-  /** The target's schema for all tables. */
-  readonly schema?: string;
 }
 
 export interface TableOverride extends ValuesOf<typeof OVERRIDE_OPTIONS> {
   readonly pattern: string;
 }
 
-export type Target = DatabaseTarget | FileTarget | StdoutTarget;
+export type TargetOptions = DatabaseTarget | FileTarget | StdoutTarget;
 
 export interface DatabaseTarget extends ValuesOf<typeof TABLE_TARGET_OPTIONS> {
   readonly kind: 'database';
@@ -66,6 +62,8 @@ export interface DatabaseTarget extends ValuesOf<typeof TABLE_TARGET_OPTIONS> {
   readonly connection: string;
   /** `name` or `schema.name`, as the user wrote it. Double quotes keep a part's case and dots. */
   readonly table: string;
+  /** The schema for all of many tables. */
+  readonly schema?: string;
   /** Starts the names of the ledger's, staging and temporary tables, in place of `millrace`. Only `tune` sets it. */
   readonly ledgerPrefix?: string;
   readonly fastLoad?: FastLoad;

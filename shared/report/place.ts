@@ -2,7 +2,7 @@ import { accessSync, constants, existsSync, readFileSync, realpathSync, statSync
 import { writeFile } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { ConfigError, codeOf, RunError } from '../errors.ts';
-import { flowsOf, outlineOf, pathsWritten } from '../pipeline/flows.ts';
+import { outlineOf, partsOf, pathsWritten } from '../pipeline/flows.ts';
 import type { Pipeline } from '../pipeline/model.ts';
 
 /** Throws if a page cannot be written here, or would be in the way of the pipeline. `option` names it in the message. */
@@ -35,7 +35,7 @@ export async function savePage(path: string, text: string): Promise<void> {
 async function isTouched(path: string, pipeline: Pipeline): Promise<boolean> {
   const holds = (other: string): boolean => `${path}${sep}`.startsWith(`${real(other)}${sep}`);
   const { default: picomatch } = await import('picomatch');
-  const { sources, references } = flowsOf(pipeline);
+  const { sources, references } = partsOf(pipeline);
   const isRead = [...sources, ...references].some(({ base, paths }) =>
     paths.some(
       (each) =>

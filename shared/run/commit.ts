@@ -1,19 +1,32 @@
 import { messageOf } from '../errors.ts';
 import { remarksOf } from '../ledger/entry.ts';
 import type { Summary } from '../summary/summary.ts';
-import { appendRejects, assertSomeRowsLeft } from '../targets/rejects.ts';
-import { afterVerdict, type Pending, Stale } from '../targets/target.ts';
+import type { Pending } from '../targets/target.ts';
+import { Stale } from '../targets/target.ts';
+import { mixesFiles } from '../transforms/model.ts';
 import type { Context } from './context.ts';
+import { underLease } from './lease.ts';
+import {
+  assertSomeRowsLeft,
+  commitGroups,
+  failuresOf,
+  noteFiles,
+  planFor,
+  readFor,
+  stoppedLoads,
+  withVerdict,
+} from './loads.ts';
 import type { ItemResult, Plan } from './model.ts';
-import { prepare } from './plan.ts';
-import { again, isPublished, nextRound, type Round, readOf, review } from './rounds.ts';
+import { assertJoinable, prepare } from './plan.ts';
+import type { Report } from './rounds.ts';
+import { again, isPublished, nextRound, readOf, review } from './rounds.ts';
 import { describeFailures, summarise } from './summarise.ts';
 
 export type Committed = { readonly summary: Summary } | { readonly more: Plan };
 
 /** Ends a run, or hands back a plan with more items to load first. It may be called again with the same results. */
 export function commit(context: Context, plan: Plan, results: readonly ItemResult[]): Promise<Committed> {
-  return context.underLease(plan, async () => {
+  return underLease(context, plan, async () => {
     const outcome = await context.retrying(() => conclude(context, plan, results));
     if ('more' in outcome) {
       await context.retrying(() => prepare(context, outcome.more));
@@ -23,18 +36,9 @@ export function commit(context: Context, plan: Plan, results: readonly ItemResul
     // The rows are in, whatever becomes of the clearing up.
     const trouble = await context.retrying(() => finish(context, plan, summary)).catch(messageOf);
     const notices = trouble ? [`the run could not be closed (${trouble}); a later one will clear up after it`] : [];
-    const counting = async (): Promise<Summary['counts']> =>
-      (await import('../sources/table/counts.ts')).countsOf(context, plan, summary);
-    const counts =
-      context.pipeline.source.database?.counts && (await context.retrying(counting).catch(() => undefined));
-    return {
-      summary: {
-        ...summary,
-        ...(counts && { counts }),
-        notices: [...summary.notices, ...notices],
-        seconds: (Date.now() - plan.startedAt) / 1000,
-      },
-    };
+    const counts = await context.retrying(() => countsOf(context, plan, summary)).catch(() => undefined);
+    const seconds = (Date.now() - plan.startedAt) / 1000;
+    return { summary: { ...summary, ...(counts && { counts }), notices: [...summary.notices, ...notices], seconds } };
   });
 }
 
@@ -44,71 +48,119 @@ export async function abandon(context: Context, plan: Plan, error: Error): Promi
   await finish(context, plan, error).catch(() => {});
 }
 
-async function finish(context: Context, plan: Plan, outcome: Summary | Error): Promise<undefined> {
-  const ends = await Promise.allSettled((await context.targets()).map((target) => target.finish(plan, outcome)));
-  for (const end of ends) if (end.status === 'rejected') throw end.reason;
+/** Records how a run ended in each target, and removes what it staged. */
+export async function finish(context: Context, plan: Plan, outcome: Summary | Error): Promise<undefined> {
+  const { all, journal } = await context.targets();
+  // Once any target has committed, the single files are the next run's to put in place. That is so while in doubt, too.
+  const keepsFiles = outcome instanceof Error && (await journal?.unfinished().catch(() => true));
+  if (!keepsFiles && (outcome instanceof Error || !plan.finished || outcome.failures.length === 0))
+    await journal?.remove();
+  const errors: unknown[] = [];
+  for (const [place, target] of all.entries())
+    if (!keepsFiles || !target.recovery || context.graph.targets[place].end.load.mode !== 'append')
+      await target.finish(planFor(context.graph, plan, place), outcome).catch((error) => errors.push(error));
+  if (errors.length > 0) throw errors[0];
   return undefined;
 }
 
 async function conclude(context: Context, plan: Plan, results: readonly ItemResult[]): Promise<Committed> {
-  const round = review(context, plan, results);
-  const isSunk = ({ failures, lost }: Round): boolean =>
-    plan.indivisible ? failures.length + lost.length > 0 : failures.length > 0 && context.pipeline.mode !== 'append';
-  const more = isSunk(round) ? undefined : await nextRound(context, plan, round);
-  if (more) return { more };
+  const { graph } = context;
   const targets = await context.targets();
-  const names = targets.map(({ name }) => name);
-  const kept = isSunk(round) ? [] : round.reports.filter(({ result }) => result.written.length > 0);
-  const own = readOf(kept.filter(isPublished));
-  // An item that published to its tables has still left its files for commit, if it has both kinds of target.
-  let read = targets.length > 1 ? readOf(kept) : readOf(kept.filter((report) => !isPublished(report)));
-  const pendings: Pending[] = [];
+  const { all } = targets;
+  let round = review(context, plan, results);
+  assertJoinable(graph, plan, round.failures);
+  const isStopped = (load: number): boolean => stoppedLoads(graph, plan, round.failures).has(load);
+  const isOver = (): boolean => [...new Set(plan.items.flatMap(({ loads }) => loads))].every(isStopped);
+  const more = isOver() ? undefined : await nextRound(context, plan, round);
+  if (more) return { more };
+
+  const published = round.reports.filter(isPublished);
+  const staged = isOver() ? [] : round.reports.filter(({ item, result }) => item.staged && result.loaded.length > 0);
+  // An item that has published to its tables has still left its files for commit.
+  const reportsOf = (place: number): Report[] =>
+    [...(all[place].transaction ? [] : published), ...staged].filter(({ result }) => result.written[place]);
+  const places = targets.order.filter((place) => reportsOf(place).length > 0);
+  const [own, offered] = [readOf(published), readOf(staged)];
   const remarks = remarksOf(plan.skipped.count + round.lost.length, describeFailures(plan, round.failures));
-  let commits = 0;
-  let final = round;
+  const pendings = new Map<number, Pending>();
+  const close = (): Promise<unknown> => Promise.all([...pendings.values()].map((pending) => pending.close()));
+  let read = offered;
+  let hasCommitted = false;
   try {
-    for (const [index, target] of targets.entries()) {
-      const parts = kept.map(({ item, result, linesAbove }) => ({ item, linesAbove, ...result.written[index] }));
-      const pending = await target.publish(plan, parts, read, remarks);
+    for (const place of places) {
+      const { end } = graph.targets[place];
+      const reports = reportsOf(place);
+      const parts = reports.map(({ item, result, linesAbove }) => ({
+        item,
+        linesAbove,
+        rows: 0,
+        ...result.written[place],
+      }));
+      const pending = await all[place].publish(
+        planFor(graph, plan, place, places),
+        parts,
+        readFor(graph, all, plan, place, readOf(reports)),
+        remarks,
+      );
       if (!pending) continue;
-      pendings.push(pending);
-      const { failures, lost } = pending.verdict;
-      final = { ...final, failures: [...final.failures, ...failures], lost: [...final.lost, ...lost] };
-      if (targets.length > 1 && failures.length + lost.length > 0 && !isSunk(final))
-        throw new Stale('a target has left files out');
-    }
-    // The table is not altered for a file that it has refused.
-    const altered = plan.shape.changes.length > 0 && final.failures.length > round.failures.length && !isSunk(final);
-    if (altered) {
-      const rescan = await nextRound(context, plan, final);
+      pendings.set(place, pending);
+      const { verdict } = pending;
+      read = withVerdict(read, end, verdict);
+      if (verdict.failures.length + verdict.lost.length === 0) continue;
+      round = {
+        ...round,
+        failures: [...round.failures, ...failuresOf(end, verdict)],
+        lost: [...round.lost, ...verdict.lost],
+      };
+      if (isOver()) break;
+      if (places.length > 1 || end.steps.some(mixesFiles)) throw new Stale('a target has left units out');
+      // The table is not altered for a file that it has refused.
+      const isAltered = verdict.failures.length > 0 && plan.shapes.loads[end.place].changes.length > 0;
+      const rescan = isAltered && (await nextRound(context, plan, round));
       if (rescan) return { more: rescan };
     }
-    const offered = read.files.length;
-    for (const { verdict } of pendings) read = afterVerdict(read, verdict);
-    if (isSunk(final) || (offered > 0 && read.files.length === 0))
-      return { summary: summarise(context, plan, final, { files: own.files, commits, names, notices: [] }) };
-    assertSomeRowsLeft(context.pipeline, plan, read);
-    if (!pendings.some(({ verdict }) => verdict.saved)) await appendRejects(context.pipeline, plan, read.rejects);
-    context.signal?.throwIfAborted();
-    for (const pending of pendings) {
+    if (staged.length > 0 && (isOver() || read.units.length === 0))
+      return { summary: summarise(context, plan, round, { units: own.units, commits: [], all, notices: [] }) };
+
+    assertSomeRowsLeft(graph, plan, read);
+    if (![...pendings.values()].some(({ verdict }) => verdict.saved)) await targets.rejects?.save(plan, read.rejects);
+    const written = [...published, ...staged].map(({ result }) => result);
+    if (staged.length > 0) await noteFiles(context, plan, written, false);
+    context.options.signal?.throwIfAborted();
+    for (const pending of pendings.values()) await pending.record?.();
+    const firstFile = places.find((place) => all[place].recovery);
+    for (const [place, pending] of pendings) {
+      if (place === firstFile) await noteFiles(context, plan, written, true);
       await pending.commit();
-      commits++;
+      hasCommitted = true;
     }
   } catch (error) {
-    if (!(error instanceof Stale) || commits > 0 || (targets.length > 1 && own.files.length > 0)) throw error;
-    await Promise.all(pendings.splice(0).map((pending) => pending.close()));
-    return { more: await again(context, plan, { ...final, lost: [...final.lost, ...error.lost] }) };
+    if (!(error instanceof Stale) || hasCommitted || (all.length > 1 && published.length > 0)) throw error;
+    await close();
+    return { more: await again(context, plan, { ...round, lost: [...round.lost, ...error.lost] }) };
   } finally {
-    await Promise.all(pendings.map((pending) => pending.close()));
+    await close();
   }
-  const files = targets.length > 1 ? read.files : [...own.files, ...read.files];
+  const notices = [...pendings.values()].flatMap(({ verdict }) => verdict.notices);
+  const units = [...own.units, ...read.units];
   return {
-    summary: summarise(context, plan, final, {
-      files,
+    summary: summarise(context, plan, round, {
+      units,
       rejects: read.rejects,
-      commits,
-      names,
-      notices: pendings.flatMap(({ verdict }) => verdict.notices),
+      commits: commitGroups(all, pendings),
+      all,
+      notices,
     }),
   };
+}
+
+/** The rows that the source and the target have, where that is asked. A whole read has counted the source's itself. */
+async function countsOf(context: Context, { units }: Plan, { rows, files }: Summary): Promise<Summary['counts']> {
+  const { counts, cursor } = context.graph.sources[0].options.database ?? {};
+  if (!counts) return undefined;
+  const [[source], { all }] = [await context.sources(), await context.targets()];
+  const isWhole = cursor === undefined && files.loaded > 0 && units.length === 1;
+  let target = 0;
+  for (const place of context.graph.ends[0].targets) target += (await all[place].count?.()) ?? 0;
+  return { source: isWhole ? rows.read : ((await source.count?.()) ?? 0), target };
 }

@@ -1,10 +1,10 @@
 import { RunError } from '../errors.ts';
-import { formatFor } from '../formats/index.ts';
-import { textBytes } from '../sources/files/list.ts';
-import { storageKindOf } from '../storage/index.ts';
-import type { SourceFile } from '../storage/storage.ts';
+import type { UnitFault } from '../ledger/unit.ts';
+import type { Cutting, Slice } from '../sources/source.ts';
 import type { Context } from './context.ts';
-import type { FileFault, Item, Plan } from './model.ts';
+import { planFor, remainderOf } from './loads.ts';
+import type { Item, Plan } from './model.ts';
+import { assertJoinable } from './plan.ts';
 
 /** What each step has to work with, where it runs in a function. */
 export interface Limits {
@@ -24,34 +24,13 @@ export const ITEM_SECONDS = 180;
 const LEAST_ITEM_BYTES = 32 << 20;
 /** Commit has the database to itself. Publishing in place only counts the rows. */
 export const PUBLISH_SPEEDUP = { copying: 2, inPlace: 20 };
-/** Lambda gives a function one core for each this much memory. */
-const BYTES_A_CORE = 1769 << 20;
-
-export function coresOf(limits: Limits | undefined): number {
-  return limits ? Math.max(1, Math.round(limits.memoryBytes / BYTES_A_CORE)) : Number.POSITIVE_INFINITY;
-}
-
-/** About how many bytes of text a stored byte is, in a file that can be cut. */
-export function ratioOf({ path }: SourceFile): number {
-  return formatFor(path).textRatio ?? 1;
-}
-
-/** About how many bytes of text an item has. */
-export function textOf(all: readonly SourceFile[], { files, range }: Pick<Item, 'files' | 'range'>): number {
-  return files.reduce(
-    (sum, file) => sum + ratioOf(all[file]) * (range ? range.end - range.start : textBytes([all[file]])),
-    0,
-  );
-}
-
-/** The work of a file in bytes of text. Opening it counts too. */
-export function costOf(file: SourceFile): number {
-  return ratioOf(file) * textBytes([file]) + storageKindOf(file.path).openingBytes;
-}
-
 /** The most input for one item, and the size that would give every function a share. Undefined is all in one. */
-export function sizesOf({ pipeline, options: { limits } }: Context, total: number): { most?: number; spread?: number } {
-  if (pipeline.itemBytes !== undefined || !limits) return { most: pipeline.itemBytes };
+export function sizesOf(
+  { flow: { itemBytes }, options: { limits } }: Context,
+  total: number,
+): ReturnType<Cutting['sizesFor']> {
+  if (itemBytes !== undefined) return { most: itemBytes, spread: itemBytes };
+  if (!limits) return undefined;
   const most = limits.bytesPerSecond * Math.min(ITEM_SECONDS, limits.seconds / 4);
   return { most, spread: Math.max(LEAST_ITEM_BYTES, total / limits.concurrency) };
 }
@@ -61,41 +40,44 @@ export async function withinLimits(
   context: Context,
   plan: Plan,
   all: readonly Item[],
-): Promise<{ items: Item[]; refused: FileFault[] }> {
-  const { pipeline, options } = context;
+): Promise<{ items: Item[]; refused: UnitFault[] }> {
+  const { graph, options } = context;
   const { limits } = options;
-  // With commits inside files, each attempt goes on where the last one stopped.
-  if (!limits || pipeline.commitRows !== undefined) return { items: [...all], refused: [] };
+  // With commits inside units, each attempt goes on where the last one stopped.
+  if (!limits || all.every((item) => item.hasCheckpoints)) return { items: [...all], refused: [] };
+  const sources = await context.sources();
+  const weigh = ({ units, ...part }: Slice): number =>
+    units.reduce(
+      (sum, unit) => sum + sources[plan.units[unit].source].weigh(plan.units, { ...part, units: [unit] }),
+      0,
+    );
   const room = limits.bytesPerSecond * limits.seconds;
   const limit = `within the function's ${Math.round(limits.seconds)} seconds`;
   const otherwise = 'or load it with the command line, which has no time limit';
+  const reason = `cannot be split, and is too large to load ${limit}; deliver it as plain UTF-8 CSV or JSON Lines, or Parquet of many row groups, which can be, or in smaller files, ${otherwise}`;
   const refused = all
-    .flatMap(({ files, range }) => (range ? [] : files))
-    .flatMap((file): FileFault[] => {
-      const reason = `cannot be split, and is too large to load ${limit}; deliver it as plain UTF-8 CSV or JSON Lines, or Parquet of many row groups, which can be, or in smaller files, ${otherwise}`;
-      return costOf(plan.files[file]) > room ? [{ file, fault: { reason } }] : [];
-    });
-  if (refused.length > 0 && pipeline.mode !== 'append') return { items: [], refused };
-  const gone = new Set(refused.map(({ file }) => file));
-  const items = all
-    .map((item) => ({ ...item, files: item.files.filter((file) => !gone.has(file)) }))
-    .filter(({ files }) => files.length > 0);
-  const cost = ({ files, range, partition }: Item): number =>
-    partition?.bytes ??
-    (range ? textOf(plan.files, { files, range }) : files.reduce((sum, file) => sum + costOf(plan.files[file]), 0));
-  if (items.some((item) => cost(item) > room)) {
+    .flatMap(({ units, range, hasCheckpoints }) => (range || hasCheckpoints ? [] : units))
+    .flatMap((unit) => (weigh({ units: [unit] }) > room ? { unit, fault: { reason } } : []));
+  assertJoinable(graph, plan, refused);
+  const items =
+    refused.length === 0
+      ? [...all]
+      : all.flatMap((item) => remainderOf(graph, plan, item, { failures: refused, lost: [] }) ?? []);
+  if (items.some((item) => !item.hasCheckpoints && weigh(item) > room)) {
     throw new RunError(
       `the input makes a work item too large to load ${limit}; write to one table or folder, lower \`itemSize\`, give it in several runs, ${otherwise}`,
     );
   }
-  const staged = items.reduce((sum, item) => sum + (item.staged ? cost(item) : 0), 0);
-  for (const target of await context.targets()) {
+  const staged = items.reduce((sum, item) => sum + (item.staged ? weigh(item) : 0), 0);
+  for (const [place, target] of (await context.targets()).all.entries()) {
     const speedup =
-      (await target.publishesInPlace?.(plan)) === false ? PUBLISH_SPEEDUP.copying : PUBLISH_SPEEDUP.inPlace;
+      (await target.publishesInPlace?.(planFor(graph, plan, place))) === false
+        ? PUBLISH_SPEEDUP.copying
+        : PUBLISH_SPEEDUP.inPlace;
     if (staged <= room * speedup) continue;
     throw new RunError(
       `${Math.round(staged / 2 ** 20)} MB would be staged, which is more than commit can publish to ${target.name} ${limit}; ` +
-        `append files of under ${Math.round((sizesOf(context, 0).most ?? 0) / 2 ** 20)} MB to a table that you created, which needs no staging, ${otherwise}`,
+        `append files of under ${Math.round((sizesOf(context, 0)?.most ?? 0) / 2 ** 20)} MB to a table that you created, which needs no staging, ${otherwise}`,
     );
   }
   return { items, refused };

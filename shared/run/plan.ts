@@ -1,112 +1,217 @@
 import { nameKey } from '../buffer/types.ts';
-import { ConfigError, RunError, show } from '../errors.ts';
-import { expectedNames, type Inspected, shapeOf } from '../flow/shape.ts';
-import { formatFor } from '../formats/index.ts';
+import { ConfigError, describeFault, RunError } from '../errors.ts';
+import type { End, Graph } from '../flow/graph.ts';
+import { blockingStep, hasCheckpoints } from '../flow/graph.ts';
+import type { Evidence, Inspected, Shapes } from '../flow/model.ts';
+import { expectedNames } from '../flow/shape.ts';
+import type { Known } from '../flow/shaper.ts';
+import { definitionOf, isOpen, shapesOf } from '../flow/shaper.ts';
 import { uniqueId } from '../ids.ts';
-import { listFiles, textBytes } from '../sources/files/list.ts';
-import { type Scanned, sample, scan } from '../sources/files/scan.ts';
-import { selectFiles } from '../sources/files/select.ts';
-import type { SourceFile } from '../storage/storage.ts';
+import type { UnitFault } from '../ledger/unit.ts';
+import { DEALT_BY } from '../ledger/view.ts';
 import type { Context } from './context.ts';
 import { cutItems } from './items.ts';
-import { withinLimits } from './limits.ts';
-import { type Plan, RUN_FORMAT, type Shape, without } from './model.ts';
+import { dealsByKey, dealtBy, planFor, stoppedLoads } from './loads.ts';
+import type { Plan } from './model.ts';
+import { RUN_FORMAT } from './model.ts';
+import { selectUnits } from './select.ts';
 
-/** Finds the files, fixes the schema and cuts the work into items. It writes no rows. */
+/** A plan before its shapes are decided. */
+type Draft = Omit<Plan, 'shapes'>;
+
+/** Finds the units, decides the shapes and cuts the work into items. It writes no rows, but may create a missing table. */
 export async function plan(context: Context): Promise<Plan> {
-  const { pipeline } = context;
-  if (pipeline.source.database) return (await import('../sources/table/plan.ts')).planTable(context);
-  const run = emptyPlan();
-  const listed = await listFiles(pipeline, context.options.narrowing);
-  // Threads boot while the target is asked, unless its ledger may leave them nothing to do.
-  const startThreads = (files: readonly SourceFile[]): void =>
-    context.pool.grow(context.options.lookOnly || context.options.limits ? 0 : context.workersFor(textBytes(files)));
-  if (listed.files.length === 1 || pipeline.targets.every(({ kind }) => kind === 'file' || kind === 'stdout'))
-    startThreads(listed.files);
-  const targets = await inspect(context);
-  const selected = await selectFiles(context, listed.files);
-  const { files } = selected;
-  startThreads(files);
-  const wanted = without(files.keys(), selected.failures);
-  const sampled = await sample(context, files, wanted, expectedNames(pipeline.source, targets));
-  const { failures: found, ...evidence } =
-    pipeline.steps.length > 0
-      ? await (await import('../flow/step-shapes.ts')).enough(context, files, wanted, sampled, targets)
-      : sampled;
-  // With commits inside files, the rows before a fault are loaded.
-  const failures = [...selected.failures, ...(pipeline.commitRows === undefined ? found : [])];
-  if (pipeline.mode === 'replace' && evidence.named === undefined && failures.length === 0 && files.length > 0) {
-    throw new RunError(
-      `${files[0].path} is empty, with not even a header, so ${targets[0].target.name} was not replaced`,
-    );
+  const { graph, options } = context;
+  const run = { runId: options.runId ?? uniqueId(), startedAt: Date.now() };
+  const selected = await selectUnits(context, run);
+  const empty = { round: 0, shapedIn: 0, lost: [], evidence: [], items: [], todo: [], nextId: 0 };
+  let draft: Draft = { version: RUN_FORMAT, ...run, ...selected, ...empty };
+  let targets = await inspect(context, draft);
+  draft = await describe(context, draft, targets);
+  const created = options.lookOnly ? undefined : await createMissing(context, draft, targets);
+  if (created) targets = await inspect(context, draft);
+
+  let shapes: Shapes;
+  try {
+    shapes = await shapesOf(knownOf(context, draft, targets));
+  } catch (error) {
+    // Steps may not fit the first rows, and yet fit what all of them show.
+    const open = [...graph.sources.keys()].filter((source) => isOpen(knownOf(context, draft, targets), source));
+    if (!(error instanceof ConfigError) || open.length === 0) throw error;
+    draft = await settleTypes(context, draft, open);
+    shapes = await shapesOf(knownOf(context, draft, targets));
   }
-  const shape = await shapeFor(context, { ...run, evidence }, targets);
-  const notices = [...listed.notices, ...selected.notices];
-  const planned: Plan = { ...run, ...selected, failures, evidence, shape, notices };
-  await checkDeclared(context, planned);
-  const cut =
-    failures.length > 0 && pipeline.mode !== 'append'
-      ? []
-      : await cutItems(context, planned, without(wanted, failures));
-  const { items, refused } = await withinLimits(context, planned, cut);
-  return {
-    ...planned,
-    failures: [...failures, ...refused],
-    items,
-    todo: items.map(({ id }) => id),
-    nextId: cut.length,
-  };
+  const notices = [...draft.notices, ...(created ?? []), ...(await checkLoads(context, draft, shapes))];
+  const failures = [...draft.failures, ...(await refusedReads(context, draft, shapes))];
+  assertJoinable(graph, draft, failures);
+  return cutItems(context, { ...draft, shapes, failures, notices });
 }
 
-/** A new run with nothing to do. */
-export function emptyPlan(): Omit<Plan, 'evidence' | 'shape'> {
-  const none = { files: [], restamped: [], failures: [], lost: [], items: [], todo: [], notices: [] };
-  const run = { version: RUN_FORMAT, runId: uniqueId(), startedAt: Date.now(), round: 0, shapedIn: 0 } as const;
-  return { ...run, ...none, skipped: { count: 0 }, nextId: 0 };
+/** The shapes for the targets as they are now. */
+export async function shapesFor(context: Context, draft: Draft): Promise<Shapes> {
+  return shapesOf(knownOf(context, draft, await inspect(context, draft)));
 }
 
-export async function shapeFor(
-  context: Context,
-  run: Pick<Plan, 'evidence' | 'startedAt'>,
-  targets: readonly Inspected[],
-): Promise<Shape> {
-  const { pipeline } = context;
-  const { named, profiles } = run.evidence;
-  const hasColumns = profiles.length > 0 || (named === false && pipeline.source.columns.length > 0);
-  // With no columns there are no rows for steps to take.
-  if (pipeline.steps.length === 0 || !hasColumns) return shapeOf(pipeline, run.evidence, targets);
-  return (await import('../flow/step-shapes.ts')).shapeWithSteps(context, run, targets);
-}
-
-export async function inspect(context: Context): Promise<Inspected[]> {
-  const inspected: Inspected[] = [];
-  for (const target of await context.targets()) inspected.push({ target, ...(await target.inspect()) });
-  return inspected;
+/** Reads all rows of some sources for their types. */
+export async function settleTypes(context: Context, draft: Draft, places: Iterable<number>): Promise<Draft> {
+  const [sources, targets] = [await context.sources(), await inspect(context, draft)];
+  const [evidence, failures] = [[...draft.evidence], [...draft.failures]];
+  for (const place of places) {
+    const { named, profiles, settled } = evidence[place];
+    const knownNames = [
+      ...namesFor(context.graph, place, targets),
+      ...(named ? profiles.map(({ name }) => nameKey(name)) : []),
+    ];
+    const scanned = settled
+      ? undefined
+      : await sources[place].scan?.(draft.units, { units: goodUnits(draft, place) }, { knownNames, named });
+    if (!scanned) continue;
+    evidence[place] = { ...evidence[place], profiles: scanned.profiles, settled: true };
+    if (!hasCheckpoints(context.graph, place)) failures.push(...scanned.failures);
+  }
+  return { ...draft, evidence, failures };
 }
 
 /** Takes the run's lease and makes what its items write to. It is called once a round, and may be called again. */
 export async function prepare(context: Context, planned: Plan): Promise<void> {
-  for (const target of await context.targets()) await target.prepare(planned);
+  const { all, rejects } = await context.targets();
+  for (const [place, target] of all.entries()) await target.prepare(planFor(context.graph, planned, place));
+  if (planned.items.length > 0) await rejects?.prepare();
 }
 
-/** A declared column that no header has is a slip. In JSON it may be a key that this delivery happens to lack. */
-export async function checkDeclared(context: Context, planned: Scanned): Promise<void> {
-  const { source } = context.pipeline;
-  const { evidence, files } = planned;
-  const absent = (columns: readonly { name: string }[]): string | undefined =>
-    source.columns.find(({ name }) => !columns.some((column) => nameKey(column.name) === nameKey(name)))?.name;
-  if (
-    files.length === 0 ||
-    !evidence.named ||
-    absent(evidence.profiles) === undefined ||
-    files.some(({ path }) => formatFor(path, source).keyed)
-  )
-    return;
-  const { profiles } = evidence.settled ? evidence : await scan(context, planned, { files: [...files.keys()] });
-  const name = absent(profiles);
-  if (name === undefined || profiles.length === 0) return;
-  const names = profiles.slice(0, 12).map((column) => show(column.name));
-  throw new ConfigError(
-    `the declared column ${show(name)} is in no header, which has ${names.join(', ')}; if that row is data, set \`header: false\``,
+/** The places of a source's units that have not failed. */
+export function goodUnits({ units, failures }: Pick<Plan, 'units' | 'failures'>, source: number): number[] {
+  const failed = new Set(failures.map(({ unit }) => unit));
+  return [...units.keys()].filter((unit) => units[unit].source === source && !failed.has(unit));
+}
+
+/** A row that is missing from the right side of a join would change other rows. */
+export function assertJoinable({ ends }: Graph, { units }: Pick<Plan, 'units'>, failures: readonly UnitFault[]): void {
+  const failure = failures.find(({ unit }) =>
+    units[unit].loads.some((load) => ends[load].joined.includes(units[unit].source)),
   );
+  if (failure) throw new RunError(describeFault(units[failure.unit].path, failure.fault));
+}
+
+/** By load. */
+async function inspect(context: Context, { finished }: Draft): Promise<Inspected[][]> {
+  const { all } = await context.targets();
+  const inspected: Inspected[][] = context.graph.ends.map(() => []);
+  for (const [place, target] of all.entries())
+    inspected[context.graph.targets[place].end.place].push({
+      target,
+      ...(!finished?.includes(place) && (await target.inspect())),
+    });
+  return inspected;
+}
+
+function knownOf({ flow, graph, programs, options }: Context, draft: Draft, targets: readonly Inspected[][]): Known {
+  const { startedAt, evidence, units } = draft;
+  const isNeeded = (end: End): boolean =>
+    graph.isDirect ||
+    end.driving.some((source) => goodUnits(draft, source).some((unit) => units[unit].loads.includes(end.place)));
+  // A row that a later run must know again is needed whole.
+  const isResumed = units.some(({ claims }) => claims.some((claim) => claim?.resumes !== undefined));
+  const readsAll = options.lookOnly || isResumed || graph.ends.some(({ load }) => load.commitRows !== undefined);
+  return {
+    flow,
+    graph,
+    programs,
+    startedAt,
+    evidence,
+    readsAll,
+    targets: graph.ends.map((end) => (isNeeded(end) ? targets[end.place] : undefined)),
+  };
+}
+
+function namesFor({ ends, sources }: Graph, source: number, targets: readonly Inspected[][]): string[] {
+  return expectedNames(
+    sources[source].options,
+    ends.flatMap(({ driving, place }) => (driving.includes(source) ? targets[place] : [])),
+  );
+}
+
+async function describe(context: Context, draft: Draft, targets: readonly Inspected[][]): Promise<Draft> {
+  const { graph } = context;
+  const [evidence, failures]: [Evidence[], UnitFault[]] = [[], [...draft.failures]];
+  for (const [place, source] of (await context.sources()).entries()) {
+    // A union needs the columns of a source that has nothing new, too.
+    const needsColumns = graph.ends.some(
+      (end) =>
+        [...end.driving, ...end.joined].includes(place) &&
+        draft.units.some((unit) => unit.source !== place && unit.loads.includes(end.place)),
+    );
+    const described = await source.describe(draft.units, goodUnits(draft, place), {
+      knownNames: namesFor(graph, place, targets),
+      needsColumns,
+    });
+    evidence.push(described.evidence);
+    if (!hasCheckpoints(graph, place)) failures.push(...described.failures);
+  }
+  return { ...draft, evidence, failures };
+}
+
+/** A table that is filled from tables takes its types from their catalogue, and not from the rows. Returns notices, if any was made. */
+async function createMissing(
+  context: Context,
+  draft: Draft,
+  targets: readonly Inspected[][],
+): Promise<string[] | undefined> {
+  const { all } = await context.targets();
+  const known = knownOf(context, draft, targets);
+  let notices: string[] | undefined;
+  for (const end of context.graph.ends) {
+    const missing = end.targets.filter((place, index) => all[place].create && !targets[end.place][index].columns);
+    const definition = missing.length > 0 && known.targets[end.place] && (await definitionOf(known, end));
+    if (!definition) continue;
+    for (const place of missing) notices = [...(notices ?? []), ...((await all[place].create?.(definition)) ?? [])];
+  }
+  return notices;
+}
+
+/** Throws where a load would lose or double rows. Returns notices. */
+async function checkLoads(context: Context, draft: Draft, shapes: Shapes): Promise<string[]> {
+  const { all } = await context.targets();
+  const notices: string[] = [];
+  for (const end of context.graph.ends) {
+    const { place, load, driving, targets } = end;
+    const own = [...draft.units.keys()].filter(
+      (unit) => draft.units[unit].loads.includes(place) && driving.includes(draft.units[unit].source),
+    );
+    if (own.length === 0 || stoppedLoads(context.graph, draft, draft.failures).has(place)) continue;
+    if (load.mode === 'replace' && driving.every((source) => draft.evidence[source].named === undefined))
+      throw new RunError(
+        `${draft.units[own[0]].path} is empty, with not even a header, so ${all[targets[0]].name} was not replaced`,
+      );
+    for (const target of load.mode === 'upsert' && dealsByKey(end) && shapes.loads[place].key.length > 0
+      ? targets
+      : []) {
+      const { ledger, name } = all[target];
+      if (
+        (await ledger?.watermark(DEALT_BY)) === dealtBy(end, shapes.loads[place], target) ||
+        (await ledger?.isEmpty())
+      )
+        continue;
+      throw new RunError(
+        `${name} has rows that were not dealt by this key among these tables, so an upsert could put a key in two of them; load all once with --mode replace and the key`,
+      );
+    }
+    const step = load.commitRows !== undefined && end.heldBy;
+    const why = blockingStep(end) ? 'needs all rows first' : 'must act once for targets that commit apart';
+    if (step)
+      notices.push(
+        `there is one commit whatever \`commit.rows\` says, as the ${step.kind} step (${step.label}) ${why}`,
+      );
+  }
+  return notices;
+}
+
+/** A file is found to have a column that a target refuses when it is read. A table is known to beforehand. */
+async function refusedReads(context: Context, draft: Draft, shapes: Shapes): Promise<UnitFault[]> {
+  return (await context.sources()).flatMap(({ isText }, source) => {
+    const { key, reason } = shapes.sources[source].schema.unused.find((column) => column.reason !== undefined) ?? {};
+    if (isText || reason === undefined) return [];
+    const column = draft.evidence[source].profiles.find(({ name }) => nameKey(name) === key)?.name;
+    return goodUnits(draft, source).map((unit) => ({ unit, fault: { column, reason } }));
+  });
 }

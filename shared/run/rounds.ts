@@ -1,23 +1,17 @@
-import { addStepped, tooManyRejects } from '../engine/pass.ts';
 import { Profiles } from '../engine/profiles.ts';
+import { sumByName, tooManyRejects } from '../engine/report.ts';
 import { RunError } from '../errors.ts';
-import type { LineNotice } from '../formats/format.ts';
+import { followsInput } from '../flow/model.ts';
 import { addNotices, describeNotices } from '../formats/notices.ts';
+import type { UnitFault, UnitReject, UnitResult } from '../ledger/unit.ts';
 import { joinWatermarks } from '../sources/table/model.ts';
 import type { Read } from '../targets/target.ts';
 import type { Context } from './context.ts';
 import { isStaged } from './items.ts';
-import {
-  type FileFault,
-  type FileReject,
-  type FileResult,
-  followsInput,
-  type Item,
-  type ItemResult,
-  type Plan,
-  without,
-} from './model.ts';
-import { inspect, shapeFor } from './plan.ts';
+import type { Setbacks } from './loads.ts';
+import { remainderOf, stoppedLoads } from './loads.ts';
+import type { Item, ItemResult, Plan } from './model.ts';
+import { shapesFor } from './plan.ts';
 
 /** After this many rounds, what is left of a file whose ranges keep being misjudged becomes one range. */
 const ROUNDS_OF_GUESSES = 3;
@@ -32,16 +26,15 @@ export interface Report {
 }
 
 /** What a round's results come to, once the ranges have been held against each other. */
-export interface Round {
+export interface Round extends Setbacks {
   /** Those that count. The ranges of a file that failed do not. */
   readonly reports: readonly Report[];
-  readonly failures: readonly FileFault[];
-  readonly lost: readonly number[];
+
   /** For an item whose range started at the wrong place, the one to run instead, or none. */
   readonly redo: ReadonlyMap<number, Item | undefined>;
 }
 
-export function review({ pipeline }: Context, plan: Plan, results: readonly ItemResult[]): Round {
+export function review({ flow }: Context, plan: Plan, results: readonly ItemResult[]): Round {
   const byId = new Map(results.map((result) => [result.item, result]));
   const ranges = new Map<number, Report[]>();
   const all = plan.items.map((item): Report => {
@@ -51,15 +44,15 @@ export function review({ pipeline }: Context, plan: Plan, results: readonly Item
   });
   for (const report of all)
     if (isPart(report.item))
-      ranges.get(report.item.files[0])?.push(report) ?? ranges.set(report.item.files[0], [report]);
+      ranges.get(report.item.units[0])?.push(report) ?? ranges.set(report.item.units[0], [report]);
   const reports = all.filter(({ item }) => !isPart(item));
   const failures = [...plan.failures, ...reports.flatMap(({ result }) => result.failures)];
   const redo = new Map<number, Item | undefined>();
-  for (const [file, chain] of ranges) {
+  for (const [unit, chain] of ranges) {
     const { verified, fault } = follow(chain, plan.round, redo);
     const rejects = verified.flatMap(rejectsOf);
-    const failure = tooManyRejects(rejects, pipeline.rejects?.maxErrors) ?? fault;
-    if (failure) failures.push({ file, fault: failure });
+    const failure = tooManyRejects(rejects, flow.rejects?.maxErrors) ?? fault;
+    if (failure) failures.push({ unit, fault: failure });
     else reports.push(...verified);
     if (failure) for (const { item } of chain) redo.delete(item.id);
   }
@@ -76,7 +69,7 @@ function follow(
   chain: readonly Report[],
   round: number,
   redo: Map<number, Item | undefined>,
-): { verified: Report[]; fault?: FileFault['fault'] } {
+): { verified: Report[]; fault?: UnitFault['fault'] } {
   const verified: Report[] = [];
   let linesAbove = 0;
   let reached: number | undefined;
@@ -110,56 +103,50 @@ function follow(
   return { verified };
 }
 
-function rejectsOf({ result, linesAbove }: Report): FileReject[] {
+function rejectsOf({ result, linesAbove }: Report): UnitReject[] {
   return result.rejects.map((reject) => ({ ...reject, line: reject.line + linesAbove }));
 }
 
-/** What some reports read, with the ranges of each file made one. */
-export function readOf(reports: readonly Report[]): Read {
-  const files = new Map<number, FileResult>();
-  for (const next of reports.flatMap(({ result }) => result.loaded)) {
-    const {
-      rows = 0,
-      rejected = 0,
-      rounded = 0,
-      notices = [],
-      lacks,
-      blocks,
-      bytes = 0,
-      watermark,
-      stepped,
-    } = files.get(next.file) ?? {};
-    const joined =
-      blocks === undefined
-        ? next.blocks
-        : Buffer.concat([blocks, next.blocks ?? ''].map((each) => Buffer.from(each, 'base64'))).toString('base64');
-    files.set(next.file, {
-      ...next,
-      rows: rows + next.rows,
-      rejected: rejected + next.rejected,
-      rounded: rounded + next.rounded,
-      notices: [...notices, ...next.notices],
-      lacks: files.has(next.file) ? lacks?.filter((index) => next.lacks?.includes(index)) : next.lacks,
-      blocks: joined,
-      stepped: next.stepped ? addStepped(stepped, next.stepped) : stepped,
-      bytes: next.bytes === undefined ? undefined : bytes + next.bytes,
-      watermark: watermark && next.watermark ? joinWatermarks(watermark, next.watermark) : next.watermark,
-    });
+/** What some reports read, with the parts of each unit made one. */
+export function readOf(reports: readonly Report[]): Omit<Read, 'notes'> {
+  const joined = new Map<string, UnitResult>();
+  for (const { result, linesAbove } of reports) {
+    for (const next of result.loaded) {
+      const key = `${next.load} ${next.unit}`;
+      const before = joined.get(key);
+      const noted = next.noted ? addNotices([...(before?.noted ?? [])], next.noted, linesAbove) : before?.noted;
+      joined.set(key, { ...(before ? joinResults(before, next) : next), noted });
+    }
   }
-  const noted = new Map<number, LineNotice[]>();
-  for (const { result, linesAbove } of reports)
-    for (const { file, noted: more } of result.loaded)
-      if (more) noted.set(file, addNotices(noted.get(file) ?? [], more, linesAbove));
-  for (const [file, lines] of noted) {
-    const whole = files.get(file);
-    if (whole) files.set(file, { ...whole, noted: undefined, notices: [...whole.notices, ...describeNotices(lines)] });
-  }
-  return { files: [...files.values()], rejects: reports.flatMap(rejectsOf) };
+  const units = [...joined.values()].map(({ noted, ...result }) => ({
+    ...result,
+    notices: [...result.notices, ...describeNotices(noted ?? [])],
+  }));
+  return { units, rejects: reports.flatMap(rejectsOf) };
 }
 
-/** Whether an item's rows are in the target for good. */
+/** The result of two parts of a unit, the second of which follows the first. */
+export function joinResults(a: UnitResult, b: UnitResult): UnitResult {
+  const blocks = [a.blocks, b.blocks].flatMap((each) => (each === undefined ? [] : Buffer.from(each, 'base64')));
+  return {
+    ...b,
+    rows: a.rows + b.rows,
+    rejected: a.rejected + b.rejected,
+    rounded: a.rounded + b.rounded,
+    read: a.read + b.read,
+    filtered: a.filtered + b.filtered,
+    counted: sumByName([a.counted, b.counted]),
+    notices: [...a.notices, ...b.notices],
+    lacks: a.lacks?.filter((index) => b.lacks?.includes(index)),
+    blocks: blocks.length > 0 ? Buffer.concat(blocks).toString('base64') : undefined,
+    bytes: b.bytes === undefined ? undefined : (a.bytes ?? 0) + b.bytes,
+    watermark: a.watermark && b.watermark ? joinWatermarks(a.watermark, b.watermark) : b.watermark,
+  };
+}
+
+/** Whether an item's rows are in its tables for good. */
 export function isPublished({ item, result }: Report): boolean {
-  return !item.staged && result.written.length > 0;
+  return !item.staged && result.loaded.length > 0;
 }
 
 /** The plan of another round, if the results do not stand as they are. */
@@ -179,13 +166,15 @@ export async function nextRound(context: Context, plan: Plan, round: Round): Pro
       plan.items.map((item) => [redo.get(item.id) ?? item, redo.has(item.id)]),
     );
   }
-  const open = reports.filter((report) => !isPublished(report) && remaining(report.item, round).length > 0);
-  // A file that has failed since the shape was decided may have had a part in it.
+  const left = remainders(context, plan, round);
+  const open = reports.filter((report) => !isPublished(report) && left(report.item));
+  // A unit that has failed since the shapes were decided may have had a part in them.
   const known = [...plan.failures, ...reports.filter(isPublished).flatMap(({ result }) => result.failures)];
-  const misshapen = failures.length > known.length && followsInput(plan.shape) && open.length > 0;
+  const misshapen = failures.length > known.length && followsInput(plan.shapes) && open.length > 0;
   if (!misshapen && !reports.some(({ result }) => result.wider)) {
     return reports.some(({ result }) => result.stale) ? again(context, plan, round) : undefined;
   }
+
   // Types are decided from all of the input, so that they do not depend on how it was cut.
   const unprofiled = new Set(open.filter(({ result }) => !result.wider).map(({ item }) => item.id));
   if (unprofiled.size > 0) {
@@ -193,17 +182,21 @@ export async function nextRound(context: Context, plan: Plan, round: Round): Pro
     const items = reports
       .filter((report) => needed.has(report) || isPublished(report))
       .map(({ item }): [Item, boolean] =>
-        unprofiled.has(item.id) ? [{ ...item, files: remaining(item, round), scanOnly: true }, true] : [item, false],
+        unprofiled.has(item.id) ? [{ ...item, ...left(item), scanOnly: true }, true] : [item, false],
       );
-    const covered = new Set(items.flatMap(([item]) => item.files));
-    const dropped = (file: number): boolean => !covered.has(file);
+    const covered = new Set(items.flatMap(([item]) => item.units));
+    const dropped = (unit: number): boolean => !covered.has(unit);
     return handBack(
-      { ...plan, failures: failures.filter(({ file }) => dropped(file)), lost: round.lost.filter(dropped) },
+      { ...plan, failures: failures.filter(({ unit }) => dropped(unit)), lost: round.lost.filter(dropped) },
       items,
     );
   }
-  const profiles = open.reduce((all, { result }) => all.merge(result.wider ?? []), new Profiles()).list();
-  return again(context, { ...plan, evidence: { ...plan.evidence, profiles, settled: true } }, round);
+  const evidence = plan.evidence.map((before, source) => {
+    const found = open.map(({ result }) => result.wider?.[source]).filter((profiles) => Array.isArray(profiles));
+    const profiles = found.reduce((all: Profiles, each) => all.merge(each), new Profiles()).list();
+    return { ...before, profiles: found.length > 0 ? profiles : before.profiles, settled: true };
+  });
+  return again(context, { ...plan, evidence }, round);
 }
 
 /** Runs all that is not yet published again, against the targets as they now are. */
@@ -216,32 +209,33 @@ export async function again(
   const published = round.reports.filter(isPublished);
   const kept = new Set(published.map(({ item }) => item.id));
   // What published items found stays in their results.
-  const theirs = published.flatMap(({ item }) => item.files);
-  const elsewhere = new Set(without(plan.files.keys(), theirs));
-  const shape = await shapeFor(context, plan, await inspect(context));
-  const failures = round.failures.filter(({ file }) => elsewhere.has(file));
-  const next = {
-    ...plan,
-    shape,
-    shapedIn: plan.round + 1,
-    failures,
-    lost: round.lost.filter((file) => elsewhere.has(file)),
-  };
+  const theirs = new Set(published.flatMap(({ item }) => item.units));
+  const failures = round.failures.filter(({ unit }) => !theirs.has(unit));
+  const draft = { ...plan, shapedIn: plan.round + 1, failures, lost: round.lost.filter((unit) => !theirs.has(unit)) };
+  const next = { ...draft, shapes: await shapesFor(context, draft) };
+  const left = remainders(context, plan, round);
+  const isSplit = from.every(({ loads }) => loads.join() === from[0].loads.join());
   const items = from.flatMap((item): [Item, boolean][] => {
     if (kept.has(item.id)) return [[item, false]];
-    const files = remaining(item, round);
-    const staged = isStaged(context, next, item, from.length);
-    return files.length === 0 ? [] : [[{ ...item, files, staged, scanOnly: undefined, again: undefined }, true]];
+    const rest = left(item);
+    const staged = rest && isStaged(context.graph, next, rest, isSplit ? from.length : 1);
+    return rest ? [[{ ...rest, staged: staged === true, scanOnly: undefined, again: undefined }, true]] : [];
   });
   return handBack(next, items);
 }
 
-const gone = new WeakMap<Round, Set<number>>();
-
-function remaining(item: Item, round: Round): number[] {
-  const files = gone.get(round) ?? new Set([...round.failures.map(({ file }) => file), ...round.lost]);
-  gone.set(round, files);
-  return item.files.filter((file) => !files.has(file));
+/** Tells what an item still has to load. Each is shown only the setbacks that can concern it, as both may be thousands. */
+function remainders({ graph }: Context, plan: Plan, { failures, lost }: Round): (item: Item) => Item | undefined {
+  const stopped = stoppedLoads(graph, plan, failures);
+  const [failed, taken] = [new Set(failures.map(({ unit }) => unit)), new Set(lost)];
+  return (item) => {
+    const own = {
+      ...item,
+      loads: item.loads.filter((load) => !stopped.has(load)),
+      units: item.units.filter((unit) => !failed.has(unit)),
+    };
+    return remainderOf(graph, plan, own, { failures: [], lost: own.units.filter((unit) => taken.has(unit)) });
+  };
 }
 
 /** Each item comes with whether it must be run. One that must gets a new id, so that no marker of the old one stops it. */

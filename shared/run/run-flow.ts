@@ -10,11 +10,11 @@ import { plan, prepare } from './plan.ts';
 /** How many tables, or partitions of one, are read at once. Each has its own connections. */
 export const AT_ONCE = 4;
 
-/** Plans, loads and commits one straight flow. */
-export async function runOne(context: Context, planner: (context: Context) => Promise<Plan> = plan): Promise<Summary> {
+/** Plans, loads and commits a flow in this process. */
+export async function runFlow(context: Context): Promise<Summary> {
   let current: Plan | undefined;
   try {
-    const first = await context.retrying(() => planner(context));
+    const first = await context.retrying(() => plan(context));
     current = first;
     await context.retrying(() => prepare(context, first));
     const results: ItemResult[] = [];
@@ -39,7 +39,7 @@ export async function runOne(context: Context, planner: (context: Context) => Pr
 /** Threads already share the work of a file. A database reads each partition on a core of its own. */
 async function loadAll(context: Context, planned: Plan, items: readonly Item[]): Promise<ItemResult[]> {
   const results: ItemResult[] = [];
-  if (!items[0]?.partition || context.pipeline.targets[0].kind === 'stdout') {
+  if (!items[0]?.partition || context.graph.targets[0].options.kind === 'stdout') {
     for (const item of items) results.push(await load(context, planned, item));
     return results;
   }
@@ -47,7 +47,7 @@ async function loadAll(context: Context, planned: Plan, items: readonly Item[]):
   await mapAtOnce(items, AT_ONCE, async (item) => {
     try {
       if (!stop.signal.aborted)
-        results.push(await context.fork(context.pipeline, stop.signal).use((own) => load(own, planned, item)));
+        results.push(await context.fork(context.flow, { signal: stop.signal }).use((own) => load(own, planned, item)));
     } catch (error) {
       stop.abort(error);
     }

@@ -1,155 +1,209 @@
-import { addStepped, type Stepped } from '../engine/pass.ts';
+import { highestByName, sumByName } from '../engine/report.ts';
 import { describeFault } from '../errors.ts';
+import type { Graph } from '../flow/graph.ts';
 import { formatFor } from '../formats/index.ts';
-import { withFlow } from '../summary/diagram.ts';
+import type { Unit, UnitFault, UnitReject, UnitResult } from '../ledger/unit.ts';
+import { diagramOf } from '../summary/diagram.ts';
 import { mergeRejectKinds, sampleRejects } from '../summary/reject-sample.ts';
 import { mergeStatistics } from '../summary/statistics.ts';
-import type { Failure, Summary } from '../summary/summary.ts';
+import type { Failure, ItemSummary, Summary } from '../summary/summary.ts';
+import type { Target } from '../targets/target.ts';
 import type { Step } from '../transforms/model.ts';
 import type { Context } from './context.ts';
-import type { FileFault, FileReject, FileResult, Plan } from './model.ts';
-import type { Round } from './rounds.ts';
+import { stoppedLoads } from './loads.ts';
+import type { Plan } from './model.ts';
+import type { Report, Round } from './rounds.ts';
 
 /** Notices about single files beyond these are only counted. */
 const MOST_NOTICES = 20;
 
 export interface Published {
-  /** What is in the target of each file. */
-  readonly files: readonly FileResult[];
-  /** The rejects that the run's last step saved. */
-  readonly rejects?: readonly FileReject[];
-  /** Commits made by the run's last step. */
-  readonly commits: number;
-  readonly names: readonly string[];
+  /** What is in the targets of each unit. */
+  readonly units: readonly UnitResult[];
+  /** The rejects that commit saved. */
+  readonly rejects?: readonly UnitReject[];
+  /** The places of the targets in each of commit's own commits. */
+  readonly commits: readonly (readonly number[])[];
+  readonly all: readonly Pick<Target, 'name'>[];
   readonly notices: readonly string[];
 }
 
 /** Merges the items' statistics. */
 export function summarise(
-  { pipeline }: Context,
+  { flow, graph }: Context,
   plan: Plan,
-  { reports, failures, lost }: Round,
+  round: Omit<Round, 'redo'>,
   published: Published,
 ): Summary {
-  const { files } = published;
-  const loaded = files.filter(({ progress }) => progress?.complete ?? true);
+  const { reports, failures, lost } = round;
+  const { units } = published;
   const results = reports.map(({ result }) => result);
-  const written = sum(files, (file) => file.rows);
-  const rejected = sum(files, (file) => file.rejected);
-  const rounded = sum(files, (file) => file.rounded);
-  const skipped = plan.skipped.count + lost.length;
-  const example = plan.skipped.example ?? plan.files[lost[0]]?.path;
-  const notices = [
-    ...plan.notices,
-    ...(files.length > 0
-      ? [...plan.shape.notices, ...results.flatMap((result) => result.notices), ...published.notices]
-      : []),
-    ...fileNotices(plan, files),
-  ];
-  if (skipped > 0 && plan.read)
-    notices.push(`skipped ${example}, which ${lost.length > 0 ? 'another run was loading' : 'the ledger holds'}`);
-  else if (skipped > 0)
-    notices.push(
-      `skipped ${example}${skipped > 1 ? ` and ${skipped - 1} more` : ''}, which the ledger holds; --reload loads such files again`,
-    );
-  if (rejected > 0)
-    notices.push(`rejected rows are in ${pipeline.rejects?.path ?? `the table ${pipeline.rejects?.table}`}`);
-  if (rounded > 0)
-    notices.push(
-      `${rounded} fractions of a second were finer than their column, and were rounded as the database does`,
-    );
-  if (failures.length > 0 && pipeline.mode !== 'append')
-    notices.push(`nothing was loaded, as ${pipeline.mode} is all or nothing`);
-  const stepped = files.reduce<Stepped | undefined>(
-    (all, file) => (file.stepped ? addStepped(all, file.stepped) : all),
-    undefined,
-  );
-  const counted = { ...zeroCounts(pipeline.steps), ...stepped?.counted };
+  const totals = totalsOf(plan, units);
+
+  const pathOf = ({ unit }: { unit: number }): string => plan.units[unit].path;
+  const failed = new Set(failures.map(pathOf));
+  const whole = units.filter((result) => isLoaded(graph, plan, result) && !failed.has(pathOf(result)));
+  const loaded = [...new Map(whole.map((result) => [pathOf(result), result])).values()];
+  const writtenBy = (among: readonly UnitResult[]): number => sum(among, ({ rows, held = 0 }) => rows - held);
+  const [written, rejected] = [writtenBy(units), sum(units, (result) => result.rejected)];
+  const counted = sumByName([zeroCounts(graph.steps), ...[...totals.values()].map((total) => total.counted)]);
   const workers = results.reduce((most, result) => Math.max(most, result.workers), 0);
-  const dealt = (index: number): number => sum(results, (result) => result.written[index]?.rows ?? 0);
-  const staged = written - sum(results, ({ statistics }) => statistics?.commits.rows ?? 0);
-  const sizes = Array.from({ length: published.commits }, (_, index) =>
-    published.commits === 1 ? Math.max(0, staged) : dealt(index),
-  );
-  const stays = new Set(files.map(({ file }) => file));
-  return withFlow(pipeline, {
+  const dealt = (place: number): number => sum(results, (result) => result.written[place]?.rows ?? 0);
+  const rowsOf = (place: number): number => {
+    const { end } = graph.targets[place];
+    const own = units.filter(({ load }) => load === end.place);
+    return end.targets.length === 1 || own.length === 0 ? writtenBy(own) : dealt(place);
+  };
+  const staged = Math.max(0, written - sum(results, ({ statistics }) => statistics?.commits.rows ?? 0));
+  const sizes = published.commits.map((places) => (published.all.length === 1 ? staged : sum(places, dealt)));
+  const summary: Summary = {
     runId: plan.runId,
     rows: {
-      read: sum(files, (file) => file.stepped?.read ?? file.rows + file.rejected),
+      read: sum([...totals.values()], ({ read }) => read),
       written,
       rejected,
-      filtered: stepped?.filtered ?? 0,
+      filtered: sum([...totals.values()], ({ filtered }) => filtered),
     },
     ...(Object.keys(counted).length > 0 && { counted }),
-    files: { loaded: loaded.length, skipped, failed: new Set(failures.map(({ file }) => file)).size },
-    bytes: sum(loaded, ({ file, bytes }) => bytes ?? plan.files[file].size),
+    files: { loaded: loaded.length, skipped: plan.skipped.count + new Set(lost).size, failed: failed.size },
+    bytes: sum(loaded, ({ unit, bytes }) => bytes ?? plan.units[unit].size),
     buffers: sum(results, (result) => result.buffers),
-    commits: sum(results, (result) => result.commits) + published.commits,
+    commits: sum(results, (result) => result.commits) + published.commits.length,
     items: plan.items.length,
-    byItem: reports.map(({ item, result }, index) => {
-      const mine = result.loaded.filter(({ file }) => stays.has(file));
-      // A file's first range answers for its header too.
-      const { range } = item;
-      const start = reports[index - 1]?.item.files[0] === item.files[0] ? (range?.start ?? 0) : 0;
-      const bytes = sum(mine, ({ file, bytes: read }) =>
-        range ? (result.reached?.end ?? range.end) - start : (read ?? plan.files[file].size),
-      );
-      const { buffers, commits, seconds } = result;
-      return {
-        item: item.position,
-        rows: sum(mine, (file) => file.stepped?.read ?? file.rows + file.rejected),
-        bytes,
-        files: mine.length,
-        buffers,
-        commits,
-        seconds,
-      };
-    }),
+    byItem: itemSummaries(plan, reports, new Set(units.map(({ unit }) => unit))),
     workers,
     statistics: mergeStatistics(
       results.map(({ statistics }) => statistics),
       { startedAt: plan.startedAt, workers, reread: plan.shapedIn > 0, published: sizes },
     ),
     seconds: (Date.now() - plan.startedAt) / 1000,
-    targets: published.names.map((name, index, all) => ({
-      name,
-      rows: all.length === 1 || files.length === 0 ? written : dealt(index),
-    })),
-    columns: plan.shape.columns,
+    targets: published.all.map(({ name }, place) => ({ name, rows: rowsOf(place) })),
+    columns:
+      graph.ends
+        .map(({ place, targets }) => (targets.length > 0 ? plan.shapes.loads[place].columns : []))
+        .find(({ length }) => length > 0) ?? [],
     failures: describeFailures(plan, failures),
     rejected: mergeRejectKinds(
       results.flatMap((result) => result.rejected ?? []),
-      sampleRejects(plan, published.rejects ?? []),
+      sampleRejects(plan.units, published.rejects ?? []),
     ),
-    notices,
+    notices: noticesOf({ flow, graph }, plan, round, published),
+  };
+  const readBy = (source: number): number =>
+    sum([...totals.values()], ({ unit, read }) => (plan.units[unit].source === source ? read : 0));
+  return {
+    ...summary,
+    flow: diagramOf(
+      flow,
+      summary,
+      graph.sources.map((_, source) => readBy(source)),
+    ),
+  };
+}
+
+/** Two units are of the same rows where loads that lack different rows of one table have each read it. */
+function keyOf({ units }: Plan, unit: number): string {
+  return `${units[unit].source} ${units[unit].path}`;
+}
+
+/** What is counted for the whole flow, by unit. Of two readings of the same rows, the higher counts stand. */
+function totalsOf(plan: Plan, results: readonly UnitResult[]): Map<string, UnitResult> {
+  const totals = new Map<string, UnitResult>();
+  for (const result of results) {
+    const other = totals.get(keyOf(plan, result.unit));
+    const highest = other && {
+      read: Math.max(other.read, result.read),
+      filtered: Math.max(other.filtered, result.filtered),
+      counted: highestByName([other.counted, result.counted]),
+    };
+    totals.set(keyOf(plan, result.unit), highest ? { ...other, ...highest } : result);
+  }
+  return totals;
+}
+
+/** A unit that is only joined, or of which only the first rows are committed, is not. */
+function isLoaded({ ends }: Graph, { units }: Plan, { unit, load, progress }: UnitResult): boolean {
+  return ends[load].driving.includes(units[unit].source) && (progress?.complete ?? true);
+}
+
+function itemSummaries(plan: Plan, reports: readonly Report[], kept: ReadonlySet<number>): ItemSummary[] {
+  return reports.map(({ item: { range, units, position }, result }, index) => {
+    const own = [
+      ...totalsOf(
+        plan,
+        result.loaded.filter(({ unit }) => kept.has(unit)),
+      ).values(),
+    ];
+    // A file's first range answers for its header too.
+    const start = reports[index - 1]?.item.units[0] === units[0] ? (range?.start ?? 0) : 0;
+    const bytes = sum(own, ({ unit, bytes: read }) =>
+      range ? (result.reached?.end ?? range.end) - start : (read ?? plan.units[unit].size),
+    );
+    const { buffers, commits, seconds } = result;
+    return { item: position, rows: sum(own, ({ read }) => read), bytes, files: own.length, buffers, commits, seconds };
   });
 }
 
+function noticesOf(
+  { flow, graph }: Pick<Context, 'flow' | 'graph'>,
+  plan: Plan,
+  { reports, failures, lost }: Omit<Round, 'redo'>,
+  published: Published,
+): string[] {
+  const { units } = published;
+  const ofRows = [...shapeNotices(plan), ...reports.flatMap(({ result }) => result.notices), ...published.notices];
+  const notices = [...plan.notices, ...(units.length > 0 ? ofRows : []), ...fileNotices(plan.units, units)];
+  const skipped = plan.skipped.count + lost.length;
+  const example = plan.skipped.example ?? plan.units[lost[0]]?.path;
+  if (skipped > 0 && (plan.skipped.isRead ?? plan.units[lost[0]]?.read))
+    notices.push(`skipped ${example}, which ${lost.length > 0 ? 'another run was loading' : 'the ledger holds'}`);
+  else if (skipped > 0)
+    notices.push(
+      `skipped ${example}${skipped > 1 ? ` and ${skipped - 1} more` : ''}, which the ledger holds; --reload loads such files again`,
+    );
+  if (units.some(({ rejected }) => rejected > 0))
+    notices.push(`rejected rows are in ${flow.rejects?.path ?? `the table ${flow.rejects?.table}`}`);
+  const rounded = sum(units, (result) => result.rounded);
+  if (rounded > 0)
+    notices.push(
+      `${rounded} fractions of a second were finer than their column, and were rounded as the database does`,
+    );
+  const stopped = stoppedLoads(graph, plan, failures);
+  for (const { load, branch } of graph.ends.filter(({ place, targets }) => stopped.has(place) && targets.length > 0)) {
+    const where = graph.targets.length > load.targets.length ? ` for ${branch.name}` : '';
+    notices.push(
+      `nothing was loaded${where}, as ${load.mode === 'append' ? 'its rows are made of all files together' : `${load.mode} is all or nothing`}`,
+    );
+  }
+  return notices;
+}
+
+export function shapeNotices({ shapes }: Pick<Plan, 'shapes'>): string[] {
+  return [...new Set([...shapes.sources, ...shapes.loads].flatMap(({ notices }) => notices))];
+}
+
 /** A count step that no row reached has still counted. */
-export function zeroCounts(steps: readonly Step[]): Record<string, number> {
+function zeroCounts(steps: readonly Step[]): Record<string, number> {
   return Object.fromEntries(steps.flatMap((step) => (step.kind === 'count' ? [[step.name, 0]] : [])));
 }
 
-export function describeFailures(
-  { files, read }: Pick<Plan, 'files' | 'read'>,
-  failures: readonly FileFault[],
-): Failure[] {
-  return failures
-    .toSorted((a, b) => a.file - b.file)
-    .map(({ file, fault }) => ({
-      ...fault,
-      file: files[file].path,
-      message: describeFault(files[file].path, fault, read ? 'row' : formatFor(files[file].path).faultUnit),
-    }));
+export function describeFailures({ units }: Pick<Plan, 'units'>, failures: readonly UnitFault[]): Failure[] {
+  const all = failures
+    .toSorted((a, b) => a.unit - b.unit)
+    .map(({ unit, fault }) => {
+      const { path, read } = units[unit];
+      return { ...fault, file: path, message: describeFault(path, fault, read ? 'row' : formatFor(path).faultUnit) };
+    });
+  return [...new Map(all.map((failure) => [failure.message, failure])).values()];
 }
 
 /** Files with the same notice share a line. */
 export function fileNotices(
-  { files }: Pick<Plan, 'files'>,
-  results: readonly Pick<FileResult, 'file' | 'notices'>[],
+  files: readonly Unit[],
+  results: readonly Pick<UnitResult, 'unit' | 'notices'>[],
 ): string[] {
   const byText = new Map<string, { first: number; more: number }>();
-  for (const { file, notices } of results) {
+  for (const { unit: file, notices } of results) {
     for (const notice of notices) {
       const seen = byText.get(notice);
       byText.set(notice, { first: seen?.first ?? file, more: seen ? seen.more + 1 : 0 });

@@ -1,6 +1,6 @@
-import { branchesOf, referenceOf } from '../pipeline/flows.ts';
-import type { Branch, Pipeline } from '../pipeline/model.ts';
-import type { Source, Target } from '../pipeline/settings.ts';
+import { referenceOf } from '../pipeline/flows.ts';
+import type { Branch, Flow } from '../pipeline/model.ts';
+import type { SourceOptions, TargetOptions } from '../pipeline/settings.ts';
 import type { Step } from '../transforms/model.ts';
 import { sentBy, takenBy } from '../transforms/model.ts';
 import type { Summary } from './summary.ts';
@@ -31,14 +31,8 @@ export interface FlowEdge {
 
 type Outlet = Omit<FlowEdge, 'to'>;
 
-/** Adds the flow to a summary. `targetsOf` tells what the targets of a branch took, and `readBy` what its source gave. */
-export function withFlow(
-  pipeline: Pipeline,
-  summary: Summary,
-  targetsOf: (branch: string) => Summary['targets'] | undefined = () => summary.targets,
-  readBy: (branch: string) => number = () => summary.rows.read,
-): Summary {
-  const branches = branchesOf(pipeline);
+/** The flow of a summary. `read` has the rows that each source gave. */
+export function diagramOf({ branches, rejects }: Flow, summary: Summary, read: readonly number[]): FlowGraph {
   const after = new Map(Object.entries(summary.statistics?.rowsAfter ?? {}));
   const nodes: FlowNode[] = [];
   const edges: FlowEdge[] = [];
@@ -48,7 +42,7 @@ export function withFlow(
 
   const startOf = (branch: Branch): Outlet[] => {
     const source = sources.get(branch);
-    if (source !== undefined) return [{ from: source, rows: readBy(branch.name) }];
+    if (source !== undefined) return [{ from: source, rows: read[[...sources.keys()].indexOf(branch)] }];
     return branch.from.length > 0 ? branch.from.flatMap(endOf) : sentTo(branch.name);
   };
   const sentTo = (name: string): Outlet[] =>
@@ -70,6 +64,7 @@ export function withFlow(
     return [{ from: add(sourceNode(source)), rows, reference: true }];
   };
 
+  const written = [...summary.targets];
   for (const branch of branches) {
     let outlets = startOf(branch);
     for (const step of branch.steps) {
@@ -78,19 +73,19 @@ export function withFlow(
         edges.push({ ...outlet, to });
       outlets = outletOf(step);
     }
-    for (const [index, target] of (branch.loading?.targets ?? []).entries()) {
-      const to = add(targetNode(target, branch.loading?.mode));
-      const rows = targetsOf(branch.name)?.[index]?.rows ?? 0;
+    for (const target of branch.load?.targets ?? []) {
+      const to = add(targetNode(target, branch.load?.mode));
+      const rows = written.shift()?.rows ?? 0;
       for (const outlet of outlets) edges.push({ ...outlet, to, ...(outlets.length === 1 && { rows }) });
     }
   }
-  const { rejects } = pipeline;
+
   if (rejects) {
     // Rejects are counted for the whole flow, wherever in it they were found.
     const to = add({ kind: 'rejects', name: rejects.table ?? lastPart(rejects.path ?? ''), detail: 'rejects' });
     edges.push({ from: sources.values().next().value ?? 0, to, rows: summary.rows.rejected });
   }
-  return { ...summary, flow: { nodes, edges } };
+  return { nodes, edges };
 }
 
 /** Several runs of one flow. */
@@ -108,7 +103,7 @@ export function lastPart(path: string): string {
   return /([^\\/]+)[\\/]*$/.exec(path)?.[1] ?? path;
 }
 
-function sourceNode({ database, script, paths }: Source): FlowNode {
+function sourceNode({ database, script, paths }: SourceOptions): FlowNode {
   if (database) return { kind: 'source', name: database.table ?? 'a query', detail: database.kind };
   if (script !== undefined) return { kind: 'source', name: lastPart(script), detail: 'script' };
   const detail = paths.length > 1 ? `and ${paths.length - 1} more` : 'source';
@@ -119,7 +114,7 @@ function stepNode(step: Step): FlowNode {
   return { kind: 'step', name: step.kind, detail: step.label.replace(/^branches\./, '') };
 }
 
-function targetNode(target: Target, mode = ''): FlowNode {
+function targetNode(target: TargetOptions, mode = ''): FlowNode {
   if (target.kind === 'stdout') return { kind: 'target', name: 'standard output', detail: 'jsonl' };
   if (target.kind === 'database') return { kind: 'target', name: target.table, detail: `${target.database}, ${mode}` };
   return { kind: 'target', name: lastPart(target.path), detail: `${target.kind}, ${mode}` };

@@ -1,4 +1,4 @@
-import type { Outcome } from '../job/schedule.ts';
+import { sumByName } from '../engine/report.ts';
 import { mergeFlows } from './diagram.ts';
 import { mergeRejectKinds } from './reject-sample.ts';
 import { mergeStatistics } from './statistics.ts';
@@ -9,9 +9,7 @@ export function mergeSummaries(all: readonly Summary[], seconds: number): Summar
   const sum = (value: (summary: Summary) => number): number => all.reduce((total, each) => total + value(each), 0);
   const workers = all.reduce((most, each) => Math.max(most, each.workers), 0);
   const names = new Set(all.flatMap(({ targets }) => targets.map(({ name }) => name)));
-  const counted = new Map<string, number>();
-  for (const [name, rows] of all.flatMap((each) => Object.entries(each.counted ?? {})))
-    counted.set(name, (counted.get(name) ?? 0) + rows);
+  const counted = sumByName(all.map((each) => each.counted ?? {}));
   return {
     runId: all.map(({ runId }) => runId).join(','),
     rows: {
@@ -41,7 +39,7 @@ export function mergeSummaries(all: readonly Summary[], seconds: number): Summar
       rows: sum(({ targets }) => targets.find((target) => target.name === name)?.rows ?? 0),
     })),
     columns: all.findLast(({ rows }) => rows.written > 0)?.columns ?? [],
-    counted: counted.size > 0 ? Object.fromEntries(counted) : undefined,
+    counted: Object.keys(counted).length > 0 ? counted : undefined,
     flow: mergeFlows(all),
     rejected: mergeRejectKinds(all.flatMap(({ rejected }) => rejected ?? [])),
     tables: all.findLast(({ tables }) => tables)?.tables,
@@ -55,7 +53,7 @@ export function mergeSummaries(all: readonly Summary[], seconds: number): Summar
 export function addUp(
   runId: string,
   startedAt: number,
-  parts: readonly (Outcome & { readonly name: string })[],
+  parts: readonly { readonly name: string; readonly summary?: Summary; readonly error?: { readonly cause: string } }[],
 ): Summary {
   const total = mergeSummaries(
     parts.flatMap(({ summary }) => summary ?? []),

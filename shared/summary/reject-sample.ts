@@ -1,4 +1,4 @@
-import type { FileReject, Plan } from '../run/model.ts';
+import type { Reject } from '../engine/tree.ts';
 
 /** The rejects that share a column and a reason. */
 export interface RejectKind {
@@ -14,15 +14,15 @@ const LONGEST_VALUE = 120;
 const LONGEST_REASON = 400;
 
 export function sampleRejects(
-  { files }: Pick<Plan, 'files'>,
-  rejects: readonly FileReject[],
+  units: readonly { readonly path: string }[],
+  rejects: readonly (Reject & { readonly unit: number })[],
 ): RejectKind[] | undefined {
   return mergeRejectKinds(
-    rejects.map(({ file, line, column, value, reason }) => ({
+    rejects.map(({ unit, line, column, value, reason }) => ({
       column: column && clip(column, LONGEST_VALUE),
       reason: clip(reason, LONGEST_REASON),
       rows: 1,
-      examples: [{ file: files[file].path, line, value: value && clip(value, LONGEST_VALUE) }],
+      examples: [{ file: units[unit].path, line, value: value && clip(value, LONGEST_VALUE) }],
     })),
   );
 }

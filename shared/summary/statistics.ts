@@ -1,4 +1,5 @@
 import { commitsOf, joinSamples, largestOf } from '../engine/meter.ts';
+import { highestByName, sumByName } from '../engine/report.ts';
 import { LEAST_BYTES } from '../engine/sizer.ts';
 import { CLOSE_REASONS, STAGES, type Stage, type StageName, type Statistics } from '../engine/statistics.ts';
 
@@ -46,9 +47,7 @@ export function mergeStatistics(
     each.firstRowSeconds === undefined ? [] : (each.startedAt - startedAt) / 1000 + each.firstRowSeconds,
   );
   const commits = [...all.map((each) => each.commits), commitsOf(published)].filter(({ count }) => count > 0);
-  const rowsAfter: Record<string, number> = {};
-  for (const [label, rows] of all.flatMap((each) => Object.entries(each.rowsAfter)))
-    rowsAfter[label] = (rowsAfter[label] ?? 0) + rows;
+  const rowsAfter = sumByName(all.map((each) => each.rowsAfter));
   const references = all.map(({ referenceRows }) => referenceRows).filter((each) => each !== undefined);
   const lastEnd = -least(items.map((item) => -(item.startedAt + 1000 * item.seconds)));
   const merged = {
@@ -77,7 +76,7 @@ export function mergeStatistics(
     },
     peakMemory: all.reduce((most, { peakMemory }) => Math.max(most, peakMemory), 0),
     rowsAfter,
-    referenceRows: references.length > 0 ? highestOf(references) : undefined,
+    referenceRows: references.length > 0 ? highestByName(references) : undefined,
     items,
   };
   const whole = { ...merged, bottleneck: bottleneckOf(merged, (endedAt - startedAt) / 1000, workers, reread) };
@@ -86,14 +85,6 @@ export function mergeStatistics(
       typeof value === 'number' && !Number.isInteger(value) ? Number(value.toFixed(4)) : value,
     ),
   );
-}
-
-/** The highest count under each key, for counts that are of the same rows. */
-export function highestOf(all: readonly Readonly<Record<string, number>>[]): Record<string, number> {
-  const highest = new Map<string, number>();
-  for (const [key, count] of all.flatMap((each) => Object.entries(each)))
-    highest.set(key, Math.max(highest.get(key) ?? 0, count));
-  return Object.fromEntries(highest);
 }
 
 /** Names the phase that took longest, and within the flow of rows the stage that was busiest. */

@@ -1,7 +1,5 @@
 import type { Statistics } from '../engine/statistics.ts';
 import type { Fault } from '../errors.ts';
-import type { ReadOptions } from '../formats/read-options.ts';
-import type { BufferPlan } from '../inspect/buffer-plan.ts';
 import type { FlowGraph } from './diagram.ts';
 import type { RejectKind } from './reject-sample.ts';
 
@@ -108,18 +106,4 @@ export interface RunOptions {
   readonly onRetry?: (cause: string) => void;
   /** Called for every buffer. */
   readonly onProgress?: (progress: Progress) => void;
-}
-
-/** The first rows of a source, and how they would be loaded. */
-export interface Preview {
-  readonly files: number;
-  readonly bytes: number;
-  /** What was worked out of the files that the rows come from, as the options that would say the same. */
-  readonly layout?: ReadOptions;
-  readonly columns: readonly ColumnSummary[];
-  /** Each value as a text target would write it. */
-  readonly rows: readonly (readonly (string | null)[])[];
-  readonly buffer: BufferPlan;
-  readonly failures: readonly Failure[];
-  readonly notices: readonly string[];
 }

@@ -7,9 +7,9 @@ import { RunError, show } from '../errors.ts';
 import { headerLine } from '../formats/delimited/encoder.ts';
 import { FORMATS, WRITERS } from '../formats/index.ts';
 import { compressed, type Sink } from '../formats/sink.ts';
-import type { FileTarget, Target } from '../pipeline/settings.ts';
-import type { Plan } from '../run/model.ts';
+import type { FileTarget, TargetOptions } from '../pipeline/settings.ts';
 import type { NewFile } from '../storage/storage.ts';
+import type { TargetPlan } from './target.ts';
 import { ALL_TAKEN, type Writer } from './target.ts';
 
 const SLICE_BYTES = 1 << 16;
@@ -26,7 +26,7 @@ export class FileFormat {
   readonly #encodings: readonly string[];
 
   /** A row may be dealt to any of `all`, and must suit the encodings of all. */
-  constructor(options: FileTarget, all: readonly Target[]) {
+  constructor(options: FileTarget, all: readonly TargetOptions[]) {
     this.options = options;
     this.keepsJson = WRITERS[options.format].keepsJson ?? false;
     this.typed = FORMATS[options.format].typed ?? false;
@@ -43,18 +43,18 @@ export class FileFormat {
     return isText && this.#encodings.length > 0 ? { ...field, encodings: this.#encodings } : field;
   }
 
-  encoder(plan: Plan): EncoderSpec {
+  encoder(plan: TargetPlan): EncoderSpec {
     const { format, separator, quoting } = this.options;
     return { name: format, separator, lineEnd: this.#lineEnd, quoting, fields: fieldsOf(plan) };
   }
 
   /** Starts a whole file. If it cannot, the file is discarded. A folder's part is published only if it has rows. */
-  async open(file: NewFile, plan: Plan, isPart = false): Promise<Sink> {
+  async open(file: NewFile, plan: TargetPlan, isPart = false): Promise<Sink> {
     const fields = fieldsOf(plan);
-    const header = fields.length > 0 && (this.options.header ?? plan.evidence.named ?? false);
+    const header = fields.length > 0 && (this.options.header ?? plan.shape.named ?? false);
     const { container, title } = WRITERS[this.options.format];
     try {
-      if (this.typed && fields.length === 0 && !isPart && plan.failures.length === 0)
+      if (this.typed && fields.length === 0 && !isPart && !plan.hasFailures)
         throw new RunError(
           `the source is empty and names no columns, which a ${title} file needs; declare them in \`columns\``,
         );
@@ -98,7 +98,7 @@ async function encoded(file: NewFile, encoding: string): Promise<NewFile> {
   };
 }
 
-export function fieldsOf({ shape }: Plan): Field[] {
+export function fieldsOf({ shape }: TargetPlan): Field[] {
   return shape.schema.columns.map(({ field }) => field);
 }
 

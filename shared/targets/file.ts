@@ -15,17 +15,18 @@ import type { Reading } from '../buffer/text/reading.ts';
 import { ConfigError, codeOf, messageOf, RunError } from '../errors.ts';
 import { uniqueId } from '../ids.ts';
 import type { Mode } from '../pipeline/settings.ts';
-import type { Item, Plan } from '../run/model.ts';
 import { LocalFile, onDisk, renameExclusive, syncFolderOf } from '../storage/local/file.ts';
 import type { NewFile } from '../storage/storage.ts';
 import { type FileFormat, fileWriter } from './file-format.ts';
 import { replay, spool } from './spool.ts';
+import type { Recovery, TargetItem, TargetPlan } from './target.ts';
 import { ALL_TAKEN, type Attempt, type Part, type Pending, type Target, type Writer } from './target.ts';
 
 /** One file. It is written under a hidden name beside its own, and renamed at commit. */
 export class SingleFile implements Target {
   readonly name: string;
   readonly keepsJson: boolean;
+  readonly recovery: Recovery;
   readonly #format: FileFormat;
   readonly #mode: Mode;
   readonly #leaseSeconds: number;
@@ -36,6 +37,14 @@ export class SingleFile implements Target {
     this.keepsJson = format.keepsJson;
     this.#format = format;
     this.#mode = mode;
+    this.recovery = {
+      notePath: join(dirname(this.name), `.${basename(this.name).slice(0, 40)}.millrace.json`),
+      finish: async (runId, receipt) => {
+        if (existsSync(receipt) && !this.#stat()) this.#putInPlace(receipt);
+        await this.finish({ runId });
+        return this.#stat() !== undefined;
+      },
+    };
   }
 
   async inspect(): Promise<undefined> {
@@ -53,7 +62,7 @@ export class SingleFile implements Target {
   }
 
   /** A temporary file's lease is the time since it was last touched. */
-  async prepare(plan: Plan): Promise<void> {
+  async prepare(plan: TargetPlan): Promise<void> {
     if (plan.items.length === 0) return;
     onDisk(this.name, () => {
       mkdirSync(dirname(this.name), { recursive: true });
@@ -65,7 +74,7 @@ export class SingleFile implements Target {
     });
   }
 
-  async renew(plan: Plan): Promise<void> {
+  async renew(plan: TargetPlan): Promise<void> {
     onDisk(this.name, () => {
       for (const path of this.#temporaries(plan.runId)) utimesSync(path, new Date(), new Date());
     });
@@ -77,31 +86,32 @@ export class SingleFile implements Target {
     return fileWriter(sink, path, this.#format.encoder(plan));
   }
 
-  async publish(plan: Plan, parts: readonly Part[]): Promise<Pending | undefined> {
+  async publish(plan: TargetPlan, parts: readonly Part[]): Promise<Pending | undefined> {
     if (parts.length === 0) return undefined;
-    const old = this.#stat();
-    if (old && this.#mode !== 'replace') throw new RunError(this.#exists());
+    if (this.#stat() && this.#mode !== 'replace') throw new RunError(this.#exists());
     const path = isOnly(plan, parts[0].item) ? String(parts[0].receipt) : await this.#join(plan, parts);
-    const commit = async (): Promise<void> =>
-      onDisk(this.name, () => {
-        const target = this.#realPath();
-        if (old) chmodSync(path, old.mode);
-        if (this.#mode === 'replace') renameSync(path, target);
-        else if (!renameExclusive(path, target)) throw new RunError(this.#exists());
-        syncFolderOf(target);
-      });
-    return { verdict: ALL_TAKEN, publishes: true, commit, close: async () => {} };
+    return { verdict: ALL_TAKEN, publishes: true, commit: async () => this.#putInPlace(path), close: async () => {} };
   }
 
-  async finish(plan: Plan): Promise<void> {
+  async finish({ runId }: Pick<TargetPlan, 'runId'>): Promise<void> {
     onDisk(this.name, () => {
-      for (const path of this.#temporaries(plan.runId)) rmSync(path, { force: true });
+      for (const path of this.#temporaries(runId)) rmSync(path, { force: true });
     });
   }
 
   async close(): Promise<void> {}
 
-  #create(plan: Plan): { path: string; file: NewFile } {
+  #putInPlace(path: string): void {
+    onDisk(this.name, () => {
+      const [target, old] = [this.#realPath(), this.#stat()];
+      if (old) chmodSync(path, old.mode);
+      if (this.#mode === 'replace') renameSync(path, target);
+      else if (!renameExclusive(path, target)) throw new RunError(this.#exists());
+      syncFolderOf(target);
+    });
+  }
+
+  #create(plan: TargetPlan): { path: string; file: NewFile } {
     const path = `${this.#prefix()}${plan.runId}-${uniqueId()}.tmp`;
     // A file that replaces a private one must not be readable in the meantime.
     const local = new LocalFile(path, this.name, { mode: this.#stat()?.mode, durable: true });
@@ -118,7 +128,7 @@ export class SingleFile implements Target {
   }
 
   /** Makes of the blocks of several items the file that one item would have written. */
-  async #join(plan: Plan, parts: readonly Part[]): Promise<string> {
+  async #join(plan: TargetPlan, parts: readonly Part[]): Promise<string> {
     const { path, file } = this.#create(plan);
     const sink = await this.#format.open(file, plan);
     try {
@@ -160,6 +170,6 @@ export class SingleFile implements Target {
 }
 
 /** The only item of a run writes the file itself, header and all. */
-function isOnly({ items }: Plan, item: Item): boolean {
+function isOnly({ items }: TargetPlan, item: TargetItem): boolean {
   return items.length === 1 && items[0].id === item.id;
 }

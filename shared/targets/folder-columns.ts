@@ -2,8 +2,8 @@ import { type ColumnType, typeName } from '../buffer/types.ts';
 import type { TableColumn } from '../databases/database.ts';
 import { show } from '../errors.ts';
 import type { ManifestRecord } from '../ledger/manifest.ts';
-import type { Plan } from '../run/model.ts';
 import { type FileFormat, fieldsOf } from './file-format.ts';
+import type { TargetPlan } from './target.ts';
 
 /** A column of a run's Parquet parts, as the manifest has it. */
 interface PartColumn {
@@ -14,7 +14,7 @@ interface PartColumn {
 
 type Recorded = ManifestRecord & { readonly columns?: readonly PartColumn[] };
 
-export function columnsOf(plan: Plan): PartColumn[] {
+export function columnsOf(plan: TargetPlan): PartColumn[] {
   return fieldsOf(plan).map(({ name, type }, index) => ({
     name,
     // A part counts in one of two units.
@@ -35,7 +35,11 @@ export function columnsIn(records: readonly Recorded[], format: FileFormat): Tab
 }
 
 /** Notices of what keeps a run's parts from being read together with those of earlier runs. */
-export function differences(records: readonly Recorded[], plan: Plan, { options, extension }: FileFormat): string[] {
+export function differences(
+  records: readonly Recorded[],
+  plan: TargetPlan,
+  { options, extension }: FileFormat,
+): string[] {
   const other = records.map(({ parts }) => parts[0].name.replace(/^[^.]*\./, '')).find((each) => each !== extension);
   if (other) return [`${options.path} has .${other} parts of earlier runs beside the new .${extension} parts`];
   const own = typesOf(columnsOf(plan));

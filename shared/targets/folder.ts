@@ -2,6 +2,7 @@ import { mapAtOnce } from '../at-once.ts';
 import type { Field } from '../buffer/column.ts';
 import type { Reading } from '../buffer/text/reading.ts';
 import { RunError } from '../errors.ts';
+import type { Inspection } from '../flow/model.ts';
 import { startOf, uniqueId } from '../ids.ts';
 import {
   type Entry,
@@ -13,21 +14,21 @@ import {
   type Remarks,
 } from '../ledger/entry.ts';
 import { Manifest, type ManifestRecord } from '../ledger/manifest.ts';
-import type { Pipeline } from '../pipeline/model.ts';
-import type { Plan } from '../run/model.ts';
+import type { LedgerOwner } from '../ledger/runs.ts';
+import type { LedgerView } from '../ledger/view.ts';
 import type { Store } from '../storage/storage.ts';
 import { type FileFormat, fileWriter } from './file-format.ts';
 import { columnsIn, columnsOf, differences } from './folder-columns.ts';
+import type { TargetPlan } from './target.ts';
 import {
   ALL_TAKEN,
   type Attempt,
-  type Inspection,
+  claimOf,
   type Part,
   type Pending,
   type Read,
   Stale,
   type Target,
-  type TargetLedger,
   type Writer,
 } from './target.ts';
 
@@ -42,22 +43,22 @@ interface Lease extends Pick<ManifestRecord, 'flow' | 'mode' | 'started'> {
  * A folder of part files. Items write parts under `_millrace/staged`, a manifest record commits them, and they are
  * then moved into the folder. Any later run finishes a move that a crash cut short.
  */
-export class Folder implements Target, TargetLedger {
+export class Folder implements Target, LedgerView {
   readonly name: string;
   readonly keepsJson: boolean;
-  readonly ledger: TargetLedger = this;
+  readonly ledger: LedgerView = this;
   readonly #format: FileFormat;
-  readonly #pipeline: Pipeline;
+  readonly #owner: LedgerOwner;
   readonly #store: Store;
   readonly #manifest: Manifest;
   readonly #staged: string;
   readonly #watermarks: string;
 
-  constructor(format: FileFormat, pipeline: Pipeline, store: Store) {
+  constructor(format: FileFormat, owner: LedgerOwner, store: Store) {
     this.name = format.options.path;
     this.keepsJson = format.keepsJson;
     this.#format = format;
-    this.#pipeline = pipeline;
+    this.#owner = owner;
     this.#store = store;
     this.#manifest = new Manifest(store, `${this.name}/_millrace/manifest`);
     this.#staged = `${this.name}/_millrace/staged`;
@@ -66,7 +67,7 @@ export class Folder implements Target, TargetLedger {
 
   /** Parquet parts are read together only if their types agree, so new ones follow the old as they would a table. */
   async inspect(): Promise<Inspection | undefined> {
-    if (!this.#format.typed || this.#pipeline.mode === 'replace') return undefined;
+    if (!this.#format.typed || this.#owner.mode === 'replace') return undefined;
     await this.#manifest.refresh();
     const columns = columnsIn(this.#earlier(''), this.#format);
     return columns.length > 0 ? { columns, primaryKey: [] } : undefined;
@@ -77,13 +78,13 @@ export class Folder implements Target, TargetLedger {
   }
 
   async lookUp(): Promise<Map<string, Entry[]>> {
-    return (await this.#manifest.refresh()).entries(this.#pipeline.name);
+    return (await this.#manifest.refresh()).entries(this.#owner.name);
   }
 
   async watermark(path: string): Promise<string | undefined> {
     for (let missing: string | undefined; ; ) {
-      const name = (await this.#manifest.refresh()).watermarks().get(this.#pipeline.name)?.get(path);
-      if (name === undefined) return undefined;
+      const name = (await this.#manifest.refresh()).watermarks().get(this.#owner.name)?.get(path);
+      if (name === undefined) return this.#manifest.note(this.#owner.name, path);
       if (name === missing)
         throw new RunError(`${this.#watermarks}/${name} is missing, so it is not known which rows are new; restore it`);
       const bytes = await this.#store.get(`${this.#watermarks}/${name}`);
@@ -102,6 +103,10 @@ export class Folder implements Target, TargetLedger {
     const runs = new Set(await this.#store.names(this.#staged));
     if (this.#manifest.records.some(({ run, parts }) => parts.length > 0 && runs.has(run))) return false;
     return !(await this.#store.names(this.name)).some((name) => name.startsWith('part-'));
+  }
+
+  async hasStaged(runId: string): Promise<boolean> {
+    return (await this.#store.names(this.#staged)).includes(runId);
   }
 
   async history({ runs, run }: HistoryQuery): Promise<History> {
@@ -136,12 +141,12 @@ export class Folder implements Target, TargetLedger {
     };
   }
 
-  async prepare(plan: Plan): Promise<void> {
+  async prepare(plan: TargetPlan): Promise<void> {
     for (const run of await this.#store.names(this.#staged)) if (run !== plan.runId) await this.#clearUpAfter(run);
     if (plan.items.length > 0 && plan.round === 0) await this.#lease(plan);
   }
 
-  async renew(plan: Plan): Promise<void> {
+  async renew(plan: TargetPlan): Promise<void> {
     if (await this.#holdsLease(plan.runId)) await this.#lease(plan);
   }
 
@@ -153,13 +158,13 @@ export class Folder implements Target, TargetLedger {
     return fileWriter(await this.#format.open(file, plan, true), name, this.#format.encoder(plan));
   }
 
-  async publish(plan: Plan, parts: readonly Part[], read: Read, remarks: Remarks): Promise<Pending | undefined> {
+  async publish(plan: TargetPlan, parts: readonly Part[], read: Read, remarks: Remarks): Promise<Pending | undefined> {
     if (parts.length === 0) return undefined;
-    const { name: flow, mode } = this.#pipeline;
-    const index = this.#pipeline.targets.indexOf(this.#format.options);
+    const { name: flow, mode } = this.#owner;
+
     const kept = parts.flatMap(({ rows, receipt }) => (rows > 0 && receipt ? [{ name: receipt, rows }] : []));
     const columns = this.#format.typed ? { columns: columnsOf(plan) } : {};
-    const watermarkOf = (file: number): string => `${plan.runId}-${file}.json`;
+    const watermarkOf = (unit: number): string => `${plan.runId}-${unit}.json`;
     const next = (): Omit<ManifestRecord, 'version'> | undefined => {
       const { records, since } = this.#manifest;
       const mine = records.find(({ run }) => run === plan.runId);
@@ -168,27 +173,28 @@ export class Folder implements Target, TargetLedger {
       if (mode === 'replace' && records[since]?.mode === 'replace' && plan.startedAt <= records[since].started)
         throw olderReplace(this.name);
       const entries = this.#manifest.entries(flow);
-      const seqOf = (file: number): number => (entries.get(plan.files[file].path)?.at(-1)?.seq ?? 0) + 1;
+      const seqOf = (unit: number): number => (entries.get(plan.units[unit].path)?.at(-1)?.seq ?? 0) + 1;
       const lost =
         mode === 'replace'
           ? []
-          : read.files.map(({ file }) => file).filter((file) => seqOf(file) !== plan.files[file].seqs[index]);
-      for (const { path, size, stamp, seqs } of lost.map((file) => plan.files[file])) {
-        const winner = entries.get(path)?.find(({ seq }) => seq === seqs[index]);
+          : read.units.map(({ unit }) => unit).filter((unit) => seqOf(unit) !== claimOf(plan, unit).seq);
+      for (const unit of lost) {
+        const { path, size, stamp } = plan.units[unit];
+        const winner = entries.get(path)?.find(({ seq }) => seq === claimOf(plan, unit).seq);
         if (winner?.size !== size || winner.stamp !== stamp)
           throw new RunError(
             `another run loaded another version of ${path}, so nothing was published; run the load again`,
           );
       }
       if (lost.length > 0) throw new Stale(`another run loaded some of the same files into ${this.name}`, lost);
-      const files = read.files.map((result) => {
+      const files = read.units.map((result) => {
         const { run, counts, written, ...entry } = entryOf(
-          plan.files[result.file],
-          seqOf(result.file),
+          plan.units[result.unit],
+          seqOf(result.unit),
           plan.runId,
           result,
         );
-        return { ...entry, watermark: result.watermark === undefined ? undefined : watermarkOf(result.file) };
+        return { ...entry, watermark: result.watermark === undefined ? undefined : watermarkOf(result.unit) };
       });
       return {
         run: plan.runId,
@@ -199,6 +205,7 @@ export class Folder implements Target, TargetLedger {
         finished: Date.now(),
         ...remarks,
         files,
+        ...(Object.keys(read.notes).length > 0 && { notes: read.notes }),
         parts: kept,
         ...columns,
       };
@@ -213,9 +220,9 @@ export class Folder implements Target, TargetLedger {
       if (!leased) throw leaseRanOut(plan.runId);
     }
     const commit = async (): Promise<void> => {
-      for (const { file, watermark } of this.#isRecorded(plan.runId) ? [] : read.files)
+      for (const { unit, watermark } of this.#isRecorded(plan.runId) ? [] : read.units)
         if (watermark !== undefined)
-          await this.#store.put(`${this.#watermarks}/${watermarkOf(file)}`, Buffer.from(watermark));
+          await this.#store.put(`${this.#watermarks}/${watermarkOf(unit)}`, Buffer.from(watermark));
       await this.#manifest.add(next);
       await this.#rollForward(plan.runId);
     };
@@ -224,8 +231,8 @@ export class Folder implements Target, TargetLedger {
     return { verdict: { ...ALL_TAKEN, notices }, publishes: true, commit, close: async () => {} };
   }
 
-  async finish({ runId, startedAt }: Plan): Promise<void> {
-    const { name: flow, mode } = this.#pipeline;
+  async finish({ runId, startedAt }: TargetPlan): Promise<void> {
+    const { name: flow, mode } = this.#owner;
     await this.#manifest.refresh();
     // Another call of commit may be about to record these parts, so they go only once the manifest forbids that.
     if ((await this.#store.names(`${this.#staged}/${runId}`)).some((name) => name.startsWith('part-')))
@@ -240,7 +247,7 @@ export class Folder implements Target, TargetLedger {
     if (!this.#isRecorded(run)) {
       const lease = await this.#leaseOf(run);
       // A run that has only just made its folder has no lease in it yet. Its name tells when it started.
-      const until = lease?.until ?? startOf(run) + this.#pipeline.leaseSeconds * 1000;
+      const until = lease?.until ?? startOf(run) + this.#owner.leaseSeconds * 1000;
       if (!(until < Date.now())) return;
       const { flow = '', mode = 'append', started = startOf(run) } = lease ?? {};
       await this.#recordAbandoned(run, { flow, mode, started });
@@ -310,8 +317,8 @@ export class Folder implements Target, TargetLedger {
     );
   }
 
-  #lease({ runId, startedAt }: Plan): Promise<void> {
-    const { name: flow, mode, leaseSeconds } = this.#pipeline;
+  #lease({ runId, startedAt }: TargetPlan): Promise<void> {
+    const { name: flow, mode, leaseSeconds } = this.#owner;
     const lease: Lease = { flow, mode, started: startedAt, until: Date.now() + leaseSeconds * 1000 };
     return this.#store.put(`${this.#staged}/${runId}/lease.json`, Buffer.from(JSON.stringify(lease)));
   }

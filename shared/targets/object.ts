@@ -3,12 +3,12 @@ import type { Reading } from '../buffer/text/reading.ts';
 import { ConfigError, RunError, TransientError } from '../errors.ts';
 import { uniqueId } from '../ids.ts';
 import type { Mode } from '../pipeline/settings.ts';
-import type { Plan } from '../run/model.ts';
 import { statusOf } from '../sdk/clients.ts';
 import { copyObject } from '../storage/s3/copy.ts';
 import { describe, head } from '../storage/s3/source.ts';
 import type { SourceFile, Store } from '../storage/storage.ts';
 import { type FileFormat, fileWriter } from './file-format.ts';
+import type { Recovery, TargetPlan } from './target.ts';
 import { ALL_TAKEN, type Attempt, type Part, type Pending, type Target, type Writer } from './target.ts';
 
 /** The metadata that names the run that wrote an object, by which a commit that is repeated knows its own work. */
@@ -18,6 +18,8 @@ const RUN_KEY = 'millrace-run';
 export class SingleObject implements Target {
   readonly name: string;
   readonly keepsJson: boolean;
+  readonly recovery: Recovery;
+  readonly hasOneWriter = true;
   readonly #format: FileFormat;
   readonly #mode: Mode;
   readonly #store: Store;
@@ -28,6 +30,15 @@ export class SingleObject implements Target {
     this.#format = format;
     this.#mode = mode;
     this.#store = store;
+    this.recovery = {
+      notePath: this.#staged({ runId: `${this.name.slice(this.name.lastIndexOf('/') + 1)}.json` }),
+      finish: async (runId, receipt) => {
+        const [present, staged] = await Promise.all([head(this.name), head(receipt)]);
+        if (!present && staged) await this.#copy(staged, runId);
+        await this.finish({ runId });
+        return (present ?? staged) !== undefined;
+      },
+    };
   }
 
   async inspect(): Promise<undefined> {
@@ -49,7 +60,7 @@ export class SingleObject implements Target {
     return fileWriter(sink, path, this.#format.encoder(plan));
   }
 
-  async publish({ runId }: Plan, [part]: readonly Part[]): Promise<Pending | undefined> {
+  async publish({ runId }: TargetPlan, [part]: readonly Part[]): Promise<Pending | undefined> {
     const path = part?.receipt;
     if (path === undefined) return undefined;
     const pending = { verdict: ALL_TAKEN, publishes: true, close: async () => {} };
@@ -60,7 +71,7 @@ export class SingleObject implements Target {
     return { ...pending, commit: () => this.#copy(staged, runId) };
   }
 
-  finish(plan: Plan): Promise<void> {
+  finish(plan: Pick<TargetPlan, 'runId'>): Promise<void> {
     return this.#store.remove(this.#staged(plan));
   }
 
@@ -78,7 +89,7 @@ export class SingleObject implements Target {
     }
   }
 
-  #staged({ runId }: Plan): string {
+  #staged({ runId }: Pick<TargetPlan, 'runId'>): string {
     return `${this.name.slice(0, this.name.lastIndexOf('/'))}/_millrace/objects/${runId}`;
   }
 

@@ -1,14 +1,15 @@
-import type { Connection, TableName } from '../databases/database.ts';
+import type { TableName } from '../databases/database.ts';
 import type { Dialect, Values } from '../databases/dialect.ts';
 import { parseTableName, quote, quoteTable } from '../databases/sql.ts';
 import { inTransaction, makeSchema } from '../databases/transaction.ts';
-import { describeFault, RunError } from '../errors.ts';
-import type { Pipeline } from '../pipeline/model.ts';
-import type { FileReject, Plan } from '../run/model.ts';
+import { RunError } from '../errors.ts';
+import type { UnitReject } from '../ledger/unit.ts';
+import { partsOf, targetsIn } from '../pipeline/flows.ts';
+import type { Flow } from '../pipeline/model.ts';
 import { sha256 } from '../storage/digest.ts';
 import { storeOf } from '../storage/index.ts';
 import type { TableAccess } from './table/access.ts';
-import type { Read } from './target.ts';
+import type { TargetPlan } from './target.ts';
 
 /** A rejected row as it is saved. */
 interface Saved {
@@ -23,48 +24,74 @@ interface Saved {
   readonly text: string;
 }
 
-export function placesOf({ targets }: Pipeline): string[] {
-  return targets.map((target) =>
-    target.kind === 'database' ? target.table : target.kind === 'stdout' ? '-' : target.path,
-  );
+type Run = Pick<TargetPlan, 'runId' | 'units'>;
+
+/** Where a flow's bad rows go: one file, or a table in the database of each load's first table, or else of the flow's. */
+export class RejectStore {
+  readonly #flow: Flow;
+  /** By load. */
+  readonly #tables: readonly (TableAccess | undefined)[];
+
+  constructor(flow: Flow, tables: readonly (TableAccess | undefined)[]) {
+    this.#flow = flow;
+    this.#tables = tables.map((table) => table ?? tables.find((each) => each));
+  }
+
+  /** Creates the tables that are missing. Items never do, as several may run at once. */
+  async prepare(): Promise<void> {
+    const table = this.#flow.rejects?.table;
+    const bySession = new Map(this.#tables.flatMap((access) => (access ? [[access.shared, access]] : [])));
+    for (const access of bySession.values()) if (table !== undefined) await createTable(access, table);
+  }
+
+  /** Is called before their units' rows commit, so none is lost. In a database they commit with those rows. */
+  async save(run: Run, rejects: readonly UnitReject[]): Promise<void> {
+    const { path, table } = this.#flow.rejects ?? {};
+    if (rejects.length === 0) return;
+    const rows = savedRows(this.#flow, run, rejects);
+    if (path !== undefined)
+      return append(
+        path,
+        rows.map(([, row]) => row),
+      );
+    for (const access of new Set(this.#tables))
+      if (access && table !== undefined)
+        await insert(
+          access,
+          table,
+          rows.flatMap(([load, row]) => (this.#tables[load] === access ? row : [])),
+        );
+  }
 }
 
-function saved(pipeline: Pipeline, plan: Pick<Plan, 'runId' | 'files'>, rejects: readonly FileReject[]): Saved[] {
-  const places = placesOf(pipeline);
+/** Each with the load that saves it. */
+function savedRows(flow: Flow, { runId, units }: Run, rejects: readonly UnitReject[]): [number, Saved][] {
+  const places = targetsIn(flow).map((target) =>
+    target.kind === 'database' ? target.table : target.kind === 'stdout' ? '-' : target.path,
+  );
+  const hasSeveralLoads = partsOf(flow).loads.length > 1;
   const seen = new Map<string, number>();
   return rejects
-    .toSorted((a, b) => a.file - b.file || a.line - b.line)
-    .map(({ file, line, column, value, reason, text, flow }) => {
-      const { path } = plan.files[file];
+    .toSorted((a, b) => a.unit - b.unit || a.line - b.line)
+    .map(({ unit, load, line, column = null, value = null, reason, text }) => {
+      const { path } = units[unit];
+      // Two loads may each have a reason of their own to set a row aside.
+      const owner = hasSeveralLoads ? [places.join(), reason] : places;
       const row = sha256()
-        .update(JSON.stringify([flow === undefined ? places : [flow, reason], pipeline.name, path, line, text]))
+        .update(JSON.stringify([owner, flow.name, path, line, text]))
         .digest('hex')
         .slice(0, 32);
       // One line of JSON can hold the same bad record twice.
       const nth = seen.get(row) ?? 0;
       seen.set(row, nth + 1);
-      return {
-        id: nth === 0 ? row : `${row}-${nth}`,
-        run: plan.runId,
-        file: path,
-        line,
-        column: column ?? null,
-        value: value ?? null,
-        reason,
-        text,
-      };
+      return [
+        load,
+        { id: nth === 0 ? row : `${row}-${nth}`, run: runId, file: path, line, column, value, reason, text },
+      ];
     });
 }
 
-/** Adds rejects to their file, if they go to one. It is done before their file's rows commit, so none is lost. */
-export async function appendRejects(
-  pipeline: Pipeline,
-  plan: Pick<Plan, 'runId' | 'files'>,
-  rejects: readonly FileReject[],
-): Promise<void> {
-  const path = pipeline.rejects?.path;
-  if (path === undefined || rejects.length === 0) return;
-  const rows = saved(pipeline, plan, rejects);
+async function append(path: string, rows: readonly Saved[]): Promise<void> {
   await (await storeOf(path)).append(path, (before) => {
     if (!holdsRejects(before))
       throw new RunError(`${path} holds something other than rejected rows; name another file for them`);
@@ -105,11 +132,9 @@ export function rejectsTableSql(dialect: Dialect, table: TableName): string {
   return dialect.createOwnTable(table, columns.join(', '));
 }
 
-/** Creates the table of rejects if it is missing. Items never do, as several may run at once. */
-export async function createRejectsTable(access: TableAccess, session: Connection): Promise<void> {
-  const { pipeline, database } = access;
-  const table = pipeline.rejects?.table;
-  if (table === undefined) return;
+async function createTable(access: TableAccess, table: string): Promise<void> {
+  const { database } = access;
+  const session = await access.session();
   const { dialect } = database;
   const name = parseTableName(table, dialect.fold).folded;
   await makeSchema(database, session, await database.describe(session, name));
@@ -130,35 +155,19 @@ export async function createRejectsTable(access: TableAccess, session: Connectio
   );
 }
 
-/** Inserts rejects into their table, if they go to one, in the transaction that is open. */
-export async function insertRejects(access: TableAccess, plan: Plan, rejects: readonly FileReject[]): Promise<void> {
-  const table = access.pipeline.rejects?.table;
-  if (table === undefined || rejects.length === 0) return;
+/** It joins the transaction that is open, if one is. */
+async function insert(access: TableAccess, table: string, saved: readonly Saved[]): Promise<void> {
+  if (saved.length === 0) return;
   const { dialect } = access.database;
   // Some of the names are words of SQL, so the rows are sent under others.
   const sent = <T>(row: object): Record<string, T> =>
     Object.fromEntries(Object.entries(row).map(([name, value]) => [`mr_${name}`, value]));
   // No text column holds U+0000, so it is stored as its picture.
-  const rows = JSON.stringify(saved(access.pipeline, plan, rejects).map(sent), (_, value) =>
+  const rows = JSON.stringify(saved.map(sent), (_, value) =>
     typeof value === 'string' ? value.replaceAll('\0', '␀').toWellFormed() : value,
   );
   const values: Values = Object.keys(COLUMNS).map((name) => [quote(dialect.fold(name)), `r.mr_${name}`]);
   const name = quoteTable(parseTableName(table, dialect.fold).folded);
   const from = dialect.rowsOf('$1', sent(COLUMNS));
   await dialect.insertNew(await access.session(), { table: name, values, key: [values[0][0]], from }, [rows]);
-}
-
-/** A delivery of nothing but bad rows is a broken export, and not an empty one. */
-export function assertSomeRowsLeft({ mode, rejects }: Pipeline, plan: Plan, read: Read): void {
-  const [first] = read.rejects;
-  if (
-    mode !== 'replace' ||
-    !rejects ||
-    !first ||
-    read.files.some(({ rows, stepped }) => rows + (stepped?.filtered ?? 0) > 0)
-  )
-    return;
-  throw new RunError(
-    `every row was bad, so nothing was replaced. The first: ${describeFault(plan.files[first.file].path, first)}`,
-  );
 }

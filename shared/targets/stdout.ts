@@ -5,10 +5,10 @@ import type { Field } from '../buffer/column.ts';
 import type { Reading } from '../buffer/text/reading.ts';
 import { messageOf, RunError } from '../errors.ts';
 import { uniqueId } from '../ids.ts';
-import type { Plan } from '../run/model.ts';
 import { LocalFile } from '../storage/local/file.ts';
 import type { NewFile } from '../storage/storage.ts';
 import { fieldsOf, fileWriter } from './file-format.ts';
+import type { TargetPlan } from './target.ts';
 import { ALL_TAKEN, type Attempt, type Part, type Pending, type Target, type Writer } from './target.ts';
 
 /** JSON Lines on standard output. What is printed cannot be taken back, so rows wait in a temporary file until commit. */
@@ -43,7 +43,7 @@ export class Stdout implements Target {
     return fileWriter(file, path, { name: 'jsonl', fields: fieldsOf(plan) });
   }
 
-  async publish(_plan: Plan, parts: readonly Part[]): Promise<Pending | undefined> {
+  async publish(_plan: TargetPlan, parts: readonly Part[]): Promise<Pending | undefined> {
     if (parts.length === 0) return undefined;
     const commit = async (): Promise<void> => {
       for (const { receipt } of parts)

@@ -1,15 +1,15 @@
-import type { Field } from '../buffer/column.ts';
-import type { Reading } from '../buffer/text/reading.ts';
-import type { TableColumn } from '../databases/database.ts';
+import type { TableAddress } from '../databases/index.ts';
 import type { Output } from '../engine/distributor.ts';
 import { RunError } from '../errors.ts';
-import type { Entry, History, HistoryQuery, Remarks } from '../ledger/entry.ts';
-import type { FileFault, FileReject, FileResult, Item, ItemResult, Plan } from '../run/model.ts';
+import type { ColumnRules, Definition, Inspection, Shape } from '../flow/model.ts';
+import type { Remarks } from '../ledger/entry.ts';
+import type { Claim, Restamp, Unit, UnitFault, UnitReject, UnitResult } from '../ledger/unit.ts';
+import type { LedgerView } from '../ledger/view.ts';
 import type { Summary } from '../summary/summary.ts';
 
 /** The target is no longer as the plan found it, and nothing was written to it. Commit hands the work back. */
 export class Stale extends RunError {
-  /** Files that another run has loaded, and whose rows cannot be taken out of what was staged. */
+  /** Units that another run has loaded, and whose rows cannot be taken out of what was staged. */
   readonly lost: readonly number[];
 
   constructor(message: string, lost: readonly number[] = []) {
@@ -18,7 +18,7 @@ export class Stale extends RunError {
   }
 }
 
-/** The ledger is no longer where a file's last commit left it, so the next must start from what it now says. */
+/** Another attempt of the same item has committed, so this one must start from what the ledger now says. */
 export class Overtaken extends Stale {}
 
 /** Replace would delete a row to which another table still refers. Nothing was replaced. */
@@ -26,93 +26,115 @@ export class StillReferred extends RunError {
   override name = 'StillReferred';
 }
 
-/** A table in a database, after which a target is made. */
-export interface Definition {
-  /** `native` is the column's type as SQL, which is used in a database of the same kind. */
-  readonly columns: readonly { readonly field: Field; readonly native?: string }[];
-  readonly primaryKey: readonly string[];
-  /** The kind of database that the table is in. */
-  readonly from: string;
+/** A run as one of its targets sees it. */
+export interface TargetPlan {
+  readonly runId: string;
+  /** Milliseconds since 1970. */
+  readonly startedAt: number;
+  readonly round: number;
+  /** The round in which the shape was last decided. Rows staged before that do not count. */
+  readonly shapedIn: number;
+  /** All of the run's. `claimOf` tells which are for this target. */
+  readonly units: readonly Unit[];
+  readonly restamped: readonly Restamp[];
+  readonly shape: Shape;
+  /** Those that have rows for it. */
+  readonly items: readonly TargetItem[];
+  readonly hasFailures: boolean;
+  /** The target's place among the flow's. */
+  readonly place: number;
+  /** The shapes of all the targets that are being written, by their places. */
+  readonly peers: ReadonlyMap<number, Shape>;
 }
 
-/** An existing table. */
-export interface Inspection {
-  readonly columns: readonly TableColumn[];
-  readonly primaryKey: readonly string[];
-  /** Commits of fewer rows than this harm it. */
-  readonly leastBatch?: number;
+export interface TargetItem {
+  /** No two items of a run share it, in whatever round. */
+  readonly id: number;
+  /** Its place in the input. An item that is run in place of another has the same. */
+  readonly position: number;
+  /** Its rows wait for commit to publish them. If not, it publishes those of its tables itself. */
+  readonly staged: boolean;
+  /** An earlier item may have staged rows at its position. */
+  readonly again?: boolean;
+}
+
+export function claimOf({ units, place }: TargetPlan, unit: number): Claim {
+  const claim = units[unit].claims[place];
+  if (!claim) throw new Error(`${units[unit].path} is not for this target`);
+  return claim;
 }
 
 /** A table, a file, a folder or standard output, as a run sees it. It opens what it needs on first use. */
-export interface Target {
-  /** Holds no password. */
-  readonly name: string;
-  /** JSON values reach it as they were written. */
-  readonly keepsJson: boolean;
-  /** Left out where the target remembers no files. */
-  readonly ledger?: TargetLedger;
+export interface Target extends ColumnRules {
+  /** Left out where the target remembers no units. */
+  readonly ledger?: LedgerView;
+  /** Targets that have the same one commit together. Given for a table, which an item can publish to by itself. */
+  readonly transaction?: object;
+  /** It cannot join the rows of several items. */
+  readonly hasOneWriter?: boolean;
+  /** Given for a single file, which has no ledger to tell what a run that was cut short has left it. */
+  readonly recovery?: Recovery;
   /** Called by plan. Throws if the run may not write here. Undefined where the columns are the source's to choose. */
   inspect(): Promise<Inspection | undefined>;
-  /** Creates the table, unless it exists or another run is first. */
-  create?(definition: Definition): Promise<void>;
+  /** Creates the table, unless it exists or another run is first. Returns notices. */
+  create?(definition: Definition): Promise<string[]>;
+  /** Given for a table. */
+  address?(): Promise<TableAddress>;
   /** The rows that it holds now. */
   count?(): Promise<number>;
-  /** The most characters of a text key that it makes, where there is a limit. */
-  readonly longestKey?: number;
-  readonly emptyKeyIsNull?: boolean;
-  /** The field of a column that the target makes for values read this way. */
-  hold(name: string, reading: Reading): Field;
+  /** If all the rows that were loaded have gone, its ledger's entries and watermarks stop counting, as after a replace. */
+  forgetIfEmpty?(): Promise<void>;
   /** Whether commit can publish staged rows without writing them again. Left out, it always can. */
-  publishesInPlace?(plan: Plan): Promise<boolean>;
+  publishesInPlace?(plan: TargetPlan): Promise<boolean>;
   /** Called for each round, before its items run: takes the run's lease, and clears up after dead runs. */
-  prepare(plan: Plan): Promise<void>;
+  prepare(plan: TargetPlan): Promise<void>;
   /** Extends the lease, unless it has run out. */
-  renew(plan: Plan): Promise<void>;
-  /** Called by load. Returns the result of an earlier attempt, if one committed. */
-  open(attempt: Attempt): Promise<Writer | ItemResult>;
+  renew(plan: TargetPlan): Promise<void>;
+  /** What an earlier attempt of an item has committed here with its rows. */
+  committed?(plan: TargetPlan, item: TargetItem): Promise<unknown>;
+  /** Called by load. It throws `Overtaken` if another attempt has committed meanwhile. */
+  open(attempt: Attempt): Promise<Writer>;
   /** Called by commit with what the items left, in input order. Starts to make that visible. */
-  publish(plan: Plan, parts: readonly Part[], read: Read, remarks: Remarks): Promise<Pending | undefined>;
+  publish(plan: TargetPlan, parts: readonly Part[], read: Read, remarks: Remarks): Promise<Pending | undefined>;
   /** Records how the run ended, and removes what it staged. */
-  finish(plan: Plan, outcome: Summary | Error): Promise<void>;
+  finish(plan: TargetPlan, outcome: Summary | Error): Promise<void>;
   /** Ends all work under way, which rolls back. The target can be used again. */
   close(): Promise<void>;
 }
 
-export interface TargetLedger {
-  /** The entries of these paths in this flow, oldest first. */
-  lookUp(paths: readonly string[]): Promise<Map<string, Entry[]>>;
-  /** What the last load of this path gave as `FileResult.watermark`, unless its rows have gone since. */
-  watermark(path: string): Promise<string | undefined>;
-  isEmpty(): Promise<boolean>;
-  /** If all the rows that were loaded have gone, its entries and watermarks stop counting, as after a replace. */
-  forgetIfEmpty?(): Promise<void>;
-  history(query: HistoryQuery): Promise<History>;
+export interface Recovery {
+  /** Where a note can be kept beside the file. */
+  readonly notePath: string;
+  /** Puts in place what a run has staged under a receipt, unless that is done. False if it is gone. */
+  finish(runId: string, receipt: string): Promise<boolean>;
 }
 
 /** One attempt of an item. */
 export interface Attempt {
-  readonly plan: Plan;
-  readonly item: Item;
-  readonly files: readonly number[];
-  /** A row that the database refuses is named, at the cost of writing twice. */
-  readonly careful: boolean;
+  readonly plan: TargetPlan;
+  readonly item: TargetItem;
+  readonly units: readonly number[];
+  /** Rows reach a table only when they are sealed, which names a row that it refuses, at the cost of writing twice. */
+  readonly stages: boolean;
   /** It is one of several commits of its item, and so leaves no marker. */
-  readonly step?: boolean;
+  readonly isCheckpoint?: boolean;
 }
 
 /** What one item left for commit. */
 export interface Part {
-  readonly item: Item;
+  readonly item: TargetItem;
   readonly rows: number;
   readonly receipt?: string;
   /** The lines of its file above its range. */
   readonly linesAbove: number;
 }
 
-/** The files that were read whole and are to be published. Rows of any other are left out. */
+/** The units that were read whole and are to be published. Rows of any other are left out. */
 export interface Read {
-  readonly files: readonly FileResult[];
-  readonly rejects: readonly FileReject[];
+  readonly units: readonly UnitResult[];
+  readonly rejects: readonly UnitReject[];
+  /** What the ledger is to keep with the rows, by name. */
+  readonly notes: Readonly<Record<string, string>>;
 }
 
 /** Nothing that is written stays unless it is sealed and then committed. */
@@ -122,8 +144,10 @@ export interface Writer {
   readonly tracked: boolean;
   /** Files that it has found it must not be given. */
   readonly declined?: Declined;
-  /** Called when all is written. Does all that can fail because of the data. It may throw `Refused`. */
-  seal(read: Read): Promise<Pending | ItemResult>;
+  /** Called for all writers once all is written, and before any is sealed. It may throw `Refused`. */
+  end?(): Promise<void>;
+  /** Does all that can fail because of the data. It may throw `Refused`. */
+  seal(read: Read): Promise<Pending>;
   /** Frees what it holds, and rolls back unless it was committed. It never fails. */
   close(): Promise<void>;
 }
@@ -131,13 +155,13 @@ export interface Writer {
 export interface Declined {
   /** Files that another run claimed first. */
   readonly lost: readonly number[];
-  readonly failures: readonly FileFault[];
+  readonly failures: readonly UnitFault[];
 }
 
 /** What a target made of the rows that it was given. */
 export interface Verdict extends Declined {
   /** Rows that the database refused, where they may be set aside. */
-  readonly rejects: readonly FileReject[];
+  readonly rejects: readonly UnitReject[];
   readonly notices: readonly string[];
   /** An earlier attempt has committed this, and has saved the rejects. */
   readonly saved?: boolean;
@@ -151,25 +175,25 @@ export interface Pending {
   /** Whether its commit makes rows visible. */
   readonly publishes: boolean;
   readonly receipt?: string;
-  /** The result is kept with the rows, for an attempt that comes later. */
-  commit(result?: ItemResult): Promise<void>;
+  /** Keeps an item's result with the rows, for an attempt that comes later. It is called for all before any commits. */
+  record?(result?: object): Promise<void>;
+  commit(): Promise<void>;
   /** Rolls back unless it was committed. It never fails. */
   close(): Promise<void>;
 }
 
-/** What was read, without some files. */
-export function only({ files, rejects }: Read, without: readonly { file: number }[]): Read {
-  const gone = new Set(without.map(({ file }) => file));
-  return { files: files.filter(({ file }) => !gone.has(file)), rejects: rejects.filter(({ file }) => !gone.has(file)) };
+/** What was read, without some units. */
+export function only<T extends Omit<Read, 'notes'>>(read: T, others: readonly (number | { unit: number })[]): T {
+  const gone = new Set(others.map((other) => (typeof other === 'number' ? other : other.unit)));
+  return {
+    ...read,
+    units: read.units.filter(({ unit }) => !gone.has(unit)),
+    rejects: read.rejects.filter(({ unit }) => !gone.has(unit)),
+  };
 }
 
-/** What a target keeps of what was read. */
-export function afterVerdict(read: Read, { lost, failures, rejects }: Verdict): Read {
+export function countByUnit(rejects: readonly { unit: number }[]): Map<number, number> {
   const counts = new Map<number, number>();
-  for (const { file } of rejects) counts.set(file, (counts.get(file) ?? 0) + 1);
-  const files = read.files.map((result) => {
-    const refused = counts.get(result.file) ?? 0;
-    return { ...result, rows: result.rows - refused, rejected: result.rejected + refused };
-  });
-  return only({ files, rejects: [...read.rejects, ...rejects] }, [...failures, ...lost.map((file) => ({ file }))]);
+  for (const { unit } of rejects) counts.set(unit, (counts.get(unit) ?? 0) + 1);
+  return counts;
 }

@@ -6,6 +6,7 @@ import type { ReadingRules } from '../buffer/text/reading.ts';
 import { nameKey, TEXT } from '../buffer/types.ts';
 import { ConfigError, type Fault } from '../errors.ts';
 import { convertStep, deriveStep, renameStep, selectStep } from './columns.ts';
+import { sentPoint } from './lineage.ts';
 import { lookupStep, type Reference } from './lookup.ts';
 import type { Step } from './model.ts';
 import { sentBy } from './model.ts';
@@ -15,7 +16,8 @@ import { type FlowField, type RowStep, type Rows, type Setting, type StepFault, 
 
 /** Steps that take each buffer by itself, with all that they need. It crosses threads. */
 export interface Program {
-  readonly steps: readonly Step[];
+  /** Each takes the rows at a point that an earlier one gives, or else the program's input. */
+  readonly steps: readonly { readonly step: Step; readonly input?: string }[];
   readonly setting: Setting;
   readonly rules: ReadingRules;
   /** By the label of their step. */
@@ -28,14 +30,19 @@ export interface BadRow {
   readonly row: number;
   readonly fatal: boolean;
   readonly fault: Fault;
+  /** Given where it is an output that cannot hold it. */
+  readonly output?: number;
 }
 
-/** Every `from` and `row` in it is a row of the chain's input. */
-export interface Chained extends Rows {
+/** Every `from` and `row` in it is a row of the chain's input. Its memory is valid until the chain runs again. */
+export interface Chained {
+  /** The rows at each point that any reached: after a step, by its label, and sent to a branch, by `sentPoint`. */
+  readonly points: ReadonlyMap<string, Rows>;
+  /** How many those are. */
+  readonly gave: Readonly<Record<string, number>>;
   readonly bad: readonly BadRow[];
-  readonly sent: readonly { readonly branch: string; readonly rows: Rows }[];
-  /** How many rows each step gave, by its label, and each branch was sent, by `>` and its name. */
-  readonly gave?: Readonly<Record<string, number>>;
+  /** The rows that a filter or a script has dropped. */
+  readonly dropped: readonly Pick<Rows, 'rows' | 'from'>[];
   /** The rows that reached each count step. */
   readonly counted: readonly (Pick<Rows, 'rows' | 'from'> & { readonly name: string })[];
 }
@@ -43,69 +50,61 @@ export interface Chained extends Rows {
 /** What a redirected row has after its own columns. */
 const ERROR_FIELDS: readonly FlowField[] = ['ErrorColumn', 'ErrorReason'].map((name) => ({ name, type: TEXT }));
 
+/** Makes a step that needs more than a program holds. Undefined for any other. */
+export type OwnStep = (step: Step, input: readonly FlowField[]) => RowStep | undefined | Promise<RowStep | undefined>;
+
 interface Link {
   readonly spec: Step;
   readonly step: RowStep;
+  readonly point: string | undefined;
   readonly input: readonly FlowField[];
 }
 
-/** Runs steps one after another, and deals with the rows that they cannot handle. */
+/** Runs a tree of steps, and deals with the rows that they cannot handle. */
 export class Chain {
-  readonly fields: readonly FlowField[];
-  /** The columns of the rows that it sends to each branch. */
-  readonly branches = new Map<string, readonly FlowField[]>();
-  readonly #links: readonly Link[];
+  /** The columns at each point. */
+  readonly fields = new Map<string, readonly FlowField[]>();
+  readonly #links: Link[] = [];
   readonly #scratch = new Scratch();
 
-  /** `own` makes a step that only the caller can. */
-  static async compile(
-    program: Program,
-    input: readonly FlowField[],
-    own?: (fields: readonly FlowField[]) => RowStep,
-  ): Promise<Chain> {
-    const links: Link[] = [];
-    for (const spec of program.steps) {
-      const fields = links.at(-1)?.step.fields ?? input;
-      links.push({
-        spec,
-        input: fields,
-        step: await labelled(spec, () => own?.(fields) ?? stepOf(spec, fields, program)),
-      });
-    }
-    return new Chain(links, input);
-  }
-
-  private constructor(links: readonly Link[], input: readonly FlowField[]) {
-    this.#links = links;
-    this.fields = links.at(-1)?.step.fields ?? input;
-    for (const { spec, input: fields } of links) {
-      for (const branch of sentBy(spec)) this.branches.set(branch, fields);
+  static async compile(program: Program, first: readonly FlowField[], own?: OwnStep): Promise<Chain> {
+    const chain = new Chain();
+    const { fields } = chain;
+    for (const { step: spec, input: point } of program.steps) {
+      const input = (point !== undefined && fields.get(point)) || first;
+      const step = await labelled(spec, async () => (await own?.(spec, input)) ?? stepOf(spec, input, program));
+      chain.#links.push({ spec, step, point, input });
+      fields.set(spec.label, step.fields);
+      for (const branch of sentBy(spec)) fields.set(sentPoint(branch), input);
       if (spec.errors !== undefined)
-        this.branches.set(spec.errors, [...withoutErrors(fields).map((place) => fields[place]), ...ERROR_FIELDS]);
+        fields.set(sentPoint(spec.errors), [...withoutErrors(input).map((place) => input[place]), ...ERROR_FIELDS]);
     }
+    return chain;
   }
 
-  /** With `brief`, the caller is done with the result before it runs the chain again. */
-  async run(input: Rows, brief = false): Promise<Chained> {
+  async run(input: Rows): Promise<Chained> {
     this.#scratch.reset();
+    const points = new Map<string, Rows>();
     const bad: BadRow[] = [];
-    const sent: Chained['sent'][number][] = [];
+    const dropped: Chained['dropped'][number][] = [];
     const counted: Chained['counted'][number][] = [];
-    const gave: Record<string, number> = {};
-    let current = input;
-    for (const { spec, step, input: fields } of this.#links) {
+    for (const { spec, step, point, input: fields } of this.#links) {
+      const current = point === undefined ? input : points.get(point);
+      if (!current?.rows) continue;
       const { from, rows, columns } = current;
-      if (rows === 0) break;
       if (spec.kind === 'count') counted.push({ name: spec.name, rows, from });
-      const stepped = await (brief && spec.kind !== 'script'
-        ? this.#scratch.lend(() => step.run({ rows, columns }))
-        : step.run({ rows, columns }));
+      const run = (): ReturnType<RowStep['run']> => step.run({ rows, columns });
+      const stepped = await (spec.kind === 'script' || spec.kind === 'sql' ? run() : this.#scratch.lend(run));
       const faults = decisive(spec, stepped.faults ?? []);
       const kept = (all: Rows, of: readonly FlowField[]): Rows => {
         const good = faults.size === 0 ? all : without(all, of, faults);
         return { rows: good.rows, columns: good.columns, from: through(from, good.from) };
       };
-      for (const { branch, rows: all } of stepped.sent ?? []) sent.push({ branch, rows: kept(all, fields) });
+      for (const { branch, rows: all } of stepped.sent ?? []) points.set(sentPoint(branch), kept(all, fields));
+      if (stepped.from && (spec.kind === 'filter' || spec.kind === 'script')) {
+        const places = missingFrom(stepped.from, rows, faults);
+        dropped.push({ rows: places.length, from: through(from, places) });
+      }
       const redirected: StepFault[] = [];
       for (const fault of faults.values()) {
         const { row, column, value, reason, disposition } = fault;
@@ -119,14 +118,24 @@ export class Chain {
       }
       if (spec.errors !== undefined && redirected.length > 0) {
         const errors = withErrors(current, fields, redirected);
-        sent.push({ branch: spec.errors, rows: { ...errors, from: through(from, errors.from) } });
+        points.set(sentPoint(spec.errors), { ...errors, from: through(from, errors.from) });
       }
-      current = kept(stepped, step.fields);
-      gave[spec.label] = current.rows;
+      points.set(spec.label, kept(stepped, step.fields));
     }
-    for (const { branch, rows } of sent) gave[`>${branch}`] = rows.rows;
-    return { ...current, bad, sent, counted, gave };
+    const gave = Object.fromEntries([...points].map(([point, { rows }]) => [point, rows]));
+    return { points, gave, bad, dropped, counted };
   }
+}
+
+/** The rows of a step's input that are neither among those that it gave, which rise, nor faulty. */
+function missingFrom(given: Int32Array, rows: number, faults: ReadonlyMap<number, unknown>): Int32Array {
+  const places = new Int32Array(rows);
+  let count = 0;
+  for (let row = 0, at = 0; row < rows; row++) {
+    while (at < given.length && given[at] < row) at++;
+    if ((at === given.length || given[at] !== row) && (faults.size === 0 || !faults.has(row))) places[count++] = row;
+  }
+  return places.subarray(0, count);
 }
 
 /** Puts a step's place before what is wrong with it. */

@@ -34,3 +34,56 @@ export function becomesText(name: string, steps: readonly Step[]): boolean {
   }
   return false;
 }
+
+/** The point of a flow at which rows are sent to a branch. The point after a step is the step's label. */
+export function sentPoint(branch: string): string {
+  return `>${branch}`;
+}
+
+/** Whether a step hands on the columns that it is given, and no others. */
+export function keepsColumns({ kind }: Step): boolean {
+  return ['filter', 'split', 'multicast', 'count', 'sort', 'sql'].includes(kind);
+}
+
+/** Whether a step may look at the values of the column with this `nameKey`. `input` is 1 for a join's right side. */
+export function looksAt(step: Step, key: string, input: number): boolean {
+  const isIt = (name = ''): boolean => nameKey(name) === key;
+  switch (step.kind) {
+    case 'filter':
+      return mentions(step.expression, key);
+    case 'derive':
+    case 'split':
+      return (step.kind === 'derive' ? step.columns : step.branches).some(({ expression }) =>
+        mentions(expression, key),
+      );
+    case 'convert':
+    case 'sort':
+      return (step.kind === 'sort' ? step.by : step.columns).some(({ name }) => isIt(name));
+    case 'aggregate':
+      return step.by.some(isIt) || step.columns.some(({ of }) => isIt(of));
+    case 'lookup':
+    case 'join':
+      if (input === 0) return step.on.some(({ name }) => isIt(name));
+      return !step.columns || [...step.on, ...step.columns].some(({ other }) => isIt(other));
+    case 'sql':
+      return step.columns.some(isIt);
+    default:
+      return step.kind === 'script';
+  }
+}
+
+/** The `nameKey` that a column has after a step. Undefined if the step does not hand it on. */
+export function keyAfter(step: Step, key: string): string | undefined {
+  const renamed = step.kind === 'rename' && step.columns.find(({ other }) => nameKey(other) === key);
+  if (renamed) return nameKey(renamed.name);
+  return passedFrom(key, [step]) === key ? key : undefined;
+}
+
+/** Whether a text, such as an expression, has the words of a column's name. It may err towards yes. */
+export function mentions(text: string, name: string): boolean {
+  const words = (of: string): string =>
+    nameKey(of)
+      .replace(/[^\p{L}\p{N}_]+/gu, ' ')
+      .trim();
+  return words(name) === '' || ` ${words(text)} `.includes(` ${words(name)} `);
+}

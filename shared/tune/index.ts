@@ -1,9 +1,8 @@
 import { ConfigError, RunError } from '../errors.ts';
-import { previewed } from '../inspect/chosen-flow.ts';
+import { chosenFlow } from '../inspect/chosen-flow.ts';
 import { runPipeline } from '../job/run.ts';
-import { hasParts } from '../job/schedule.ts';
-import { flowsOf, targetsIn } from '../pipeline/flows.ts';
-import type { Pipeline } from '../pipeline/model.ts';
+import { partsOf, targetsIn } from '../pipeline/flows.ts';
+import type { Flow, Pipeline } from '../pipeline/model.ts';
 import type { BufferLimits } from '../pipeline/settings.ts';
 import { storageKindOf } from '../storage/index.ts';
 import type { Summary } from '../summary/summary.ts';
@@ -22,8 +21,7 @@ const SHORT_SECONDS = 0.5;
 export async function tunePipeline(pipeline: Pipeline, options: SweepOptions = {}): Promise<Tuning> {
   const { runs = RUNS, task, signal, onRun } = options;
   if (!(Number.isSafeInteger(runs) && runs >= 1)) throw new ConfigError('runs: must be a whole number, 1 or more.');
-  const { flow, notices } = previewed(pipeline, task, 'tune');
-  if (hasParts(flow)) throw new ConfigError('tune takes one table at a time. Name it with --from-table.');
+  const { flow, notices } = chosenFlow(pipeline, task, 'tune');
   const sides = settingsFor(flow.buffer).map((setting) => ({ setting, results: [] as Timed[] }));
   const total = 1 + runs * sides.length;
   onRun?.({ run: 1, total, label: 'warming up' });
@@ -51,7 +49,7 @@ export async function tunePipeline(pipeline: Pipeline, options: SweepOptions = {
     ),
     'a run takes under half a second, which is too short for buffers to matter': trials[0].seconds < SHORT_SECONDS,
     'with fewer than 3 runs of each setting, noise cannot be told from a gain': runs < RUNS,
-    'the sql steps were left out, and so was their time': flowsOf(flow).steps.some(({ kind }) => kind === 'sql'),
+    'the sql steps were left out, and so was their time': partsOf(flow).steps.some(({ kind }) => kind === 'sql'),
     'a local file stood in for S3 or standard output, and may be faster': targetsIn(flow).some(
       (target) => target.kind === 'stdout' || ('path' in target && !storageKindOf(target.path).onDisk),
     ),
@@ -84,11 +82,11 @@ interface Timed {
   readonly summary: Summary;
 }
 
-async function timeRun(flow: Pipeline, buffer: BufferLimits, signal: AbortSignal | undefined): Promise<Timed> {
+async function timeRun(flow: Flow, buffer: BufferLimits, signal: AbortSignal | undefined): Promise<Timed> {
   signal?.throwIfAborted();
   const scratch = new Scratch(flow);
   try {
-    const twin = withBuffer(await scratch.open(), buffer);
+    const twin = { ...(await scratch.open()), buffer };
     const start = performance.now();
     const summary = await runPipeline(twin, { signal });
     const [failure] = summary.failures;
@@ -97,12 +95,4 @@ async function timeRun(flow: Pipeline, buffer: BufferLimits, signal: AbortSignal
   } finally {
     await scratch.remove();
   }
-}
-
-function withBuffer(flow: Pipeline, buffer: BufferLimits): Pipeline {
-  const branches = flow.branches?.map((each) => ({
-    ...each,
-    loading: each.loading && withBuffer(each.loading, buffer),
-  }));
-  return { ...flow, branches, buffer };
 }

@@ -6,10 +6,10 @@ import { basename, dirname, join } from 'node:path';
 import { DATABASES } from '../databases/index.ts';
 import { quoteTable } from '../databases/sql.ts';
 import { messageOf, RunError, TransientError } from '../errors.ts';
-import { flowsOf } from '../pipeline/flows.ts';
-import type { Pipeline } from '../pipeline/model.ts';
-import type { DatabaseTarget, Target } from '../pipeline/settings.ts';
-import { Context } from '../run/context.ts';
+import { mapBranches, NO_LOAD, partsOf } from '../pipeline/flows.ts';
+import type { Flow, Load } from '../pipeline/model.ts';
+import type { DatabaseTarget, TargetOptions } from '../pipeline/settings.ts';
+import { retrying } from '../retry.ts';
 import { storageKindOf } from '../storage/index.ts';
 import { TableAccess } from '../targets/table/access.ts';
 import type { Step } from '../transforms/model.ts';
@@ -19,20 +19,20 @@ import { twinDefinitions } from './twin.ts';
 /** Where one run of a sweep writes: a place in each server, and a hidden folder beside each file. */
 export class Scratch {
   readonly #name = `millrace_tune_${randomBytes(5).toString('hex')}`;
-  readonly #flow: Pipeline;
-  readonly #twins = new Map<Target, Target>();
+  readonly #flow: Flow;
+  readonly #twins = new Map<TargetOptions, TargetOptions>();
   readonly #folders = new Set<string>();
   readonly #servers = new Map<string, { readonly twin: DatabaseTarget; readonly place: Place }>();
   readonly #rejectsTables = new Set<string>();
 
-  constructor(flow: Pipeline) {
+  constructor(flow: Flow) {
     this.#flow = flow;
   }
 
   /** Makes empty twins of the targets, and gives the flow that writes to those and to nothing else. */
-  async open(): Promise<Pipeline> {
-    for (const loading of flowsOf(this.#flow).loadings)
-      for (const target of loading.targets) this.#twins.set(target, await this.#twinOf(target, loading));
+  async open(): Promise<Flow> {
+    for (const load of partsOf(this.#flow).loads)
+      for (const target of load.targets) this.#twins.set(target, await this.#twinOf(target, load));
     const { rejects } = this.#flow;
     // A flow has one name for its table of rejects, which must be in the place in each of its databases.
     const [table, other] = this.#rejectsTables;
@@ -42,19 +42,12 @@ export class Scratch {
         ? { path: join(await this.#folderIn(tmpdir()), 'rejects.jsonl') }
         : { table }),
     };
-    const diverted = (flow: Pipeline): Pipeline => ({
-      ...flow,
-      steps: flow.steps.map(harmless),
-      targets: flow.targets.map((target) => this.#twins.get(target) as Target),
-      branches: flow.branches?.map((branch) => ({
-        ...branch,
-        steps: branch.steps.map(harmless),
-        loading: branch.loading && diverted(branch.loading),
-      })),
-      rejects: apart,
-      refills: false,
-    });
-    return diverted(this.#flow);
+    const twinOf = (target: TargetOptions): TargetOptions => this.#twins.get(target) as TargetOptions;
+    const diverted = mapBranches(this.#flow, ({ steps, load }) => ({
+      steps: steps.map(harmless),
+      load: load && { ...load, targets: load.targets.map(twinOf) },
+    }));
+    return { ...diverted, rejects: apart, refills: false };
   }
 
   /** Removes all that was made, however far `open` and the run came. No signal stops it. */
@@ -65,17 +58,15 @@ export class Scratch {
         left.push(`the folder ${folder} (${messageOf(error)})`),
       );
     for (const { twin, place } of this.#servers.values())
-      await new Context(this.#flow)
-        .use((context) =>
-          context.retrying(() => this.#reaching(twin, false, async (access) => place.drop(await access.session()))),
-        )
-        .catch((error) => left.push(`${place.shown} (${messageOf(error)})`));
+      await retrying(() => this.#reaching(twin, false, async (access) => place.drop(await access.session())), {}).catch(
+        (error) => left.push(`${place.shown} (${messageOf(error)})`),
+      );
     if (left.length > 0) throw new RunError(`tune could not remove ${left.join(' and ')}. Remove it by hand.`);
   }
 
-  async #twinOf(target: Target, loading: Pipeline): Promise<Target> {
+  async #twinOf(target: TargetOptions, load: Load): Promise<TargetOptions> {
     const place = this.#twins.size;
-    if (target.kind === 'database') return this.#table(target, loading, `target_${place}`);
+    if (target.kind === 'database') return this.#table(target, load, `target_${place}`);
     if (target.kind === 'stdout') {
       const path = join(await this.#folderIn(tmpdir()), `${place}.jsonl`);
       return { kind: 'file', path, format: 'jsonl', separator: ',' };
@@ -85,13 +76,13 @@ export class Scratch {
     return { ...target, path: join(folder, `${place}-${basename(target.path)}`) };
   }
 
-  async #table(target: DatabaseTarget, loading: Pipeline, name: string): Promise<DatabaseTarget> {
+  async #table(target: DatabaseTarget, load: Load, name: string): Promise<DatabaseTarget> {
     const { database: kind, connection } = target;
     const { database } = await DATABASES[kind].database();
     const place = placeIn(database, this.#name);
     const like = await this.#reaching(target, true, async (access) => {
       const table = await access.describe();
-      return table.columns && twinDefinitions(database, await access.session(), table, loading);
+      return table.columns && twinDefinitions(database, await access.session(), table, load);
     });
     const { isFile } = DATABASES[kind];
     const table = place.table(name);
@@ -122,8 +113,7 @@ export class Scratch {
   }
 
   async #reaching<T>(target: DatabaseTarget, readOnly: boolean, work: (access: TableAccess) => Promise<T>): Promise<T> {
-    const { database } = await DATABASES[target.database].database();
-    const access = new TableAccess(database, target, this.#flow, readOnly);
+    const access = await TableAccess.open(target, this.#flow, NO_LOAD, readOnly);
     return work(access).finally(() => access.close());
   }
 

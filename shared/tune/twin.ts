@@ -1,7 +1,7 @@
 import type { Field } from '../buffer/column.ts';
 import type { Connection, Database, Table, TableColumn } from '../databases/database.ts';
 import { quote } from '../databases/sql.ts';
-import type { Pipeline } from '../pipeline/model.ts';
+import type { Load } from '../pipeline/model.ts';
 
 export interface Twin {
   readonly definitions: string;
@@ -16,13 +16,13 @@ export async function twinDefinitions(
   database: Database,
   session: Connection,
   table: Table,
-  flow: Pipeline,
+  load: Load,
 ): Promise<Twin> {
   const columns = (table.columns ?? []).filter(({ unwritable }) => unwritable === undefined);
   const natives = (await database.declaredTypes?.(session, table)) ?? [];
   const isBrought = (name: string): boolean =>
     columns.some(({ field, hasDefault, identity }) => field.name === name && !hasDefault && !identity);
-  const findsRows = flow.mode === 'upsert' && flow.key.length === 0;
+  const findsRows = load.mode === 'upsert' && load.key.length === 0;
   const key = findsRows || table.primaryKey.every(isBrought) ? table.primaryKey : [];
   const definition = ({ field }: TableColumn): string => {
     const isKey = key.includes(field.name);

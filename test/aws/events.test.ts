@@ -71,8 +71,8 @@ describePostgres('the sample events', () => {
     const { emulator, put, expectClearedUp } = await deployed({ sql: TABLE }, { notify: false });
     put(ODD);
     await emulator.invoke('plan', sampleEvent('plan'));
-    emulator.s3.put(`${WORK}/runs/example/items/0.json`, '{"version":2}');
-    await expect(emulator.invoke('load', sampleEvent('load'))).rejects.toThrow('has format 2');
+    emulator.s3.put(`${WORK}/runs/example/items/0.json`, '{"version":3}');
+    await expect(emulator.invoke('load', sampleEvent('load'))).rejects.toThrow('has format 3');
     await emulator.invoke('load', sampleEvent('load-given-up'));
     const failed = { next: 'fail', error: 'Sandbox.Timedout', cause: expect.stringMatching(/^work item 0: .*900\.00/) };
     for (const _ of range(2)) expect(await emulator.invoke('commit', sampleEvent('commit-clear-up'))).toEqual(failed);

@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { WORK } from '../../emulator/emulator.ts';
 import { Machine, MOST_PAYLOAD_BYTES } from '../../emulator/machine.ts';
 import { toEnd } from '../../shared/aws/ending.ts';
-import { MOST_ITEMS } from '../../shared/run/items.ts';
+import { MOST_ITEMS } from '../../shared/sources/source.ts';
 import { describePostgres } from '../support/postgres.ts';
 import { csv, deployed, IN, range, TABLE } from './support.ts';
 
@@ -24,9 +24,9 @@ describePostgres('plan', () => {
     const { name, cause } = await emulator.execute();
     expect(cause).toContain('work item 0 left no result');
     const plan = JSON.parse(String(emulator.s3.get(`${WORK}/runs/${name}/plan-0.json`)));
-    expect(new Set(plan.items.flatMap(({ files }) => files)).size).toBe(200_000);
+    expect(new Set(plan.items.flatMap(({ units }) => units)).size).toBe(200_000);
     expect(tries('load')).toHaveLength(plan.items.length);
-    expect(await column('SELECT count(*)::int FROM t')).toEqual([plan.items[300].files.length]);
+    expect(await column('SELECT count(*)::int FROM t')).toEqual([plan.items[300].units.length]);
     expect(largest).toBeLessThan(8192);
   });
 

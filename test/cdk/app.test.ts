@@ -80,7 +80,7 @@ describe('the RDS example', () => {
       }),
     ).listen(0, '127.0.0.1');
     await once(server, 'listening');
-    const { targets } = await resolvePipeline(await readPipelineFile(join(image(), 'pipeline.yaml')), {
+    const { branches } = await resolvePipeline(await readPipelineFile(join(image(), 'pipeline.yaml')), {
       params: { bucket: 'landing', host: `127.0.0.1:${(server.address() as AddressInfo).port}` },
       secrets: { 'millrace/sales#username': 'u', 'millrace/sales#password': 'p/@#' },
     });
@@ -90,7 +90,7 @@ describe('the RDS example', () => {
       join(ROOT, 'dist/millrace.cjs'),
       'load',
       join(out, 'rows.csv'),
-      targets[0].connection,
+      branches[0].load.targets[0].connection,
       '--table',
       't',
     ];

@@ -5,7 +5,7 @@ import { lex, type Token } from '../../shared/databases/lexer.ts';
 import { UNKNOWN_CONNECTION } from '../../shared/pipeline/location.ts';
 import { bind } from '../../shared/pipeline/placeholders.ts';
 import { param, workplace } from '../job/support.ts';
-import { checked, hole, pipelineOf, refusal } from '../pipeline/support.ts';
+import { checked, hole, mainOf, refusal } from '../pipeline/support.ts';
 import { describePostgres } from '../support/postgres.ts';
 
 type Piece = Pick<Token, 'kind' | 'text'>;
@@ -107,7 +107,7 @@ describe('a placeholder', () => {
 
   it.each(GOOD)('is bound for %s in %s', async (connection, sql) => {
     for (const yaml of uses(connection, sql)) expect(await refusal(yaml, { params: { p: '1' } })).toBe('');
-    const { source } = await pipelineOf(uses(connection, sql)[0], { params: { p: '1' } });
+    const { source } = await mainOf(uses(connection, sql)[0], { params: { p: '1' } });
     expect(source.database?.query?.values).toEqual(['1']);
   });
 

@@ -101,12 +101,17 @@ it('stops reading while the output is stalled, and goes on after', async () => {
   const columns = [{ field, key: 'column1', profile: emptyProfile(), wanted: TEXT }];
   const schema = { settled: true, rules: {}, columns, unused: [] };
   const pass = new Pass(
-    { options: { header: false, knownNames: [] }, schema, encoder, pauseBytes: 1 << 20 },
+    {
+      options: { header: false, knownNames: [] },
+      input: schema,
+      outputs: [{ tracking: [], encoder }],
+      pauseBytes: 1 << 20,
+    },
     resources,
   );
   const distributor = new Distributor([stalled], 'round-robin', resources);
   const done = (async () => {
-    for await (const batch of pass.read([{ file: 0, path: 'in.csv', size: chunks * chunk.length, text }])) {
+    for await (const [batch] of pass.read([{ file: 0, path: 'in.csv', size: chunks * chunk.length, text }])) {
       if (batch) await distributor.deal(batch);
     }
     await distributor.drain();

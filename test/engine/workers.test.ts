@@ -7,13 +7,13 @@ import { tempFile, tempFolder } from '../support/files.ts';
 
 const WORKER = new URL('../../shared/engine/worker.ts', import.meta.url);
 const atThirdJob = (action: string) => `
-  import { JobRunner } from '${new URL('jobs.ts', WORKER)}';
+  import { Runner } from '${new URL('runner.ts', WORKER)}';
   import '${WORKER}';
-  const { run } = JobRunner.prototype;
-  let jobs = 0;
-  JobRunner.prototype.run = function (job) {
-    if (++jobs === 3) ${action};
-    return run.call(this, job);
+  const { run } = Runner.prototype;
+  let requests = 0;
+  Runner.prototype.run = function (request) {
+    if (++requests === 3) ${action};
+    return run.call(this, request);
   };`;
 
 afterEach(() => {
@@ -24,7 +24,7 @@ afterEach(() => {
 it.each([
   ['cannot start', 'throw new Error("broken")', /broken/],
   ['exits', atThirdJob('process.exit(0)'), /exited with status 0/],
-  ['fails in a job', atThirdJob('job.id = -1'), /not set up/],
+  ['fails in a request', atThirdJob('request.id = -1'), /not set up/],
 ])('fails the run and leaves nothing when a worker %s', async (_, script, cause) => {
   vi.stubGlobal('MILLRACE_WORKER', pathToFileURL(tempFile('worker.mjs', script)).href);
   vi.stubEnv('NODE_OPTIONS', '--unhandled-rejections=none');

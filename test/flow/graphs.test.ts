@@ -183,7 +183,7 @@ describe('a flow with branches', () => {
     expect(shop.rejects()).toMatchObject([{ line: 4, text: '3,,7' }]);
   });
 
-  it('gives each target only what it lacks, after one has failed', async () => {
+  it('gives no target a file that one has refused, and all of them once it is taken', async () => {
     const dw = warehouse();
     await dw.sql('CREATE TABLE b (id int CHECK (id < 2))');
     dw.drop('in/1.csv', 'id', '1', '2');
@@ -194,13 +194,10 @@ describe('a flow with branches', () => {
         target: table('a'),
         branches: { b: { target: table('b') }, c: { target: table('c') } },
       });
-    expect((await load()).failures.map(({ message }) => message)).toEqual([
-      expect.stringContaining('1.csv, line 3'),
-      expect.stringContaining('c: its target was not loaded'),
-    ]);
+    expect((await load()).failures.map(({ message }) => message)).toEqual([expect.stringContaining('1.csv, line 3')]);
     await dw.sql('DROP TABLE b');
     dw.drop('in/2.csv', 'id', '3');
-    expect((await load()).rows.written).toBe(7);
+    expect((await load()).rows.written).toBe(9);
     expect(await load()).toMatchObject({ rows: { read: 0, written: 0 }, files: { loaded: 0, skipped: 2, failed: 0 } });
     for (const name of ['a', 'b', 'c']) expect(await dw.rows(name)).toEqual(['1', '2', '3']);
   });

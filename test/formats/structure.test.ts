@@ -237,9 +237,9 @@ test('a row of more than 64 MB is refused by its line, before much more is read'
       for (; read < 10_000; read++) yield chunk;
     }
     const resources = { pool: new Pool(), budget: new Budget(1 << 26), sizes: { pieceBytes: 1 << 20, holdBytes: 1 } };
-    const pass = new Pass({ options: { knownNames: [] }, pauseBytes: 1 << 30 }, resources);
+    const pass = new Pass({ options: { knownNames: [] }, outputs: [], pauseBytes: 1 << 30 }, resources);
     for await (const _ of pass.read([{ file: 0, path: 'in.csv', size: 1e10, text }]));
-    expect(pass.files.get(0)?.fault).toMatchObject({ line: 3, reason: expect.stringContaining('more than 64 MB') });
+    expect(pass.reports.get(0)?.fault).toMatchObject({ line: 3, reason: expect.stringContaining('more than 64 MB') });
     expect(read).toBeLessThan(80);
   }
 });

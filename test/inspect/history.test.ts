@@ -90,7 +90,7 @@ describe('the commands', () => {
     [['history', '--limit', '0'], '--limit'],
     [['ledger-ddl', 'postgres://127.0.0.1/db', '--role', 'r'], '--table'],
     [['ledger-ddl', 'a.duckdb', '--role', 'r'], 'no logins'],
-    [['ledger-ddl', 'out/'], 'one database table'],
+    [['ledger-ddl', 'out/'], 'a database table'],
   ])('refuse %j', async (args, words) => {
     expect(await runCli(args)).toMatchObject({ status: 2, stdout: '', stderr: expect.stringContaining(words) });
   });

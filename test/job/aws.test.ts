@@ -83,12 +83,14 @@ describePostgres('a flow that needs all its rows, on AWS', () => {
     expect(await emulator.deliver()).toEqual([]);
     put({ 'a.csv': csv(1), 'b.csv': csv(2), 'bad.csv': csv('x') });
     expect(await emulator.deliver()).toMatchObject([{ error: 'FilesFailed', summary: { files: { loaded: 2 } } }]);
-    expect(tries('load')).toHaveLength(1);
+    // The table's types are decided again without the bad file, in a second round of one item.
+    expect(tries('load').map(({ event }) => event.round)).toEqual([0, 1]);
     expect(await emulator.alerts()).toMatchObject([{ message: expect.stringContaining('bad.csv') }]);
     put({ 'c.csv': csv(3) });
     inject(async (_, invoke) => (await Promise.all([invoke(), invoke()]))[0]);
     const { status, summary } = await emulator.execute({ sweep: true });
-    expect([status, summary?.notices[0]]).toEqual(['SUCCEEDED', expect.stringContaining('one work item, as its sort')]);
+    expect(status).toBe('SUCCEEDED');
+    expect(summary?.notices).toContainEqual(expect.stringContaining('one work item, as its sort'));
     expect(await column('SELECT code FROM t ORDER BY 1')).toEqual(['a', 'b', 'c']);
   });
 
@@ -107,7 +109,7 @@ describePostgres('a flow that needs all its rows, on AWS', () => {
     ];
     const { emulator, inject, tries } = await emulated({ source: undefined, tasks });
     inject(({ name }, invoke) =>
-      invoke(name === 'load' && tries(name).length === 1 ? { crash: stall(emulator, 'PUT', /results\/whole/) } : {}),
+      invoke(name === 'load' && tries(name).length === 1 ? { crash: stall(emulator, 'PUT', /results\//) } : {}),
     );
     expect(await emulator.execute()).toMatchObject({ status: 'SUCCEEDED', summary: { counted: { n: 3 } } });
     expect(await to.column('SELECT count(*) FROM t UNION ALL SELECT count(*) FROM a')).toEqual(['3', '3']);

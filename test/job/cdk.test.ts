@@ -21,11 +21,15 @@ describe('a deployed pipeline with tasks', () => {
       expect.arrayContaining([
         's3:GetObject <PBucketslanding>/in/*',
         's3:GetObject <PBucketsrefs>/codes.csv',
-        's3:PutObject <PBucketslake>/out/part-*',
+        's3:PutObject <PBucketslake>/out/_millrace/staged/*',
         expect.stringMatching(/GetSecretValue .*db-/),
       ]),
     );
-    expect(allowed('LoadRole')).not.toContain('s3:PutObject <PBucketslake>/more/part-*');
+    for (const folder of ['out', 'more']) {
+      const publishes = `s3:PutObject <PBucketslake>/${folder}/part-*`;
+      expect(allowed('LoadRole')).not.toContain(publishes);
+      expect(allowed('CommitRole')).toContain(publishes);
+    }
     const notifying = all('S3::Bucket').filter((bucket) => bucket.NotificationConfiguration);
     expect(notifying.map(({ BucketName }) => BucketName)).toEqual(['landing']);
     expect(all('Lambda::Function', 'Load')).toMatchObject([{ EphemeralStorage: { Size: 10_240 } }]);

@@ -4,7 +4,7 @@ import { DATABASES } from '../../shared/databases/index.ts';
 import { check, ledgerDdl } from '../../shared/index.ts';
 import { statementsOf } from '../../shared/job/statement.ts';
 import { parsePipeline } from '../../shared/pipeline/file.ts';
-import { flowsIn, flowsOf, targetsIn } from '../../shared/pipeline/flows.ts';
+import { flowsIn, partsOf, targetsIn } from '../../shared/pipeline/flows.ts';
 import { type ResolveOptions, resolvePipeline } from '../../shared/pipeline/resolve.ts';
 import { param } from './support.ts';
 
@@ -36,7 +36,7 @@ describe('parameters', () => {
 
   it('fill placeholders, declared or not', async () => {
     const pipeline = { ...FLOW, parameters: { a: 'x', b: 'y' }, source: ['a', 'b', 'c'].map(param).join('') };
-    expect((await resolved(pipeline, { params: { b: '2', c: '3' } })).source.paths).toEqual(['x23']);
+    expect((await resolved(pipeline, { params: { b: '2', c: '3' } })).branches[0].source.paths).toEqual(['x23']);
   });
 });
 
@@ -85,7 +85,7 @@ describe('the flows of tasks', () => {
       { ...FLOW, branches: { 'a b': { source: table, steps, target: table } } },
     ];
     const pipeline = await resolved({ tasks }, { secrets: { db: 'p@ss' } });
-    const { sources, references, steps: read } = flowsOf(pipeline);
+    const { sources, references, steps: read } = partsOf(pipeline);
     const found = [
       pipeline.tasks?.list[0],
       sources[1].database,

@@ -4,13 +4,13 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { parseTableName } from '../../shared/databases/sql.ts';
 import { resolvePipeline } from '../../shared/pipeline/resolve.ts';
 import { Context } from '../../shared/run/context.ts';
-import { Reader } from '../../shared/run/flow.ts';
+import { FileSource } from '../../shared/sources/files/index.ts';
 import { ALL, csv, DATABASES, describeEach, openSubject } from './subject.ts';
 
 async function targetOf(s: Awaited<ReturnType<typeof openSubject>>, settings = {}) {
   const context = new Context(await resolvePipeline({ input: s.pipelineOf(settings), base: s.input }));
   onTestFinished(() => context.close());
-  const [target] = await context.targets();
+  const [target] = (await context.targets()).all;
   await target.inspect();
   return target;
 }
@@ -29,12 +29,13 @@ describeEach(ALL, 'a target', (kind) => {
   it('keeps the last watermark of a path and flow for as long as its rows, and counts those', async () => {
     const s = await openSubject(kind);
     const path = s.write('a.csv', csv('id', '1', '2'));
-    const { result } = Reader.prototype;
-    const spy = vi.spyOn(Reader.prototype, 'result');
+    const { read } = FileSource.prototype;
+    const spy = vi.spyOn(FileSource.prototype, 'read');
     onTestFinished(() => spy.mockRestore());
     const after = async (watermark: string | undefined, settings = {}) => {
-      spy.mockImplementation(function (this: Reader, file) {
-        return { ...result.call(this, file), watermark };
+      spy.mockImplementation(function (this: FileSource, ...given) {
+        const reading = read.apply(this, given);
+        return { ...reading, factsOf: (unit) => ({ ...reading.factsOf(unit), watermark }) };
       });
       await s.load({ reload: true, ...settings });
       const target = await targetOf(s);

@@ -23,8 +23,12 @@ test('flags win over the file, also where it uses the short forms', async () => 
   expect(
     await pipelineOf('source: a.csv\ntarget: x.duckdb\nbuffer: { maxRows: 5, maxBytes: 9 }', options),
   ).toMatchObject({
-    source: { header: false, columns: [{ name: '2' }, { name: '1', type: { scale: 2 } }] },
-    targets: [{ table: 't' }],
+    branches: [
+      {
+        source: { header: false, columns: [{ name: '2' }, { name: '1', type: { scale: 2 } }] },
+        load: { targets: [{ table: 't' }] },
+      },
+    ],
     buffer: { maxRows: 5, maxBytes: 1024 },
   });
 });

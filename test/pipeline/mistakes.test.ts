@@ -71,7 +71,7 @@ test.each([
   ['source: a.csv\ntarget: b.csv\nsteps: [{ lookup: { on: id } }]', 'steps[0].lookup.from: is missing'],
   ['source: s3://b/k\ntarget: b.csv', 'must be s3://BUCKET/KEY'],
   ['source: postgres://h/d\ntarget: b.csv', 'is a database, and needs one of'],
-  ['source: a.csv\ntarget: { path: b.csv, mode: upsert }', 'upsert needs one database table'],
+  ['source: a.csv\ntarget: { path: b.csv, mode: upsert }', 'upsert needs a database table'],
 ])('%j is refused', async (yaml, expected) => {
   expect((await checked(yaml)).split('\n')).toEqual([expect.stringContaining(expected)]);
 });

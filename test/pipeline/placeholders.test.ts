@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { fill } from '../../shared/pipeline/placeholders.ts';
-import { checked, hole, pipelineOf, refusal, SEEDED } from './support.ts';
+import { checked, hole, mainOf, pipelineOf, refusal, SEEDED } from './support.ts';
 
 const YAML = `
 source:
@@ -17,16 +17,19 @@ const params = { day: 'mon', workers: '3', mode: 'replace' };
 
 test('text, numbers, booleans and choices are filled', async () => {
   expect(await pipelineOf(YAML, { env, params })).toMatchObject({
-    source: { paths: ['in/mon.csv'], header: false },
     workers: 3,
-    targets: [{ connection: 'postgres://h/d' }],
-    mode: 'replace',
+    branches: [
+      {
+        source: { paths: ['in/mon.csv'], header: false },
+        load: { targets: [{ connection: 'postgres://h/d' }], mode: 'replace' },
+      },
+    ],
   });
 });
 
 test("a step's choices and switches are filled too", async () => {
   const yaml = `source: a\ntarget: b.csv\nsteps:\n  - sort:\n      by: id\n      distinct: ${hole('env', 'HEADER')}`;
-  expect((await pipelineOf(yaml, { env })).steps).toMatchObject([{ distinct: false }]);
+  expect((await mainOf(yaml, { env })).steps).toMatchObject([{ distinct: false }]);
 });
 
 test('check needs no value, and a run names each that is missing', async () => {
@@ -60,7 +63,7 @@ test('a secret may stand in a connection, where it is encoded as a password, and
   const secret = hole('secret', 'db#password');
   const yaml = `source: a\ntarget:\n  connection: postgres://me:${secret}@h/d\n  table: t`;
   expect(await checked(yaml)).toBe('');
-  expect((await pipelineOf(yaml, { secrets: { 'db#password': 'p@/#' } })).targets).toMatchObject([
+  expect((await mainOf(yaml, { secrets: { 'db#password': 'p@/#' } })).load.targets).toMatchObject([
     { connection: 'postgres://me:p%40%2F%23@h/d' },
   ]);
   expect(await checked(`source: ${secret}\ntarget: b.csv`)).toContain('may stand only in a connection');

@@ -7,7 +7,7 @@ import { PipelineError } from '../../shared/pipeline/mistake.ts';
 import { SOURCE_OPTIONS } from '../../shared/pipeline/options/source.ts';
 import { TARGET_OPTIONS } from '../../shared/pipeline/options/target.ts';
 import { resolvePipeline } from '../../shared/pipeline/resolve.ts';
-import { BASE, checked, pipelineOf, SEEDED } from './support.ts';
+import { BASE, checked, mainOf, pipelineOf, SEEDED } from './support.ts';
 
 const read = (path: string): string => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
 
@@ -24,19 +24,28 @@ test('the examples in the manual are valid', async () => {
 
 test('two strings are a whole pipeline', async () => {
   expect(await pipelineOf('source: in/a.csv\ntarget: "-"')).toEqual({
+    kind: 'flow',
     name: '',
-    source: { paths: ['in/a.csv'], base: BASE, columns: [] },
+    branches: [
+      {
+        name: 'main',
+        from: [],
+        source: { paths: ['in/a.csv'], base: BASE, columns: [] },
+        steps: [],
+        load: {
+          targets: [{ kind: 'stdout' }],
+          mode: 'append',
+          policy: 'round-robin',
+          key: [],
+          changedFiles: 'fail',
+          newColumns: 'fail',
+        },
+      },
+    ],
     buffer: { autoAdjust: false },
-    targets: [{ kind: 'stdout' }],
-    mode: 'append',
-    policy: 'round-robin',
-    key: [],
     reload: false,
-    changedFiles: 'fail',
-    newColumns: 'fail',
     leaseSeconds: 3600,
     stallSeconds: 30,
-    steps: [],
     variables: {},
   });
 });
@@ -69,29 +78,25 @@ leaseSeconds: 9
 rejects: { table: bad, maxErrors: 3 }
 target: { connection: db/x.duckdb, table: s.t, connections: 2, mode: replace, policy: least-busy,
   key: [a, b], changedFiles: skip, newColumns: add, ledgerSchema: etl }`);
-  expect(pipeline).toEqual({
-    name: 'orders',
-    source: {
-      paths: ['a.json', 'b'],
-      base: BASE,
-      encoding: 'windows-1252',
-      separator: '\t',
-      quote: '',
-      escape: 'backslash',
-      header: false,
-      skipLines: 2,
-      trim: false,
-      recordsAt: ['data', 'items'],
-      columns: [{ name: 'amount', type: { kind: 'decimal', precision: 12, scale: 2 } }],
-      fileColumn: 'file',
-      lineColumn: 'line',
-      decimalMark: ',',
-      dateOrder: 'dmy',
-      timeZone: 'Europe/Paris',
-    },
-    buffer: { maxRows: 10000, maxBytes: 10 * 2 ** 20, autoAdjust: true },
-    workers: 0,
-    memory: 1.5 * 2 ** 30,
+  const source = {
+    paths: ['a.json', 'b'],
+    base: BASE,
+    encoding: 'windows-1252',
+    separator: '\t',
+    quote: '',
+    escape: 'backslash',
+    header: false,
+    skipLines: 2,
+    trim: false,
+    recordsAt: ['data', 'items'],
+    columns: [{ name: 'amount', type: { kind: 'decimal', precision: 12, scale: 2 } }],
+    fileColumn: 'file',
+    lineColumn: 'line',
+    decimalMark: ',',
+    dateOrder: 'dmy',
+    timeZone: 'Europe/Paris',
+  };
+  const load = {
     targets: [
       {
         kind: 'database',
@@ -107,11 +112,19 @@ target: { connection: db/x.duckdb, table: s.t, connections: 2, mode: replace, po
     key: ['a', 'b'],
     changedFiles: 'skip',
     newColumns: 'add',
+  };
+  expect(pipeline).toEqual({
+    kind: 'flow',
+    name: 'orders',
+    branches: [{ name: 'main', from: [], source, steps: [], load }],
+    buffer: { maxRows: 10000, maxBytes: 10 * 2 ** 20, autoAdjust: true },
+    workers: 0,
+    memory: 1.5 * 2 ** 30,
     reload: true,
     itemBytes: 2 ** 20,
     leaseSeconds: 9,
     stallSeconds: 30,
-    steps: [],
+
     variables: {},
     rejects: { table: 'bad', maxErrors: 3 },
   });
@@ -119,7 +132,7 @@ target: { connection: db/x.duckdb, table: s.t, connections: 2, mode: replace, po
 
 test('a script takes columns and spellings, but no option of files or databases', async () => {
   const withScript = (options: string): string => `source: { script: s.ts, ${options} }\ntarget: "-"`;
-  const { source } = await pipelineOf(withScript('columns: { a: date }, lineColumn: n, dateOrder: dmy'));
+  const { source } = await mainOf(withScript('columns: { a: date }, lineColumn: n, dateOrder: dmy'));
   expect(source).toMatchObject({
     script: join(BASE, 's.ts'),
     columns: [{ name: 'a' }],
@@ -133,12 +146,12 @@ test('a script takes columns and spellings, but no option of files or databases'
 test('columns keep their order and their spelling', async () => {
   const names = ['b', '2024', '__proto__', '007', '1.50', 'null', 'true', '1'];
   const columns = names.map((name) => `${name}: text`).join(', ');
-  const { source } = await pipelineOf(`source: { path: a, columns: { ${columns} } }\ntarget: "-"`);
+  const { source } = await mainOf(`source: { path: a, columns: { ${columns} } }\ntarget: "-"`);
   expect(source.columns.map(({ name }) => name)).toEqual(names);
 });
 
 test('UTF-8 is no encoding at all', async () => {
-  expect((await pipelineOf('source: { path: a, encoding: UTF-8 }\ntarget: "-"')).source.encoding).toBeUndefined();
+  expect((await mainOf('source: { path: a, encoding: UTF-8 }\ntarget: "-"')).source.encoding).toBeUndefined();
 });
 
 test('an object of any shape gives a pipeline or mistakes, never a crash', async () => {
@@ -153,8 +166,8 @@ test('an object of any shape gives a pipeline or mistakes, never a crash', async
     fc.asyncProperty(inputs, async (input) => {
       const result = await resolvePipeline({ input, base: BASE }).catch((error: unknown) => error);
       if (result instanceof PipelineError) return;
-      expect(result).toHaveProperty('targets.0');
-      expect(result).toHaveProperty(Object(input.source).script ? 'source.script' : 'source.paths.0');
+      expect(result).toHaveProperty('branches.0.load.targets.0');
+      expect(result.branches[0]).toHaveProperty(Object(input.source).script ? 'source.script' : 'source.paths.0');
     }),
     { ...SEEDED, numRuns: 2000 },
   );

@@ -15,6 +15,11 @@ export async function pipelineOf(yaml: string, options: ResolveOptions = {}): Pr
   return resolvePipeline(parsePipeline(yaml, FILE), { env: {}, ...options });
 }
 
+/** The source, steps and load of the main branch. */
+export async function mainOf(yaml: string, options: ResolveOptions = {}) {
+  return (await pipelineOf(yaml, options)).branches[0];
+}
+
 /** What `run` would say, one message a line. */
 export function refusal(yaml: string, options: ResolveOptions = {}): Promise<string> {
   return pipelineOf(yaml, options).then(() => '', messageOf);

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { DATABASES } from '../../shared/databases/index.ts';
 import { classify } from '../../shared/pipeline/location.ts';
 import { tableNameFor } from '../../shared/pipeline/table-name.ts';
-import { BASE, pipelineOf, refusal, SEEDED } from './support.ts';
+import { BASE, mainOf, refusal, SEEDED } from './support.ts';
 
 const withTarget = (target: string): string => `source: in/Orders.csv\ntarget: ${target}`;
 
@@ -25,7 +25,7 @@ test.each([
   ['{ connection: "postgresql://me:p%2F@h:5/d", table: t }', { database: 'postgres' }],
   ['{ connection: "postgres://me@/d?host=/run/pg", table: \'"a.b".c\' }', { database: 'postgres', table: '"a.b".c' }],
 ])('%s is a target', async (target, expected) => {
-  expect((await pipelineOf(withTarget(target))).targets).toMatchObject([expected]);
+  expect((await mainOf(withTarget(target))).load.targets).toMatchObject([expected]);
 });
 
 test.each([

@@ -1,21 +1,19 @@
 import { afterEach, expect, it, vi } from 'vitest';
 import { TransientError } from '../../shared/errors.ts';
-import { resolvePipeline } from '../../shared/pipeline/resolve.ts';
-import { Context } from '../../shared/run/context.ts';
+import { retrying } from '../../shared/retry.ts';
 
 vi.mock('node:timers/promises', () => ({ setTimeout: async (ms: number) => vi.setSystemTime(Date.now() + ms) }));
 afterEach(() => vi.useRealTimers());
 
 /** Retries work whose attempts fail after these many seconds each, and then succeed. */
 async function retry(seconds: number[]) {
-  const context = new Context(await resolvePipeline({ input: { source: 'a.csv', target: '-' }, base: '/' }));
   vi.setSystemTime(0);
-  return context.retrying(async () => {
+  return retrying(async () => {
     const lasts = seconds.shift();
     if (lasts === undefined) return 'done';
     vi.setSystemTime(Date.now() + lasts * 1000);
     throw new TransientError('down');
-  });
+  }, {});
 }
 
 it('gets over two outages that are hours apart', async () => {

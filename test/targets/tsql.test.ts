@@ -52,7 +52,7 @@ function record(statements: Set<string>, table: Partial<Table>, { refuses = fals
     [/^SELECT id, generation/, () => [{ id: 'id', generation: 0, replacedAt: 0, inferred: '[["n","int64"]]' }]],
     [/^SELECT item/, () => [{ item: 0 }]],
     [/^SELECT stage/, () => [{ stage: '0' }]],
-    [/AS "count"/, () => [{ file: 0, count: staged }]],
+    [/AS "count"/, () => [{ unit: 0, count: staged }]],
     [/AS low/, () => [{ low: 0, high: 0 }]],
     [/AS "content"/, () => [{ mr_order: 0, mr_file: 0, mr_line: 2, content: null }]],
     [/AS "collation"/, () => ['k', 'file'].map((name) => ({ name, type: 'nchar', collation: 'Latin1_General_CI_AS' }))],

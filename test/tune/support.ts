@@ -20,7 +20,7 @@ export async function onTwin(input, base, look = async () => {}) {
   try {
     const twin = await scratch.open();
     const summary = await runPipeline(twin);
-    await look(twin);
+    await look(twin.branches[0].load);
     expect(summary.failures).toEqual([]);
     return summary.rows;
   } finally {

@@ -17,6 +17,7 @@ import type {
   SourceDatabase,
   Statement,
 } from '../source.ts';
+import { selectedOf } from '../source.ts';
 import { clausesOf, quote, quoteTable } from '../sql.ts';
 import { type Constraint, THIS_TABLE } from './catalog.ts';
 import { connect, type DuckdbConnection } from './connection.ts';
@@ -109,7 +110,10 @@ class Reader implements SourceConnection {
     const shapeOf = (column: SourceColumn): unknown => [column.field.name, sqlOf(column)];
     const end = await this.#begin();
     try {
-      checkUnchanged(columns.map(shapeOf), (await this.#columns(relation)).map(shapeOf));
+      checkUnchanged(
+        columns.map(shapeOf),
+        selectedOf(selection, await this.#columns(relation), ({ field }) => field.name).map(shapeOf),
+      );
       yield* this.#batches(sql, params, typesOf(selection), selection);
     } catch (error) {
       throw plain(error);

@@ -6,6 +6,7 @@ export const mssql: Connector = {
   url,
   syntax,
   takesFastLoad: true,
+  readersWait: true,
   database: () => import('./database.ts'),
   source: () => import('./source.ts'),
   statements: () => import('./statements.ts'),

@@ -13,7 +13,7 @@ import type {
   SourceDatabase,
   Statement,
 } from '../source.ts';
-import { clausesOf, quoteTable } from '../sql.ts';
+import { clausesOf, quote, quoteTable } from '../sql.ts';
 import { Session } from './driver.ts';
 import { serverErrors } from './errors.ts';
 import { around, hoisted, NOT_ONE_SELECT, partsOf, type QueryParts, sqlOf } from './query-parts.ts';
@@ -60,8 +60,9 @@ export const source: SourceDatabase = {
   oneRowAfter: (skipped) => `OFFSET ${skipped} ROWS FETCH NEXT 1 ROWS ONLY`,
 };
 
-function selectionSql({ relation, where, order, tag, firstRows }: Selection): string {
-  const list = tag === undefined ? 'r.*' : `r.*, CAST(${tag} AS int) AS "millrace tag"`;
+function selectionSql({ relation, columns, isPartial, where, order, tag, firstRows }: Selection): string {
+  const own = isPartial ? columns.map(({ field }) => `r.${quote(field.name)}`).join(', ') : 'r.*';
+  const list = tag === undefined ? own : `${own}, CAST(${tag} AS int) AS "millrace tag"`;
   const rest = clausesOf({ where, order });
   if ('table' in relation)
     return sqlOf(selecting(`SELECT ${list} FROM ${quoteTable(relation.table)} r${rest}`), firstRows);

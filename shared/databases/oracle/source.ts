@@ -11,6 +11,7 @@ import type {
   SourceDatabase,
   Statement,
 } from '../source.ts';
+import { selectedOf } from '../source.ts';
 import { quoteTable } from '../sql.ts';
 import { columnOfQuery, columnsOf, find, fold, primaryKeyOf, texts } from './catalog.ts';
 import { Session } from './driver.ts';
@@ -103,7 +104,10 @@ class Reader implements SourceConnection {
   async *read(selection: Selection): AsyncGenerator<SourceBatch> {
     const { relation, columns } = selection;
     const spell = (all: Selection['columns']): string[][] => all.map(({ field, typeName }) => [field.name, typeName]);
-    checkUnchanged(spell(columns), spell(await this.#columns(relation)));
+    checkUnchanged(
+      spell(columns),
+      spell(selectedOf(selection, await this.#columns(relation), ({ field }) => field.name)),
+    );
     yield* read(this.#session, selection);
   }
 

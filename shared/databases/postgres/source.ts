@@ -13,6 +13,7 @@ import type {
   SourceDatabase,
   Statement,
 } from '../source.ts';
+import { selectedOf } from '../source.ts';
 import { clausesOf, literal, quote, quoteTable } from '../sql.ts';
 import { Decoder, isBinary } from './decoder.ts';
 import { failure, KEEP_ALIVE, openSession, type Session } from './driver.ts';
@@ -82,10 +83,10 @@ function sqlOf(relation: Relation): string {
   return 'table' in relation ? `SELECT * FROM ${quoteTable(relation.table)}` : withoutEnd(relation.query.text, syntax);
 }
 
-function selectionSql({ relation, columns, where, order, tag }: Selection): string {
+function selectionSql({ relation, columns, where, order, tag, isPartial }: Selection): string {
   // The server's own printing of xml drops its declaration.
   const isXml = (column: SourceColumn): boolean => bareOf(column) === 'xml';
-  if (where === undefined && tag === undefined && !columns.some(isXml)) return sqlOf(relation);
+  if (where === undefined && tag === undefined && !isPartial && !columns.some(isXml)) return sqlOf(relation);
   const list = columns.map((column) => `r.${quote(column.field.name)}${isXml(column) ? '::text' : ''}`);
   if (tag !== undefined) list.push(`CAST(${tag} AS integer)`);
   const from = 'table' in relation ? quoteTable(relation.table) : `(${sqlOf(relation)})`;
@@ -132,7 +133,7 @@ class Reader implements SourceConnection {
       // Describing takes the locks that keep the columns as they are.
       checkUnchanged(
         columns.map((column) => shapeOf({ ...column, name: column.field.name })),
-        (await this.#wire.describe(sqlOf(selection.relation))).map(shapeOf),
+        selectedOf(selection, await this.#wire.describe(sqlOf(selection.relation)), ({ name }) => name).map(shapeOf),
       );
       const decoder = new Decoder(types, (index) => columns[index]?.bare === 'money');
       decoder.batch.follow(selection);

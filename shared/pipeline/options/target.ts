@@ -57,7 +57,7 @@ export const DIMENSION_OPTIONS = {
 };
 
 export const COMMIT_OPTIONS = {
-  rows: integer(1).required().describe('The most rows in one commit. A rerun resumes after the last commit.'),
+  rows: integer(1).required().describe('The most source rows in one commit. A rerun resumes after the last commit.'),
 };
 
 /** How rows are loaded, into one target or all that are under `distribute`. */
@@ -94,9 +94,11 @@ export const TARGET_OPTIONS = {
     .describe(
       'How buffers are dealt to several targets or connections. They go in turn, or so that a slow one does not stall the rest.',
     ),
-  schema: schemaName.describe('The schema for all tables of a copy of many. Left out, each keeps its own.'),
+  schema: schemaName.describe(
+    'The schema for this target of each table in a copy of many. Left out, each keeps its own.',
+  ),
   ...LOAD_OPTIONS,
-  commit: section(COMMIT_OPTIONS).describe('Commits inside files, in place of once for all of them.'),
+  commit: section(COMMIT_OPTIONS).describe('Commits as the source is read, in place of once at its end.'),
   todo: todo.describe('Stands for a target that has yet to be written.'),
 };
 
@@ -106,7 +108,7 @@ export const REJECTS_OPTIONS = {
   path: text.flag({ name: 'rejects', argument: 'file' }).describe('A JSON Lines file that bad rows are added to.'),
   table: tableName
     .flag({ name: 'rejects-table' })
-    .describe("A table for bad rows, in the target's database. It is created if it is missing."),
+    .describe('A table for bad rows, in the database of the target table. It is created if it is missing.'),
   // Rejected rows are held in memory until their file commits.
   maxErrors: integer(0).default(100_000).describe('A file with more bad rows than this fails.'),
 };

@@ -1,7 +1,7 @@
 import { mapAtOnce } from '../../at-once.ts';
 import { DataError } from '../../errors.ts';
 import { formatFor, looksLikeData } from '../../formats/index.ts';
-import type { Source } from '../../pipeline/settings.ts';
+import type { SourceOptions } from '../../pipeline/settings.ts';
 import { randomAccess, storageKindOf } from '../../storage/index.ts';
 import { isZip, type Listing, packingOf, type SourceFile, someOf } from '../../storage/storage.ts';
 
@@ -16,7 +16,11 @@ interface Opened {
  * Puts the members of archives and the sheets of workbooks in their place. One that cannot be opened stays, with its
  * fault, so that it fails alone.
  */
-export async function partsOf({ kind, files }: Listing, source: Source, notices: string[]): Promise<SourceFile[]> {
+export async function membersOf(
+  { kind, files }: Listing,
+  source: SourceOptions,
+  notices: string[],
+): Promise<SourceFile[]> {
   const isWorkbook = ({ path, fault }: SourceFile): boolean => !fault && formatFor(path, source).sheets !== undefined;
   const noted = new Map<string, { path: string; more: number }>();
   const note = (path: string, text: string): void => {

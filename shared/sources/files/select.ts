@@ -1,115 +1,117 @@
 import { DataError, type Fault, RunError } from '../../errors.ts';
 import type { Entry } from '../../ledger/entry.ts';
+import type { Claim, Deal, Restamp } from '../../ledger/unit.ts';
+import type { LedgerView } from '../../ledger/view.ts';
+import { dealFinder } from '../../ledger/view.ts';
 import { once } from '../../once.ts';
-import type { Pipeline } from '../../pipeline/model.ts';
-import type { Source } from '../../pipeline/settings.ts';
-import type { Context } from '../../run/context.ts';
-import type { FileFault, Plan, PlannedFile } from '../../run/model.ts';
+import { takesCheckpoints } from '../../pipeline/flows.ts';
+import type { SourceOptions } from '../../pipeline/settings.ts';
 import { BlockDigests, fileDigest } from '../../storage/digest.ts';
 import { storageOf } from '../../storage/index.ts';
 import type { SourceFile } from '../../storage/storage.ts';
 import { mixesFiles } from '../../transforms/model.ts';
-import { inputsOf } from './list.ts';
+import type { Listed, ListRequest, Selection, SourceContext } from '../source.ts';
+import { HALF_LOADED, SOME_TARGETS } from '../source.ts';
+import { inputsOf } from './inputs.ts';
 
 const CHANGED =
   'was loaded before with other content; set `changedFiles` (--changed-files) to load if this is a new delivery, to replace if it corrects the last, or to skip';
 const OTHER_RANGE = '. A second `range` of the sheet is a new delivery';
-const SOME_TARGETS =
-  'is in the ledgers of only some of the targets, so a run that dealt it was cut short; empty the targets and use --reload, or use --mode replace';
-const UNREAD = 'could not be read, or changed while it was being read; run the load again';
-const HALF_LOADED = 'was loaded in part, with `commit.rows`; finish it on one connection to one table';
+const UNREAD: Fault = {
+  reason: 'could not be read, or changed while it was being read; run the load again',
+  passing: true,
+};
 
 /** What one ledger says of a file. */
 type Decision =
   | { readonly skip: Entry; readonly restamp?: boolean; readonly changed?: boolean }
-  | { readonly fail: string }
-  | Pick<PlannedFile, 'replaces' | 'resumes'>;
+  | { readonly fail: Fault }
+  | Omit<Claim, 'seq'>;
 
-export type Selected = Pick<Plan, 'files' | 'skipped' | 'restamped' | 'failures' | 'notices'>;
-
-/** Drops the files that the ledger holds. The claims decide in the end; this saves reading them. */
-export async function selectFiles(context: Context, listed: readonly SourceFile[]): Promise<Selected> {
-  const { pipeline } = context;
-  const targets = await context.targets();
-  const ledgers: (Map<string, Entry[]> | undefined)[] = [];
-  for (const { ledger } of targets) ledgers.push(await ledger?.lookUp(listed.map(({ path }) => path)));
-  const holds = (ledger: Map<string, Entry[]> | undefined, { path, size, stamp }: SourceFile): boolean =>
-    ledger
-      ?.get(path)
-      ?.some((entry) => entry.counts && entry.complete && entry.size === size && entry.stamp === stamp) ?? false;
+/** Drops the files that a load's ledgers hold. The claims decide in the end; this saves reading them. */
+export async function selectFiles(
+  context: SourceContext,
+  request: ListRequest,
+  listed: readonly SourceFile[],
+): Promise<Selection> {
+  const { load, ledgers, whole } = request;
+  const paths = listed.map(({ path }) => path);
+  const known: (Map<string, Entry[]> | undefined)[] = [];
+  for (const ledger of ledgers) known.push(await ledger?.lookUp(paths));
+  const isHeld = ({ path, size, stamp }: SourceFile): boolean =>
+    known.every((byPath) =>
+      byPath
+        ?.get(path)
+        ?.some((entry) => entry.counts && entry.complete && entry.size === size && entry.stamp === stamp),
+    );
   // A replace reads all files or none. An event that came twice, or a sweep that finds no news, asks for none.
-  const idle =
-    pipeline.mode === 'replace' &&
-    context.options.narrowing?.ifNew &&
-    listed.every((file) => ledgers.every((ledger) => holds(ledger, file)));
-  if (idle)
-    return {
-      files: [],
-      failures: [],
-      restamped: [],
-      skipped: { count: listed.length, example: listed[0]?.path },
-      notices: [],
-    };
-  const files: PlannedFile[] = [];
-  const failures: FileFault[] = [];
-  const restamped: Plan['restamped'][number][] = [];
-  const skipped: SourceFile[] = [];
-  const changed: string[] = [];
-  let skippedRows = 0;
+  if (load.mode === 'replace' && context.narrowing?.ifNew && !whole && listed.every(isHeld))
+    return { units: [], skipped: paths };
+
+  const findDeal = dealFinder(ledgers.map((ledger) => ledger?.name ?? ''));
+  const [units, skipped, changed, restamped]: [Listed[], string[], string[], Restamp[]] = [[], [], [], []];
+  let heldRows = 0;
   for (const file of listed) {
     context.signal?.throwIfAborted();
-    const decisions: Decision[] = [];
-    const digest = once(() => digestOf(file, pipeline.source));
-    for (const ledger of file.fault ? [] : ledgers)
-      if (ledger) decisions.push(await decide(pipeline, file, ledger.get(file.path) ?? [], digest));
-    const [first = {}] = decisions;
-    if ('skip' in first && decisions.every((decision) => 'skip' in decision)) {
-      skipped.push(file);
-      skippedRows += first.skip.rows;
-      if (first.changed) changed.push(file.path);
-      if (first.restamp && targets.length === 1)
-        restamped.push({ path: file.path, stamp: file.stamp, seq: first.skip.seq });
+    const digest = once(() => digestOf(file, context.options));
+    const decisions: (Decision | undefined)[] = [];
+    for (const byPath of file.fault ? [] : known)
+      decisions.push(byPath && (await decide(context, request, file, byPath.get(file.path) ?? [], digest)));
+    const holder = decisions.findIndex((decision) => decision && 'skip' in decision);
+    const held = decisions[holder] as Extract<Decision, { skip: Entry }> | undefined;
+    if (held && decisions.every((decision) => !decision || 'skip' in decision)) {
+      skipped.push(file.path);
+      heldRows += held.skip.rows;
+      if (held.changed) changed.push(file.path);
+      if (held.restamp && ledgers.length === 1)
+        restamped.push({ path: file.path, stamp: file.stamp, seq: held.skip.seq });
       continue;
     }
-    const alone =
-      targets.length === 1 &&
-      pipeline.targets.every((target) => target.kind === 'database' && target.connections === 1);
-    const reason =
-      file.fault?.reason ??
-      decisions.flatMap((decision) => ('fail' in decision ? decision.fail : []))[0] ??
-      (decisions.some((decision) => 'skip' in decision)
-        ? SOME_TARGETS
-        : 'resumes' in first && !alone
-          ? HALF_LOADED
-          : undefined);
-    if (reason !== undefined)
-      failures.push({ file: files.length, fault: file.fault ?? { reason, passing: reason === UNREAD || undefined } });
-    const seqs = ledgers.map((ledger) => (ledger?.get(file.path)?.at(-1)?.seq ?? 0) + 1);
-    files.push({ ...file, seqs, ...(reason === undefined && first) });
+    // Only some of the targets have it. An upsert can give all its rows again, and an append only those that are lacking.
+    const isPartial = held !== undefined && load.mode === 'append';
+    let deal: Deal | undefined;
+    for (const [target, decision] of isPartial ? decisions.entries() : [])
+      if (decision && 'skip' in decision && !decision.changed)
+        deal ??= await findDeal(ledgers[target] as LedgerView, decision.skip);
+    const claims = known.map((byPath, target): Claim | null => {
+      const decision = decisions[target];
+      if (isPartial && (!decision || 'skip' in decision)) return null;
+      const { replaces, resumes } = { ...decision } as Claim;
+      return { seq: (byPath?.get(file.path)?.at(-1)?.seq ?? 0) + 1, replaces, resumes };
+    });
+    const isResumed = claims.some((claim) => claim?.resumes !== undefined);
+    heldRows += Number(isResumed);
+    const reason = isPartial && !deal ? SOME_TARGETS : isResumed && !takesCheckpoints(load) ? HALF_LOADED : undefined;
+    const fault =
+      file.fault ??
+      decisions.find((decision) => decision !== undefined && 'fail' in decision)?.fail ??
+      (reason === undefined ? undefined : { reason });
+    units.push({ ...file, claims, fault, deal });
   }
-  const resumed = files.some(({ resumes }) => resumes);
-  if (skippedRows > 0 || resumed) await assertNotEmptied(context);
+  if (heldRows > 0) await assertNotEmptied(ledgers);
   const notices =
     changed.length > 0
       ? [`${changed.length} changed files were skipped, as \`changedFiles\` says, such as ${changed[0]}`]
       : [];
-  return { files, failures, restamped, skipped: { count: skipped.length, example: skipped[0]?.path }, notices };
+  return { units, skipped, restamped, notices };
 }
 
 async function decide(
-  pipeline: Pipeline,
+  { flow: { reload }, options }: SourceContext,
+  { load, steps }: ListRequest,
   file: SourceFile,
   entries: readonly Entry[],
   digest: () => Promise<string | Fault>,
 ): Promise<Decision> {
-  const { mode, reload, changedFiles } = pipeline;
+  const { mode, changedFiles } = load;
   const counted = entries.filter(({ counts }) => counts);
   const last = counted.at(-1);
   if (mode === 'replace' || !last) return {};
   const swap = mode === 'append' && changedFiles === 'replace' ? { replaces: last.rows } : {};
   if (reload) return swap;
   const unchanged = ({ size, stamp }: Entry): boolean => size === file.size && stamp === file.stamp;
-  if (!last.complete) return mode === 'upsert' || ('replaces' in swap && !unchanged(last)) ? swap : { resumes: true };
+  if (!last.complete)
+    return mode === 'upsert' || ('replaces' in swap && !unchanged(last)) ? swap : { resumes: last.rows };
   // Where a version takes the place of the one before, only the last is in the table.
   const held = mode === 'upsert' || changedFiles === 'replace' ? [last] : counted.filter(({ complete }) => complete);
   const same = held.find(unchanged);
@@ -118,21 +120,21 @@ async function decide(
     if (entry.size !== file.size && !file.sheet) continue;
     const found = await digest();
     // What is wrong with a member or a sheet is in its content, and will not pass.
-    if (typeof found !== 'string') return { fail: file.within && !found.passing ? found.reason : UNREAD };
+    if (typeof found !== 'string') return { fail: file.within && !found.passing ? { reason: found.reason } : UNREAD };
     if (found === entry.digest) return { skip: entry, restamp: true };
   }
   if (changedFiles === 'skip') return { skip: last, changed: true };
   // A file that gave no rows has none that a new version could double, unless they are in a sum over several files.
-  const gaveNothing = held.every(({ rows }) => rows === 0) && !pipeline.steps.some(mixesFiles);
+  const gaveNothing = held.every(({ rows }) => rows === 0) && !steps.some(mixesFiles);
   return mode === 'upsert' || changedFiles !== 'fail' || gaveNothing
     ? swap
-    : { fail: file.sheet && pipeline.source.range ? CHANGED + OTHER_RANGE : CHANGED };
+    : { fail: { reason: file.sheet && options.range ? CHANGED + OTHER_RANGE : CHANGED } };
 }
 
-async function digestOf(file: SourceFile, source: Source): Promise<string | Fault> {
+async function digestOf(file: SourceFile, source: SourceOptions): Promise<string | Fault> {
   const blocks = new BlockDigests();
   try {
-    for (const { text } of file.sheet ? inputsOf([file], { files: [0] }, source) : [])
+    for (const { text } of file.sheet ? inputsOf([file], { units: [0] }, source) : [])
       for await (const chunk of text()) blocks.add(chunk);
     if (!file.sheet) for await (const chunk of (await storageOf(file.path)).read(file, 0, file.size)) blocks.add(chunk);
   } catch (error) {
@@ -142,10 +144,10 @@ async function digestOf(file: SourceFile, source: Source): Promise<string | Faul
   return fileDigest([blocks.finish()]);
 }
 
-async function assertNotEmptied(context: Context): Promise<void> {
-  const targets = await context.targets();
-  for (const { ledger } of targets) if (ledger && !(await ledger.isEmpty())) return;
+async function assertNotEmptied(all: ListRequest['ledgers']): Promise<void> {
+  const ledgers = all.filter((ledger) => ledger !== undefined);
+  for (const ledger of ledgers) if (!(await ledger.isEmpty())) return;
   throw new RunError(
-    `${targets[0].name} is empty, though the ledger says that some of these files were loaded into it; use --reload to load them again`,
+    `${ledgers[0].name} is empty, though the ledger says that some of these files were loaded into it; use --reload to load them again`,
   );
 }

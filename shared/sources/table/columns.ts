@@ -2,7 +2,7 @@ import type { Field } from '../../buffer/column.ts';
 import { type ColumnType, nameKey } from '../../buffer/types.ts';
 import type { SourceColumn } from '../../databases/source.ts';
 import { ConfigError, show } from '../../errors.ts';
-import type { Source } from '../../pipeline/settings.ts';
+import type { SourceOptions } from '../../pipeline/settings.ts';
 
 /** The place of the column that an option names. */
 export function placeOf(columns: readonly SourceColumn[], name: string, what: string): number {
@@ -21,7 +21,7 @@ export function sortablePlaceOf(columns: readonly SourceColumn[], name: string, 
 }
 
 /** The type that the user wants in place of the catalogue's: by the column's name, or else by its type's. */
-export function overrideOf({ columns, database }: Source, { field, typeName }: SourceColumn): ColumnType | undefined {
+function overrideOf({ columns, database }: SourceOptions, { field, typeName }: SourceColumn): ColumnType | undefined {
   const closed = (name: string): string => nameKey(name).replace(' without time zone', '').replaceAll(' ', '');
   const byType = (wanted: string): ColumnType | undefined =>
     database?.types.find(({ name }) => closed(name) === closed(wanted))?.type;
@@ -35,7 +35,7 @@ export function overrideOf({ columns, database }: Source, { field, typeName }: S
 }
 
 /** The column that a missing table gets. */
-export function definitionOf(source: Source, column: SourceColumn): { field: Field; native?: string } {
+export function columnDefinition(source: SourceOptions, column: SourceColumn): { field: Field; native?: string } {
   const { field, native } = column;
   const type = overrideOf(source, column);
   return type ? { field: { name: field.name, type, required: field.required } } : { field, native };

@@ -1,5 +1,6 @@
 import type { TableName } from '../../databases/database.ts';
 import type { SourceColumn } from '../../databases/source.ts';
+import type { Unit } from '../../ledger/unit.ts';
 
 /** How a run reads its table or query. It is plain JSON. */
 export interface TableRead {
@@ -9,9 +10,14 @@ export interface TableRead {
   readonly primaryKey: readonly string[];
   /** The catalogue's estimate. */
   readonly bytes?: number;
-  /** What all partitions read, where they can share one state of the database. */
-  readonly snapshot?: string;
+  /** The columns that put its rows in the same order each time, where a later run may have to find them by their place. */
+  readonly order?: readonly number[];
   readonly increment?: Increment;
+}
+
+/** The read of a unit of a table or a query. */
+export function tableReadOf(unit: Unit): TableRead {
+  return unit.read as TableRead;
 }
 
 /** Compares a column, given by its index, with a value as text. With no value, `=` and `<>` compare it with NULL. */
@@ -28,6 +34,8 @@ export interface Partition {
   readonly rows: Rows;
   /** An estimate. */
   readonly bytes: number;
+  /** What all partitions read, where they can share one state of the database. */
+  readonly snapshot?: string;
 }
 
 /** What an incremental run reads, and what it leaves for the next. */
@@ -35,6 +43,8 @@ export interface Increment {
   readonly cursor: number;
   /** The key of an upsert, where the source may have several rows for one. That with the highest cursor value wins. */
   readonly versionsOf?: readonly number[];
+  /** A row that is read a second time does no harm. */
+  readonly upserts?: boolean;
   /** Left out, all rows are new. */
   readonly last?: Watermark;
   /** Its window is made as the rows are read. */

@@ -1,12 +1,13 @@
-import type { Flow, TypedTask } from '../../engine/flow.ts';
-import type { Batch, FileReport } from '../../engine/pass.ts';
-import { TypedPass } from '../../engine/typed-pass.ts';
-import type { Context } from '../../run/context.ts';
-import type { ItemReader } from '../../run/flow.ts';
-import type { FileResult, Item, ItemResult } from '../../run/model.ts';
-import { ROWS_AN_ITEM } from '../../targets/table/staging.ts';
+import { nameKey } from '../../buffer/types.ts';
+import type { Selection as Selected } from '../../databases/source.ts';
+import type { Resources } from '../../engine/runtime.ts';
+import type { Tree, TypedSegment } from '../../engine/tree.ts';
+import type { Reading } from '../../flow/model.ts';
+import { ReadAgain } from '../../flow/model.ts';
+import { typedReading } from '../reads.ts';
+import type { SourceContext } from '../source.ts';
 import type { SourceAccess } from './access.ts';
-import type { Rows, TableRead, Watermark } from './model.ts';
+import type { Partition, Rows, TableRead, Watermark } from './model.ts';
 import { RelationSql } from './sql.ts';
 import { fromFloor } from './watermark.ts';
 import { MAY_BE_SEEN, REMEMBERED, WAS_NEWEST, Window } from './window.ts';
@@ -22,104 +23,103 @@ export function rowsOf({ increment, columns }: Pick<TableRead, 'increment' | 'co
   );
 }
 
+interface Part {
+  readonly read: TableRead;
+  readonly partition?: Partition;
+  /** What earlier readings have learnt, and what this one adds to. */
+  readonly changed: Set<string>;
+}
+
 /** One reading of a table, a query or a partition of either. */
-export class TableReader implements ItemReader {
-  readonly files: ReadonlyMap<number, FileReport>;
-  readonly misfit = false;
-  again = false;
-  readonly #context: Context;
-  readonly #read: TableRead;
-  readonly #item: Item;
-  readonly #pass: TypedPass;
-  readonly #report: FileReport;
-  readonly #window: Window | undefined;
-  readonly #changed: Set<string>;
-
-  /** `changed` is what earlier attempts have learnt, and what this one adds to. */
-  constructor(context: Context, read: TableRead, item: Item, flow: Flow, changed: Set<string>) {
-    this.#context = context;
-    this.#read = read;
-    this.#item = item;
-    this.#pass = new TypedPass({ ...flow, firstOrder: item.position * ROWS_AN_ITEM }, context);
-    this.#report = this.#pass.report(flow.file ?? 0);
-    this.files = this.#pass.files;
-    this.#changed = changed;
-    this.#window = read.increment && new Window(read.increment, read.columns, changed);
+export function readTable(
+  context: SourceContext,
+  access: SourceAccess,
+  part: Part,
+  tree: Tree,
+  resources: Resources,
+): Reading {
+  const { read, partition, changed } = part;
+  const { increment, columns } = read;
+  const newWindow = (): Window | undefined => increment && new Window(increment, columns, changed);
+  const unused = new Set(tree.input?.unused.map(({ key }) => key));
+  const used = columns.filter(({ field }) => !unused.has(nameKey(field.name)));
+  // A cursor knows its rows by any of their values, and a reject keeps them all. A query has the columns that it was given.
+  const isPartial = used.length < columns.length && read.table !== undefined && !increment && !context.flow.rejects;
+  const chosen = isPartial
+    ? columns.filter((column) => used.includes(column) || (used.length === 0 && column === columns[0]))
+    : columns;
+  const selection = (): Selected => ({
+    ...selectionOf(access, part),
+    columns: chosen,
+    isPartial,
+    batchBytes: () => resources.sizes.pieceBytes,
+  });
+  const window = newWindow();
+  async function* segments(): AsyncIterable<Omit<TypedSegment, 'above'>> {
+    for await (const { bad, ...buffer } of (await access.session()).read(selection()))
+      yield { buffer, bad, skipped: window?.seenIn(buffer) };
   }
+  const reading = typedReading(context, { ...tree, from: chosen.map(({ field }) => field) }, resources, {
+    segments,
+    totalBytes: partition?.bytes ?? read.bytes,
+    interrupt: () => access.disconnect(),
+  });
+  const report = reading.pass.reports.of(tree.unit ?? 0);
+  /** Whether rows have turned out to be changed ones, and not new. */
+  const learn = (from: Window | undefined): boolean => {
+    const { changed: found = [], unclear = [] } = (!increment?.upserts && from?.changes()) || {};
+    if (unclear.length > 0) report.fault = { reason: UNCLEAR };
+    for (const value of found) changed.add(value);
+    return found.length > 0 && unclear.length === 0;
+  };
+  return {
+    ...reading,
+    async *batches() {
+      // Rows that are committed as they come cannot be taken back, so the changed ones must be known before.
+      if (tree.keepsRowsBeforeFault && increment?.last?.keyed === false) {
+        const trial = newWindow();
+        for await (const buffer of (await access.session()).read(selection())) trial?.seenIn(buffer);
+        learn(trial);
+        if (report.fault) return;
+      }
+      yield* reading.batches();
+      if (report.done && learn(window)) throw new ReadAgain();
+    },
+    factsOf: (unit) => ({
+      ...reading.factsOf(unit),
+      notices: changed.size > 0 ? ['some rows have changed while their cursor has not, and were not loaded again'] : [],
+      watermark: report.done ? window?.watermark : undefined,
+    }),
+    reached: () => partition && { end: 0, lines: reading.pass.rows },
+  };
+}
 
-  async *batches(): AsyncIterable<Batch> {
-    const context = this.#context;
-    const access = await context.source();
-    const pass = this.#pass;
-    for await (const batch of pass.read(this.#tasks(access), {
-      isSource: true,
-      interrupt: () => access.disconnect(),
-    })) {
-      // How much there is to read shows only as it comes.
-      context.pool.grow(context.workersFor(pass.bytes));
-      context.options.onProgress?.({
-        rows: this.#report.rows,
-        bytes: pass.bytes,
-        totalBytes: Math.max(pass.bytes, this.#item.partition?.bytes ?? this.#read.bytes ?? 0),
-      });
-      yield batch;
-    }
-    const { changed = [], unclear = [] } =
-      (this.#report.done && context.pipeline.mode === 'append' && this.#window?.changes()) || {};
-    if (unclear.length > 0) this.#report.fault = { reason: UNCLEAR };
-    for (const value of changed) this.#changed.add(value);
-    this.again = changed.length > 0 && unclear.length === 0;
-  }
-
-  result(file: number): FileResult {
-    const { rows, rounded, rejects, stepped } = this.#report;
-    const notices =
-      this.#changed.size > 0 ? ['some rows have changed while their cursor has not, and were not loaded again'] : [];
-    return {
-      file,
-      rows,
-      rounded,
-      rejected: rejects.length,
-      notices,
-      stepped,
-      bytes: this.#pass.bytes,
-      watermark: this.#window?.watermark,
-    };
-  }
-
-  reached(): ItemResult['reached'] {
-    return this.#item.partition && { end: 0, lines: this.#pass.rows };
-  }
-
-  async *#tasks(access: SourceAccess): AsyncIterable<Omit<TypedTask, 'above'>> {
-    const { columns, snapshot, increment } = this.#read;
-    const sql = new RelationSql(access, this.#read);
-    const where = sql.where(rowsOf(this.#read), this.#item.partition?.rows);
-    const bit = (value: number, { floor, upTo }: Pick<Watermark, 'floor' | 'upTo'>, cursor: number): string =>
-      `CASE WHEN ${sql.where(fromFloor(cursor, true, floor, upTo))} THEN ${value} ELSE 0 END`;
-    const tag =
-      increment &&
-      [
-        bit(REMEMBERED, increment.next, increment.cursor),
-        ...(increment.last ? [bit(MAY_BE_SEEN, increment.last, increment.cursor)] : []),
-        ...(increment.last?.keyed === false && increment.last.upTo !== undefined
-          ? [bit(WAS_NEWEST, { floor: { value: increment.last.upTo }, upTo: increment.last.upTo }, increment.cursor)]
-          : []),
-      ].join(' + ');
-    const order = increment?.versionsOf && sql.rising(increment.cursor);
-    const { relation, params } = sql;
-    const selection = {
-      relation,
-      columns,
-      where,
-      order,
-      tag,
-      params,
-      snapshot,
-      firstRows: access.options.firstRows,
-      batchBytes: () => this.#context.sizes.pieceBytes,
-    };
-    for await (const { bad, ...buffer } of (await access.session()).read(selection))
-      yield { buffer, bad, skipped: this.#window?.sift(buffer) };
-  }
+function selectionOf(access: SourceAccess, { read, partition }: Part): Selected {
+  const { columns, increment } = read;
+  const sql = new RelationSql(access, read);
+  const where = sql.where(rowsOf(read), partition?.rows);
+  const bit = (value: number, { floor, upTo }: Pick<Watermark, 'floor' | 'upTo'>, cursor: number): string =>
+    `CASE WHEN ${sql.where(fromFloor(cursor, true, floor, upTo))} THEN ${value} ELSE 0 END`;
+  const bits = increment && [
+    bit(REMEMBERED, increment.next, increment.cursor),
+    ...(increment.last ? [bit(MAY_BE_SEEN, increment.last, increment.cursor)] : []),
+    ...(increment.last?.keyed === false && increment.last.upTo !== undefined
+      ? [bit(WAS_NEWEST, { floor: { value: increment.last.upTo }, upTo: increment.last.upTo }, increment.cursor)]
+      : []),
+  ];
+  const order =
+    (increment?.versionsOf ? [increment.cursor] : read.order)?.map((column) => sql.rising(column)).join(', ') ||
+    undefined;
+  const tag = bits?.join(' + ') ?? (order && '0');
+  const { relation, params } = sql;
+  return {
+    relation,
+    columns,
+    where,
+    order,
+    tag,
+    params,
+    snapshot: partition?.snapshot,
+    firstRows: access.options.firstRows,
+  };
 }

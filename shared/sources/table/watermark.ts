@@ -1,8 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 import { RunError, show } from '../../errors.ts';
 import { DEFAULT_OVERLAP, MAX_OVERLAP } from '../../pipeline/defaults.ts';
-import type { Context } from '../../run/context.ts';
 import { sha256 } from '../../storage/digest.ts';
+import type { SourceContext } from '../source.ts';
 import type { SourceAccess } from './access.ts';
 import { type Condition, type Floor, type Increment, type Rows, WATERMARK_FORMAT, type Watermark } from './model.ts';
 import { RelationSql, type Shown } from './sql.ts';
@@ -32,13 +32,15 @@ function above(column: number, floor: Floor | undefined): Condition[] {
  */
 export class IncrementPlanner {
   readonly notices: string[] = [];
-  readonly #context: Context;
+  readonly #context: SourceContext;
+  readonly #upserts: boolean;
   readonly #access: SourceAccess;
   readonly #read: Shown;
   readonly #cursor: number;
   readonly #name: string;
 
-  constructor(context: Context, access: SourceAccess, read: Shown, cursor: number) {
+  constructor(context: SourceContext, access: SourceAccess, read: Shown, cursor: number, upserts: boolean) {
+    this.#upserts = upserts;
     this.#context = context;
     this.#access = access;
     this.#read = read;
@@ -66,9 +68,10 @@ export class IncrementPlanner {
     // An upsert may as well write a row whose cursor has not moved, so there any change counts.
     const keyed = key.length > 0;
     const all = this.#read.columns.map(({ field }) => field.name);
-    const by = keyed && this.#context.pipeline.mode !== 'upsert' ? key : all;
+    const by = keyed && !this.#upserts ? key : all;
     return {
       cursor,
+      upserts: this.#upserts || undefined,
       last,
       next: { version: WATERMARK_FORMAT, source, cursor: this.#name, upTo, ...floors, by, keyed },
     };
@@ -90,14 +93,14 @@ export class IncrementPlanner {
     }
     const gone = last.by.find((name) => !this.#read.columns.some(({ field }) => field.name === name));
     // An upsert only writes the same rows again.
-    if (gone !== undefined && this.#context.pipeline.mode === 'upsert') return { ...last, by: [], window: '' };
+    if (gone !== undefined && this.#upserts) return { ...last, by: [], window: '' };
     if (gone !== undefined)
       throw new RunError(
         `the last run knew its rows by the column ${show(gone)}, which the source no longer has. ${AFRESH}`,
       );
     const { value, tied } = last.floor ?? {};
     if (tied === undefined || (await this.#count([{ column: this.#cursor, is: '=', value }])) <= tied) return last;
-    if (this.#context.pipeline.mode === 'upsert' && value !== undefined) return { ...last, floor: { value } };
+    if (this.#upserts && value !== undefined) return { ...last, floor: { value } };
     throw new RunError(
       `rows were added whose cursor is ${value}, like that of ${tied} others, which are too many to tell from them. Run once with --mode upsert or replace`,
     );
@@ -152,11 +155,11 @@ export class IncrementPlanner {
 
   /** Those of some transactions that are still open after a wait. */
   async #outlasting(names: readonly string[], ms: number): Promise<readonly string[]> {
-    const { signal, options } = this.#context;
+    const { signal, lookOnly, onRetry } = this.#context;
     let open = names;
-    for (let waited = 0; open.length > 0 && waited < ms && !options.lookOnly; waited += POLL_MS) {
+    for (let waited = 0; open.length > 0 && waited < ms && !lookOnly; waited += POLL_MS) {
       if (waited === SHORT_WAIT_MS)
-        options.onRetry?.(`a transaction that may commit rows late is open in ${this.#access.name}`);
+        onRetry?.(`a transaction that may commit rows late is open in ${this.#access.name}`);
       await setTimeout(POLL_MS, undefined, { signal }).catch(() => signal?.throwIfAborted());
       const now = await (await this.#access.session()).openTransactions();
       open = open.filter((name) => 'remedy' in now || now.includes(name));

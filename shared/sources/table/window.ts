@@ -43,7 +43,7 @@ export class Window {
   }
 
   /** Takes rows whose last column is their tag. Returns a byte for each, set where it has been seen. */
-  sift(buffer: RowBuffer): Uint8Array {
+  seenIn(buffer: RowBuffer): Uint8Array {
     const { last, next, versionsOf } = this.#increment;
     const tags = viewOf(buffer.columns[this.#columns.length].data);
     const [before, after] = [this.#placesOf(last?.by ?? []), this.#placesOf(next.by)];

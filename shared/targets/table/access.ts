@@ -1,54 +1,62 @@
 import { sameType, typeName } from '../../buffer/types.ts';
 import type { Connection, Database, Lock, LooseText, Table, TableColumn, TableName } from '../../databases/database.ts';
+import { DATABASES } from '../../databases/index.ts';
 import { parseTableName, quote, quoteTable } from '../../databases/sql.ts';
-import { codeOf, TransientError } from '../../errors.ts';
 import type { TargetRow } from '../../ledger/files.ts';
 import { Ledger } from '../../ledger/ledger.ts';
-import type { Pipeline } from '../../pipeline/model.ts';
+import type { Flow, Load } from '../../pipeline/model.ts';
 import type { DatabaseTarget } from '../../pipeline/settings.ts';
-import type { Plan } from '../../run/model.ts';
+import type { TargetPlan } from '../target.ts';
 import { Stale } from '../target.ts';
+import { Session } from './session.ts';
 
-/** A server that refuses the very first connection is more often misnamed than restarting. */
-const FIRST_PATIENCE_SECONDS = 2;
-
-/** A target table, with its ledger and the sessions that reach them. */
+/** A target table, with its ledger and the session that reaches them. */
 export class TableAccess {
   readonly database: Database;
   readonly options: DatabaseTarget;
-  readonly pipeline: Pipeline;
-  /** The table's place among the pipeline's targets. */
-  readonly index: number;
+  readonly flow: Flow;
+  readonly load: Load;
+  readonly shared: Session;
   readonly name: string;
-  readonly #readOnly: boolean;
-  readonly #sessions = new Map<number, Promise<Connection>>();
-  readonly #drops: string[] = [];
-  #reached = false;
+  /** The tables of the same session, this one too, by their places among the flow's targets. */
+  readonly #siblings: ReadonlyMap<number, TableAccess>;
   #found: Table | undefined;
   #ledger: Ledger | undefined;
 
-  constructor(database: Database, options: DatabaseTarget, pipeline: Pipeline, readOnly: boolean) {
-    this.database = database;
+  constructor(
+    shared: Session,
+    options: DatabaseTarget,
+    flow: Flow,
+    load: Load,
+    siblings: ReadonlyMap<number, TableAccess> = new Map(),
+  ) {
+    this.database = shared.database;
+    this.shared = shared;
     this.options = options;
-    this.pipeline = pipeline;
-    this.index = pipeline.targets.indexOf(options);
-    this.name = `${options.table} in ${database.display(options.connection)}`;
-    this.#readOnly = readOnly;
+    this.flow = flow;
+    this.load = load;
+    this.#siblings = siblings;
+    this.name = `${options.table} in ${this.database.display(options.connection)}`;
   }
 
-  session(index = 0): Promise<Connection> {
-    const session = this.#sessions.get(index) ?? this.#connect();
-    this.#sessions.set(index, session);
-    return session;
+  /** A table with a session of its own, which must be closed. */
+  static async open(options: DatabaseTarget, flow: Flow, load: Load, readOnly: boolean): Promise<TableAccess> {
+    return new TableAccess(await openSession(options, flow, readOnly), options, flow, load);
   }
 
-  /** Uses a session that no transaction of the run can hold up. */
-  async aside(work: (session: Connection) => Promise<void>): Promise<void> {
-    const session = await this.#connect();
-    await work(session).finally(() => session.close());
+  session(): Promise<Connection> {
+    return this.shared.connection();
   }
 
-  /** The lock under which the table is written. Only appends that change no column and delete no row share it. */
+  /** The tables that are written in one transaction with this one, and it too, each with the plan as it sees it. */
+  peersIn(plan: TargetPlan): { access: TableAccess; plan: TargetPlan }[] {
+    return [...plan.peers].flatMap(([place, shape]) => {
+      const access = this.#siblings.get(place);
+      return access ? { access, plan: { ...plan, place, shape } } : [];
+    });
+  }
+
+  /** The lock under which the table is written.  */
   async lock(table: Table, shared: boolean): Promise<Lock> {
     return { key: quoteTable(table).toLowerCase(), shared, schema: (await this.ledger()).tables.schema };
   }
@@ -58,25 +66,12 @@ export class TableAccess {
     return this.database.dialect.temporary(`${this.options.ledgerPrefix ?? 'millrace'}_${name}`);
   }
 
-  /** Notes statements that drop temporary tables of the first session. */
-  dropLater(statements: readonly string[]): void {
-    this.#drops.push(...statements);
-  }
-
-  /** Is called once the first session's transaction has ended. A session that is gone has taken its rows with it. */
-  async dropTemporary(): Promise<void> {
-    const session = this.#sessions.get(0);
-    for (const statement of this.#drops.splice(0)) await session?.then((open) => open.run(statement)).catch(() => {});
-  }
-
   async looseText(table: Table): Promise<Map<string, LooseText>> {
     return (await this.database.looseText?.(await this.session(), table)) ?? new Map();
   }
 
-  async close(): Promise<void> {
-    const sessions = [...this.#sessions.values()];
-    this.#sessions.clear();
-    await Promise.allSettled(sessions.map(async (session) => (await session).close()));
+  close(): Promise<void> {
+    return this.shared.close();
   }
 
   /** The table as it is now. A table that is named exactly as written wins over one with the folded name. */
@@ -99,7 +94,7 @@ export class TableAccess {
 
   async ledger(): Promise<Ledger> {
     const table = await this.known();
-    this.#ledger ??= new Ledger(this.database, this.options, this.pipeline, table);
+    this.#ledger ??= new Ledger(this.database, this.options, { ...this.flow, mode: this.load.mode }, table);
     return this.#ledger;
   }
 
@@ -108,23 +103,16 @@ export class TableAccess {
     const [session, ledger, table] = [await this.session(), await this.ledger(), await this.known()];
     return table.columns && (await ledger.exists(session)) ? ledger.files.find(session, table) : undefined;
   }
+}
 
-  async #connect(): Promise<Connection> {
-    try {
-      const session = await this.database.connect(this.options.connection, {
-        readOnly: this.#readOnly,
-        idleSeconds: this.pipeline.leaseSeconds,
-        stallSeconds: this.pipeline.stallSeconds,
-        ledgerPrefix: this.options.ledgerPrefix,
-      });
-      this.#reached = true;
-      return session;
-    } catch (error) {
-      if (error instanceof TransientError && !this.#reached && codeOf(error.cause)?.startsWith('E'))
-        error.patienceSeconds = FIRST_PATIENCE_SECONDS;
-      throw error;
-    }
-  }
+export async function openSession(
+  options: DatabaseTarget,
+  { leaseSeconds, stallSeconds }: Flow,
+  readOnly: boolean,
+): Promise<Session> {
+  const { database } = await DATABASES[options.database].database();
+  const { connection, ledgerPrefix } = options;
+  return new Session(database, connection, { readOnly, idleSeconds: leaseSeconds, stallSeconds, ledgerPrefix });
 }
 
 /** A column that the rows go to, and what must be done to the table first. */
@@ -133,7 +121,7 @@ export interface Destination extends TableColumn {
 }
 
 /** For each of the plan's columns, the table's. It throws `Stale` if the table is not as the plan expects. */
-export function destinationsOf(table: Table, { shape }: Plan): Destination[] {
+export function destinationsOf(table: Table, { shape }: TargetPlan): Destination[] {
   const existing = new Map(table.columns?.map((column) => [column.field.name, column]));
   return shape.schema.columns.map(({ field }): Destination => {
     const column = existing.get(field.name);

@@ -1,13 +1,13 @@
 import type { Table } from '../../databases/database.ts';
 import { quote, quoteTable } from '../../databases/sql.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
-import type { Plan } from '../../run/model.ts';
+import type { TargetPlan } from '../target.ts';
 import type { TableAccess } from './access.ts';
 import type { Publication } from './publication.ts';
 import type { Stage } from './staging.ts';
 
 /** A missing table can be the staging table under a new name. One that exists has grants and indexes to keep. */
-export function canAdopt({ database }: TableAccess, ledger: Ledger, table: Table, plan: Plan): boolean {
+export function canAdopt({ database }: TableAccess, ledger: Ledger, table: Table, plan: TargetPlan): boolean {
   // A table takes its default privileges from the schema in which it is created.
   return (
     database.isDurable !== undefined &&

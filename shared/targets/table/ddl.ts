@@ -3,7 +3,7 @@ import { type Connection, type Database, Refused, type Table } from '../../datab
 import { quote, quoteTable } from '../../databases/sql.ts';
 import { inTransaction, makeSchema } from '../../databases/transaction.ts';
 import { RunError, show } from '../../errors.ts';
-import type { Definition } from '../target.ts';
+import type { Definition } from '../../flow/model.ts';
 import type { Destination, TableAccess } from './access.ts';
 import { widenedWith, withOwnColumns } from './dimension-columns.ts';
 
@@ -14,7 +14,7 @@ export async function createLike(access: TableAccess, { columns, primaryKey, fro
   if (known.columns) return;
   const held = columns.map(({ field }) => holdExactly(database, field, primaryKey.includes(field.name)));
   const loaded = held.map((field) => ({ field, hasDefault: false, bulk: true }));
-  const { dimension } = access.pipeline;
+  const { dimension } = access.load;
   const whole = dimension
     ? withOwnColumns(database, dimension, loaded)
     : { columns: loaded, primaryKey: primaryKey.map(database.storedName) };
@@ -37,7 +37,7 @@ export async function createLike(access: TableAccess, { columns, primaryKey, fro
 
 /** Creates the table, or adds and widens its columns. */
 export async function reshape(
-  { database, pipeline: { dimension } }: TableAccess,
+  { database, load: { dimension } }: TableAccess,
   session: Connection,
   table: Table,
   loaded: readonly Destination[],

@@ -84,7 +84,7 @@ export class Versions implements Merger {
       const table = this.#access.temporary(`${name}_${uniqueId()}`);
       this.#tables[name] = quoteTable(table);
       if (dialect.transactionalDdl) this.#drops.push(dialect.dropTable(table));
-      else this.#access.dropLater([dialect.dropTable(table)]);
+      else (await this.#access.shared.transaction()).afterwards([dialect.dropTable(table)]);
       await this.#session.run(dialect.createTable(table, definitions.join(', '), 'temporary'));
     }
   }
@@ -97,7 +97,7 @@ export class Versions implements Merger {
   async refusals(stage: Stage): Promise<Refusal[]> {
     const [sql, key] = [this.#sql, this.#key];
     const found: Refusal[] = [];
-    const most = (this.#access.pipeline.rejects?.maxErrors ?? 0) + 1;
+    const most = (this.#access.flow.rejects?.maxErrors ?? 0) + 1;
     const refuse = async (column: string, reason: string, from: string): Promise<void> => {
       const rows = await this.#session.select<{ mr_order: number }>(
         `SELECT mr_order FROM (SELECT s.mr_order, dense_rank() OVER (PARTITION BY s.mr_file ORDER BY s.mr_order) AS nth FROM ${from}) n WHERE nth <= ${most}`,

@@ -1,25 +1,18 @@
 import type { Field } from '../../buffer/column.ts';
 import type { Reading } from '../../buffer/text/reading.ts';
 import { typeName } from '../../buffer/types.ts';
+import type { TableAddress } from '../../databases/index.ts';
 import { parseTableName, quoteTable } from '../../databases/sql.ts';
 import { inTransaction } from '../../databases/transaction.ts';
+import { show } from '../../errors.ts';
+import type { Definition, Inspection } from '../../flow/model.ts';
 import { type Entry, endingOf, type FileRecord, type History, type HistoryQuery } from '../../ledger/entry.ts';
 import { PUBLISHED } from '../../ledger/runs.ts';
-import type { ItemResult, Plan } from '../../run/model.ts';
+import { withUnit } from '../../ledger/unit.ts';
+import type { LedgerView } from '../../ledger/view.ts';
 import type { Summary } from '../../summary/summary.ts';
-import { createRejectsTable } from '../rejects.ts';
-import type {
-  Attempt,
-  Definition,
-  Inspection,
-  Part,
-  Pending,
-  Read,
-  Target,
-  TargetLedger,
-  Verdict,
-  Writer,
-} from '../target.ts';
+import type { Attempt, Part, Pending, Read, Target, TargetItem, TargetPlan, Verdict, Writer } from '../target.ts';
+import { Overtaken } from '../target.ts';
 import type { TableAccess } from './access.ts';
 import { canAdopt } from './adopt.ts';
 import { createLike } from './ddl.ts';
@@ -27,26 +20,28 @@ import { moveStaged } from './move.ts';
 import { openWriter, sharedStage } from './writers.ts';
 
 /** A table in any database. */
-export class DatabaseTable implements Target, TargetLedger {
+export class DatabaseTable implements Target, LedgerView {
   readonly name: string;
   readonly keepsJson = false;
-  readonly ledger: TargetLedger = this;
+  readonly ledger: LedgerView = this;
   readonly longestKey: number | undefined;
   readonly emptyKeyIsNull: boolean | undefined;
-  readonly #access: TableAccess;
+  readonly transaction: object;
+  readonly access: TableAccess;
 
   constructor(access: TableAccess) {
+    this.transaction = access.shared;
     this.name = access.name;
     this.longestKey = access.database.longestKey;
     this.emptyKeyIsNull = access.database.emptyKeyIsNull;
-    this.#access = access;
+    this.access = access;
   }
 
   async inspect(): Promise<Inspection | undefined> {
-    const { columns, primaryKey, leastBatch } = await this.#access.describe();
+    const { columns, primaryKey, leastBatch } = await this.access.describe();
     if (!columns) return undefined;
     // A column that someone has altered since is theirs.
-    const chosen = new Map((await this.#access.targetRow())?.inferred);
+    const chosen = new Map((await this.access.targetRow())?.inferred);
     const inferred = ({ name, type, maxLength }: Field): boolean =>
       chosen.get(name) === typeName(type) && maxLength === undefined;
     return {
@@ -59,43 +54,57 @@ export class DatabaseTable implements Target, TargetLedger {
     };
   }
 
-  create(definition: Definition): Promise<void> {
-    return createLike(this.#access, definition);
+  async create(definition: Definition): Promise<string[]> {
+    await createLike(this.access, definition);
+    const { columns: made = [] } = await this.access.known();
+    return definition.columns.flatMap(({ field }, index) =>
+      field.type.kind === 'number' && made[index]?.field.type.kind === 'text'
+        ? `column ${show(field.name)} was created as text, as no numeric type there holds all its values; \`types\` or \`columns\` gives it another`
+        : [],
+    );
+  }
+
+  async address(): Promise<TableAddress> {
+    const { database: kind, connection } = this.access.options;
+    const table = await this.access.known();
+    // Some databases take two spellings for one name, which shows only once the table exists.
+    return { kind, connection, name: table.columns ? quoteTable(table) : quoteTable(table).toLowerCase() };
   }
 
   async count(): Promise<number> {
-    const [session, table] = [await this.#access.session(), await this.#access.describe()];
+    const [session, table] = [await this.access.session(), await this.access.describe()];
     if (!table.columns) return 0;
-    const sql = `SELECT ${this.#access.database.dialect.count} AS total FROM ${quoteTable(table)}`;
+    const sql = `SELECT ${this.access.database.dialect.count} AS total FROM ${quoteTable(table)}`;
     return (await session.select<{ total: number }>(sql))[0].total;
   }
 
   hold(name: string, reading: Reading): Field {
-    const { database } = this.#access;
+    const { database } = this.access;
     return database.hold(database.storedName(name), reading);
   }
 
-  async publishesInPlace(plan: Plan): Promise<boolean> {
-    return canAdopt(this.#access, await this.#access.ledger(), await this.#access.known(), plan);
+  async publishesInPlace(plan: TargetPlan): Promise<boolean> {
+    return canAdopt(this.access, await this.access.ledger(), await this.access.known(), plan);
   }
 
   async lookUp(paths: readonly string[]): Promise<Map<string, Entry[]>> {
-    const target = await this.#access.targetRow();
-    return target ? (await this.#access.ledger()).files.lookUp(await this.#access.session(), target, paths) : new Map();
+    const target = await this.access.targetRow();
+    return target ? (await this.access.ledger()).files.lookUp(await this.access.session(), target, paths) : new Map();
   }
 
   async watermark(path: string): Promise<string | undefined> {
-    const target = await this.#access.targetRow();
-    return target && (await this.#access.ledger()).files.watermark(await this.#access.session(), target, path);
+    const target = await this.access.targetRow();
+    return target && (await this.access.ledger()).files.watermark(await this.access.session(), target, path);
   }
 
   async isEmpty(): Promise<boolean> {
-    const query = `SELECT 1 AS found FROM ${quoteTable(await this.#access.known())}`;
-    return (await (await this.#access.session()).select(this.#access.database.dialect.limit(query, 1))).length === 0;
+    if (!(await this.access.known()).columns) return true;
+    const query = `SELECT 1 AS found FROM ${quoteTable(await this.access.known())}`;
+    return (await (await this.access.session()).select(this.access.database.dialect.limit(query, 1))).length === 0;
   }
 
   async forgetIfEmpty(): Promise<void> {
-    const access = this.#access;
+    const access = this.access;
     const table = await access.describe();
     if (!(await access.targetRow()) || !(await this.isEmpty())) return;
     const [session, { files }] = [await access.session(), await access.ledger()];
@@ -108,7 +117,7 @@ export class DatabaseTable implements Target, TargetLedger {
   }
 
   async history(query: HistoryQuery): Promise<History> {
-    const access = this.#access;
+    const access = this.access;
     const [session, ledger] = [await access.session(), await access.ledger()];
     if (!(await ledger.exists(session))) return { runs: [] };
     const runs = await ledger.runs.list(session, query, (await access.targetRow())?.id);
@@ -124,15 +133,15 @@ export class DatabaseTable implements Target, TargetLedger {
     return { runs: records };
   }
 
-  async prepare(plan: Plan): Promise<void> {
-    const access = this.#access;
+  async prepare(plan: TargetPlan): Promise<void> {
+    const access = this.access;
     const [session, ledger] = [await access.session(), await access.ledger()];
     // A run that has nothing to write makes no ledger.
     if (plan.items.length > 0) await ledger.create(session);
     else if (!(await ledger.exists(session))) return;
     await ledger.runs.sweep(session);
     await ledger.runs.start(session, plan);
-    if (plan.items.length > 0) await createRejectsTable(access, session);
+
     const target = plan.round === 0 && plan.restamped.length > 0 && (await access.targetRow());
     if (target) await ledger.files.restamp(session, target, plan.restamped);
     if (plan.shapedIn !== plan.round || !plan.items.some((item) => item.staged)) return;
@@ -146,60 +155,62 @@ export class DatabaseTable implements Target, TargetLedger {
     });
   }
 
-  async renew(plan: Plan): Promise<void> {
-    const { runs } = await this.#access.ledger();
-    await this.#access.aside((session) => runs.renew(session, plan));
+  async renew(plan: TargetPlan): Promise<void> {
+    const { runs } = await this.access.ledger();
+    await this.access.shared.aside((session) => runs.renew(session, plan));
   }
 
-  open(attempt: Attempt): Promise<Writer | ItemResult> {
-    return openWriter(this.#access, attempt);
+  async committed(plan: TargetPlan, { id }: TargetItem): Promise<unknown> {
+    return (await this.access.ledger()).runs.stored(await this.access.session(), plan, id);
   }
 
-  async publish(plan: Plan, all: readonly Part[], read: Read): Promise<Pending | undefined> {
-    const parts = all.filter(({ item }) => item.staged);
-    if (parts.length === 0 || (plan.shape.columns.length === 0 && !(await this.#access.known()).columns))
-      return undefined;
-    const [session, { runs }] = [await this.#access.session(), await this.#access.ledger()];
-    let open = true;
-    const close = async (): Promise<void> => {
-      if (open) await session.rollback();
-      await this.#access.dropTemporary();
+  open(attempt: Attempt): Promise<Writer> {
+    return openWriter(this.access, attempt);
+  }
+
+  async publish(plan: TargetPlan, parts: readonly Part[], read: Read): Promise<Pending | undefined> {
+    const { access } = this;
+    if (parts.length === 0 || (plan.shape.columns.length === 0 && !(await access.known()).columns)) return undefined;
+    const [transaction, { runs }] = [await access.shared.transaction(), await access.ledger()];
+    const close = (): Promise<void> => transaction.close();
+    // The table may have changed since an earlier call published to it.
+    const published = async (): Promise<Pending | undefined> => {
+      const stored = await runs.stored<Verdict>(transaction.connection, plan, PUBLISHED);
+      return stored && { verdict: upgradeVerdict(stored), publishes: true, commit: async () => {}, close };
     };
     try {
-      // The table may have changed since an earlier call published to it.
-      const stored = await runs.stored<Verdict>(session, plan, PUBLISHED);
-      if (stored) return { verdict: stored, publishes: true, commit: close, close };
-      const { stage } = await sharedStage(this.#access, plan);
-      const moved = await moveStaged<Verdict>(this.#access, {
-        plan,
-        stage,
-        read,
-        parts,
-        rows: parts.reduce((sum, { rows }) => sum + rows, 0),
-        marker: PUBLISHED,
-      });
-      if ('stored' in moved) return { verdict: moved.stored, publishes: true, commit: close, close };
-      const commit = async (): Promise<void> => {
-        // Rejects are saved by now, and only their number is needed again.
-        const rejects = moved.verdict.rejects.map(({ file, line }) => ({ file, line, reason: '', text: '' }));
-        await runs.store(session, plan, PUBLISHED, { ...moved.verdict, rejects, saved: true } satisfies Verdict);
-        await session.commit();
-        open = false;
-        await close();
-      };
-      return { verdict: moved.verdict, publishes: true, commit, close };
+      const earlier = await published();
+      if (earlier) return earlier;
+      const { stage } = await sharedStage(access, plan);
+      const rows = parts.reduce((sum, part) => sum + part.rows, 0);
+      const verdict = await moveStaged(access, transaction, { plan, stage, read, parts, rows, marker: PUBLISHED });
+      // Rejects are saved by then, and only their number is needed again.
+      const rejects = verdict.rejects.map(({ unit, load, line }) => ({ unit, load, line, reason: '', text: '' }));
+      const record = (): Promise<void> =>
+        runs.store(transaction.connection, plan, PUBLISHED, { ...verdict, rejects, saved: true } satisfies Verdict);
+      return { verdict, publishes: true, record, commit: () => transaction.commit(), close };
     } catch (error) {
       await close();
+      const earlier = error instanceof Overtaken && (await published());
+      if (earlier) return earlier;
       throw error;
     }
   }
 
-  async finish(plan: Plan, outcome: Summary | Error): Promise<void> {
-    const [session, ledger] = [await this.#access.session(), await this.#access.ledger()];
+  async finish(plan: TargetPlan, outcome: Summary | Error): Promise<void> {
+    const [session, ledger] = [await this.access.session(), await this.access.ledger()];
     if (await ledger.exists(session)) await ledger.runs.end(session, plan, endingOf(outcome));
   }
 
   close(): Promise<void> {
-    return this.#access.close();
+    return this.access.close();
   }
+}
+
+function upgradeVerdict(stored: Verdict): Verdict {
+  return {
+    ...stored,
+    failures: stored.failures.map((each) => withUnit(each)),
+    rejects: stored.rejects.map((each) => withUnit(each, 0)),
+  };
 }

@@ -11,7 +11,7 @@ import type { Statements } from './statements.ts';
  * two for the same. It returns enough of them to fail their file.
  */
 export async function mergedKeys(
-  { database: { dialect }, pipeline }: TableAccess,
+  { database: { dialect }, flow }: TableAccess,
   { session }: Publication,
   stage: Stage,
   sql: Statements,
@@ -36,7 +36,7 @@ export async function mergedKeys(
       const rows = await session.select<{ mr_order: number; other: string }>(
         `SELECT mr_order, ${dialect.shown('other', sql.typeOf(name))} AS other FROM (
           SELECT mr_order, other, dense_rank() OVER (PARTITION BY mr_file ORDER BY mr_order) AS nth FROM (${query}) m) n
-        WHERE nth <= ${(pipeline.rejects?.maxErrors ?? 0) + 1}`,
+        WHERE nth <= ${(flow.rejects?.maxErrors ?? 0) + 1}`,
       );
       for (const { mr_order: order, other } of rows) {
         const reason = `differs from ${show(other)}, the key of ${whose}, but the column's collation or padding makes the two the same; mend the keys, or have the column tell them apart`;

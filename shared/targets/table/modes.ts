@@ -7,7 +7,7 @@ import { mergedKeys } from './keys.ts';
 import type { Publication } from './publication.ts';
 import type { Stage } from './staging.ts';
 import { type Columns, Statements } from './statements.ts';
-import type { FileGroup } from './unit-groups.ts';
+import type { UnitGroup } from './unit-groups.ts';
 import { type UpsertTables, upsert } from './upsert.ts';
 
 /** How one mode writes staged rows. */
@@ -24,11 +24,11 @@ export async function startWriting(
   publication: Publication,
   stage: Stage,
   columns: Columns,
-  groups: readonly FileGroup[],
+  groups: readonly UnitGroup[],
   upserting: UpsertTables | undefined,
 ): Promise<Writing> {
   const { session, table, plan } = publication;
-  const { mode, dimension } = access.pipeline;
+  const { mode, dimension } = access.load;
   const children = mode === 'replace' ? await childrenWithRows(access, publication) : [];
   const own = upserting || !table.columns ? plan.shape.key : table.primaryKey;
   // The publication's table is as it was before it was created or given columns.
@@ -84,7 +84,7 @@ async function replaceParent(
   { session, plan, table: parent }: Publication,
   stage: Stage,
   children: readonly ForeignKey[],
-  groups: readonly FileGroup[],
+  groups: readonly UnitGroup[],
   sql: Statements,
 ): Promise<Writing> {
   const loaded = (names: readonly string[]): boolean => names.length > 0 && names.every((name) => sql.has(name));

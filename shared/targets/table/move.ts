@@ -1,18 +1,22 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type Connection, type Move, type Refusal, RolledBack } from '../../databases/database.ts';
 import { oneOf } from '../../databases/sql.ts';
-import { tooManyRejects } from '../../engine/pass.ts';
-import type { FileFault, FileReject, Plan } from '../../run/model.ts';
-import { only, type Part, type Read, Stale, type Verdict } from '../target.ts';
+import { ROWS_AN_ITEM } from '../../engine/origins.ts';
+import { tooManyRejects } from '../../engine/report.ts';
+import type { UnitFault, UnitReject } from '../../ledger/unit.ts';
+import type { TargetPlan } from '../target.ts';
+import { claimOf, only, type Part, type Read, Stale, type Verdict } from '../target.ts';
 import type { TableAccess } from './access.ts';
 import { adopt, canAdopt } from './adopt.ts';
 import { startWriting } from './modes.ts';
 import { Publication } from './publication.ts';
-import { ROWS_AN_ITEM, type Stage } from './staging.ts';
-import { groupFiles } from './unit-groups.ts';
+import type { Transaction } from './session.ts';
+import type { Stage } from './staging.ts';
+import { groupUnits } from './unit-groups.ts';
 import { UpsertTables } from './upsert.ts';
 
 export interface MoveJob {
-  readonly plan: Plan;
+  readonly plan: TargetPlan;
   readonly stage: Stage;
   readonly read: Read;
   readonly marker: number | undefined;
@@ -23,26 +27,47 @@ export interface MoveJob {
 }
 
 /** Moves staged rows into their table, and leaves the transaction open. */
-export async function moveStaged<Stored>(
-  access: TableAccess,
-  job: MoveJob,
-): Promise<{ verdict: Verdict } | { stored: Stored }> {
+export async function moveStaged(access: TableAccess, transaction: Transaction, job: MoveJob): Promise<Verdict> {
   const { plan, stage } = job;
-  const { mode, rejects: settings } = access.pipeline;
-  const failures: FileFault[] = [];
-  const fatal: Move['fatal'] = new Map();
-  const upserting = mode === 'upsert' && plan.shape.key.length > 0 ? new UpsertTables(access, stage) : undefined;
+  const upserting =
+    access.load.mode === 'upsert' && plan.shape.key.length > 0 ? new UpsertTables(access, stage) : undefined;
   if (upserting && !access.database.dialect.transactionalDdl) {
-    access.dropLater(upserting.dropSql);
-    for (const statement of upserting.createSql) await (await access.session()).run(statement);
+    transaction.afterwards(upserting.dropSql);
+    for (const statement of upserting.createSql) await transaction.connection.run(statement);
   }
+  const learnt: Learnt = { failures: [], fatal: new Map(), upserting };
+  const verdict = await moveUntilDone(access, transaction, job, learnt);
+  const redo = async (): Promise<void> => {
+    const again = await moveUntilDone(access, transaction, job, learnt);
+    if (!isDeepStrictEqual(again, verdict)) throw new Stale(`another run has written to ${access.name} meanwhile`);
+    transaction.onRestart(redo);
+  };
+  transaction.onRestart(redo);
+  return verdict;
+}
+
+/** What stays when a move starts again in a new transaction. */
+interface Learnt {
+  readonly failures: UnitFault[];
+  readonly fatal: Move['fatal'];
+  readonly upserting: UpsertTables | undefined;
+}
+
+async function moveUntilDone(
+  access: TableAccess,
+  transaction: Transaction,
+  job: MoveJob,
+  learnt: Learnt,
+): Promise<Verdict> {
+  const { plan, stage } = job;
+  const { failures, fatal, upserting } = learnt;
+  const [{ mode }, { rejects: settings }] = [access.load, access.flow];
   for (;;) {
-    const publication = await Publication.begin<Stored>(access, plan, job.marker);
-    if (!(publication instanceof Publication)) return publication;
+    const publication = await Publication.begin(access, transaction, plan, job.marker);
     const { session } = publication;
-    const declined = await publication.claim(only(job.read, failures).files.map(({ file }) => file));
+    const declined = await publication.claim(only(job.read, failures).units.map(({ unit }) => unit));
     failures.push(...declined.failures);
-    const read = only(job.read, [...failures, ...declined.lost.map((file) => ({ file }))]);
+    const read = only(job.read, [...failures, ...declined.lost]);
     await tidy(access, publication, job, read);
     if (
       job.parts &&
@@ -50,27 +75,28 @@ export async function moveStaged<Stored>(
       (await adopt(access, publication, stage))
     ) {
       await publication.settle(read, []);
-      return { verdict: { lost: declined.lost, failures, rejects: [], notices: [] } };
+      return { lost: declined.lost, failures: [...failures], rejects: [], notices: [] };
     }
 
     const columns = publication.columns.map((column, index) => ({
       ...column,
       staged: `s.c${index}`,
-      lackedBy: read.files.flatMap(({ file, rows, lacks }) => (rows > 0 && lacks?.includes(index) ? file : [])),
+      lackedBy: read.units.flatMap(({ unit, rows, lacks }) => (rows > 0 && lacks?.includes(index) ? unit : [])),
     }));
     const writing = await startWriting(
       access,
       publication,
       stage,
       columns,
-      groupFiles(read.files, columns, mode === 'upsert'),
+      groupUnits(read.units, columns, mode === 'upsert'),
       upserting,
     );
-    const refused: FileReject[] = [];
+    const refused: UnitReject[] = [];
     const orders: number[] = [];
     const refuse = async (refusals: readonly Refusal[]): Promise<void> => {
       for (const { order } of refusals) orders.push(order);
-      for (const reject of await locate(access, session, move, refusals, job.parts)) refused.push(reject);
+      for (const reject of await locate(access, session, move, refusals, job.parts))
+        refused.push({ ...reject, load: read.units[0].load });
     };
     const move: Move = {
       ...writing,
@@ -83,9 +109,9 @@ export async function moveStaged<Stored>(
     };
     if (writing.refusals?.length) {
       await refuse(writing.refusals);
-      const files = [...new Set(refused.map(({ file }) => file))];
+      const units = [...new Set(refused.map(({ unit }) => unit))];
       await session.run(
-        `DELETE FROM ${stage.sql} WHERE ${move.wholeFiles ? oneOf('mr_file', files) : oneOf('mr_order', orders)}`,
+        `DELETE FROM ${stage.sql} WHERE ${move.wholeFiles ? oneOf('mr_file', units) : oneOf('mr_order', orders)}`,
       );
     }
     try {
@@ -94,16 +120,16 @@ export async function moveStaged<Stored>(
         await access.database.applyMove(session, move, (settings?.maxErrors ?? 0) + 1);
     } catch (error) {
       if (!(error instanceof RolledBack)) throw error;
-      await session.rollback();
+      await transaction.restart();
       continue;
     }
 
     const bad = failingFiles(refused, read, settings?.maxErrors);
     failures.push(...bad);
     // Rows that such a file wrote or deleted before it failed can only go with the whole transaction.
-    const halfDone = bad.some(({ file }) => settings || plan.files[file].replaces !== undefined);
+    const halfDone = bad.some(({ unit }) => settings || claimOf(plan, unit).replaces !== undefined);
     if (halfDone && mode === 'append') {
-      await session.rollback();
+      await transaction.restart();
       fatal.clear();
       continue;
     }
@@ -111,7 +137,7 @@ export async function moveStaged<Stored>(
     // Outside append, a file that failed takes the whole transaction with it.
     const notices = (bad.length === 0 && (await writing.after?.(orders))) || [];
     await publication.settle(only(read, bad), rejects);
-    return { verdict: { lost: declined.lost, failures, rejects, notices } };
+    return { lost: declined.lost, failures: [...failures], rejects, notices };
   }
 }
 
@@ -132,16 +158,16 @@ async function tidy(
     );
   if (parts && !(await access.database.ledger.exists(session, stage.table))) throw lost;
   const { dialect } = access.database;
-  const found = await session.select<{ file: number; count: number }>(
-    `SELECT mr_file AS "file", ${dialect.count} AS "count" FROM ${stage.sql} GROUP BY mr_file`,
+  const found = await session.select<{ unit: number; count: number }>(
+    `SELECT mr_file AS "unit", ${dialect.count} AS "count" FROM ${stage.sql} GROUP BY mr_file`,
   );
-  const counts = new Map(found.map(({ file, count }) => [file, count]));
+  const counts = new Map(found.map(({ unit, count }) => [unit, count]));
   // One of several targets has only its share of each file.
-  const shared = access.pipeline.targets.length > 1;
+  const shared = access.load.targets.length > 1;
   if (shared && found.reduce((sum, { count }) => sum + count, 0) !== dealt) throw lost;
-  for (const { file, rows } of read.files) {
-    if (!shared && (counts.get(file) ?? 0) !== rows) throw lost;
-    counts.delete(file);
+  for (const { unit, rows } of read.units) {
+    if (!shared && (counts.get(unit) ?? 0) !== rows) throw lost;
+    counts.delete(unit);
   }
   if (counts.size > 0) await session.run(`DELETE FROM ${stage.sql} WHERE ${oneOf('mr_file', [...counts.keys()])}`);
   // A range numbered its lines from its own start.
@@ -157,16 +183,16 @@ async function tidy(
 }
 
 /** The files that refused rows make fail: any, or with `maxErrors` those that then have too many bad rows. */
-function failingFiles(refused: readonly FileReject[], read: Read, maxErrors: number | undefined): FileFault[] {
-  const byFile = new Map(refused.map(({ file }): [number, FileReject[]] => [file, []]));
-  const earlier = new Map(read.files.map(({ file, progress }) => [file, progress?.before?.rejected ?? 0]));
-  for (const { file } of read.rejects) if (earlier.get(file)) byFile.set(file, []);
-  for (const reject of [...read.rejects, ...refused]) byFile.get(reject.file)?.push(reject);
-  return [...byFile].flatMap(([file, rejects]) => {
+function failingFiles(refused: readonly UnitReject[], read: Read, maxErrors: number | undefined): UnitFault[] {
+  const byFile = new Map(refused.map(({ unit }): [number, UnitReject[]] => [unit, []]));
+  const earlier = new Map(read.units.map(({ unit, progress }) => [unit, progress?.before?.rejected ?? 0]));
+  for (const { unit } of read.rejects) if (earlier.get(unit)) byFile.set(unit, []);
+  for (const reject of [...read.rejects, ...refused]) byFile.get(reject.unit)?.push(reject);
+  return [...byFile].flatMap(([unit, rejects]) => {
     const [{ line, column, value, reason }] = rejects.sort((a, b) => a.line - b.line);
     const fault =
-      maxErrors === undefined ? { line, column, value, reason } : tooManyRejects(rejects, maxErrors, earlier.get(file));
-    return fault ? [{ file, fault }] : [];
+      maxErrors === undefined ? { line, column, value, reason } : tooManyRejects(rejects, maxErrors, earlier.get(unit));
+    return fault ? [{ unit, fault }] : [];
   });
 }
 
@@ -177,11 +203,11 @@ async function locate(
   move: Move,
   refusals: readonly Refusal[],
   parts: readonly Part[] = [],
-): Promise<FileReject[]> {
+): Promise<Omit<UnitReject, 'load'>[]> {
   const above = new Map(parts.map(({ item, linesAbove }) => [item.position, linesAbove]));
   const { dialect } = access.database;
-  const text = access.pipeline.rejects ? dialect.bytes('mr_text') : 'NULL';
-  const rejects: FileReject[] = [];
+  const text = access.flow.rejects ? dialect.bytes('mr_text') : 'NULL';
+  const rejects: Omit<UnitReject, 'load'>[] = [];
   for (const column of new Set(refusals.map((refusal) => refusal.column))) {
     const reasons = new Map(
       refusals.filter((refusal) => refusal.column === column).map(({ order, reason }) => [order, reason]),
@@ -201,7 +227,7 @@ async function locate(
     for (const { mr_order, mr_file, mr_line, value, content } of rows) {
       const line = mr_line + (above.get(Math.floor(mr_order / ROWS_AN_ITEM)) ?? 0);
       rejects.push({
-        file: mr_file,
+        unit: mr_file,
         line,
         column,
         value: value ?? undefined,

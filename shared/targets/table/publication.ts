@@ -1,60 +1,52 @@
 import { typeName } from '../../buffer/types.ts';
-import type { Connection, Table } from '../../databases/database.ts';
+import type { Connection, Lock, Table } from '../../databases/database.ts';
 import { quote, quoteTable } from '../../databases/sql.ts';
 import { inTransaction } from '../../databases/transaction.ts';
 import { fileColumnOf } from '../../flow/shape.ts';
 import { entryOf, olderReplace } from '../../ledger/entry.ts';
-import type { Claim, TargetRow } from '../../ledger/files.ts';
+import type { ClaimedPath, TargetRow } from '../../ledger/files.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
-import type { FileFault, FileReject, Plan } from '../../run/model.ts';
-import { insertRejects } from '../rejects.ts';
-import { type Declined, Overtaken, type Read, Stale } from '../target.ts';
+import type { UnitFault, UnitReject } from '../../ledger/unit.ts';
+import type { TargetPlan } from '../target.ts';
+import { claimOf, countByUnit, type Declined, Overtaken, type Read, Stale } from '../target.ts';
 import { type Destination, destinationsOf, type TableAccess } from './access.ts';
 import { reshape } from './ddl.ts';
+import type { Transaction } from './session.ts';
 
 const OTHER_VERSION =
   'was being loaded by another run, which saw another version of it or is not done; run the load again';
 const NO_EARLIER_ROWS =
   'has changed, but no row of the table has it in the `fileColumn`, so its earlier rows cannot be swapped; delete them, then set `changedFiles` to load';
 
-/** The one transaction in which rows reach a table, together with their ledger entries and the item's marker. */
+/** One table's part in the transaction in which rows reach it, together with their ledger entries and the item's marker. */
 export class Publication {
   readonly session: Connection;
   readonly ledger: Ledger;
-  readonly plan: Plan;
+  readonly plan: TargetPlan;
   readonly table: Table;
   readonly columns: readonly Destination[];
   readonly target: TargetRow;
   readonly #access: TableAccess;
   /** It is one of several commits of its item. */
-  readonly #isStep: boolean;
-  readonly #claims = new Map<number, Claim>();
+  readonly #isCheckpoint: boolean;
+  readonly #claims = new Map<number, ClaimedPath>();
 
   /**
-   * Starts the transaction, and makes the table fit the plan. Returns what the marker holds instead, if an earlier
-   * attempt committed. The caller rolls back in any case but a commit.
+   * Starts the transaction or joins it, and makes the table fit the plan. It throws `Overtaken` if another attempt has
+   * committed the marker. The caller closes the transaction in any case.
    */
-  static async begin<Stored>(
+  static async begin(
     access: TableAccess,
-    plan: Plan,
+    transaction: Transaction,
+    plan: TargetPlan,
     marker: number | undefined,
-  ): Promise<Publication | { stored: Stored }> {
-    const [session, ledger, known] = [await access.session(), await access.ledger(), await access.known()];
-    const { mode, changedFiles } = access.pipeline;
-    const shared =
-      mode === 'append' && changedFiles !== 'replace' && known.columns !== undefined && plan.shape.changes.length === 0;
-    const reshapes = !known.columns || plan.shape.changes.length > 0;
+  ): Promise<Publication> {
+    const [session, ledger] = [transaction.connection, await access.ledger()];
+    const { mode } = access.load;
     const { transactionalDdl } = access.database.dialect;
-    if (reshapes && !transactionalDdl) {
-      await inTransaction(session, await access.lock(known, false), async () => {
-        if (marker !== undefined && (await ledger.runs.stored(session, plan, marker))) return;
-        await ledger.runs.mark(session, plan, undefined);
-        await conform(access, plan, await access.describe());
-      });
-    }
-    await session.begin(await access.lock(known, shared));
-    const stored = await ledger.runs.mark<Stored>(session, plan, marker);
-    if (stored) return { stored };
+    const shared = sharesLock(access, await access.known(), plan);
+    if (!transaction.isOpen) await beginForAll(access, transaction, plan, marker);
+    if (await ledger.runs.mark(session, plan, marker)) throw new Overtaken('another attempt has committed');
     const table = await access.describe();
     if (!table.columns && shared) throw new Stale(`${quoteTable(table)} was dropped during the run`);
     if (!transactionalDdl && destinationsOf(table, plan).some(({ change }) => change))
@@ -69,9 +61,9 @@ export class Publication {
   private constructor(
     access: TableAccess,
     parts: Pick<Publication, 'session' | 'ledger' | 'plan' | 'table' | 'columns' | 'target'>,
-    isStep: boolean,
+    isCheckpoint: boolean,
   ) {
-    this.#isStep = isStep;
+    this.#isCheckpoint = isCheckpoint;
     this.#access = access;
     ({
       session: this.session,
@@ -84,11 +76,10 @@ export class Publication {
   }
 
   /** Claims files, and deletes the rows that they take the place of. Returns those that must be left out. */
-  async claim(files: readonly number[]): Promise<Declined> {
+  async claim(units: readonly number[]): Promise<Declined> {
     const { session, ledger, plan, target } = this;
-    const { index, pipeline } = this.#access;
-    const replacing = pipeline.mode === 'replace';
-    const known = files.map((file) => plan.files[file]).filter(({ seqs }) => replacing || seqs[index] > 1);
+    const replacing = this.#access.load.mode === 'replace';
+    const known = units.filter((unit) => replacing || claimOf(plan, unit).seq > 1).map((unit) => plan.units[unit]);
     const latest =
       known.length > 0
         ? await ledger.files.lookUp(
@@ -97,16 +88,17 @@ export class Publication {
             known.map(({ path }) => path),
           )
         : undefined;
-    for (const file of files) {
-      const { path, size, modified, stamp, seqs, resumes } = plan.files[file];
+    for (const unit of units) {
+      const { path, size, modified, stamp } = plan.units[unit];
+      const { seq: wanted, resumes } = claimOf(plan, unit);
       const last = latest?.get(path)?.at(-1);
       const next = (last?.seq ?? 0) + 1;
-      if (resumes && (!last?.counts || next < seqs[index]))
+      if (resumes !== undefined && (!last?.counts || next < wanted))
         throw new Overtaken(`the first rows of ${path} went when the table was replaced or dropped`);
       // A replace loses to nobody: it holds the table alone, so the next numbers are free. Numbers that have gone back
       // are those of a new table of the same name.
-      const seq = replacing ? next : next < seqs[index] ? 1 : seqs[index];
-      this.#claims.set(file, { path, size, modified, stamp, seq });
+      const seq = replacing ? next : next < wanted ? 1 : wanted;
+      this.#claims.set(unit, { path, size, modified, stamp, seq });
     }
     const winners = new Map(
       (await ledger.files.claim(session, target, plan.runId, [...this.#claims.values()])).map((entry) => [
@@ -115,44 +107,44 @@ export class Publication {
       ]),
     );
     const lost: number[] = [];
-    const failures: FileFault[] = [];
-    for (const [file, { path, size, stamp }] of this.#claims) {
+    const failures: UnitFault[] = [];
+    for (const [unit, { path, size, stamp }] of this.#claims) {
       const winner = winners.get(path);
       if (!winner) continue;
-      if (this.#isStep && winner.run === plan.runId)
+      if (this.#isCheckpoint && winner.run === plan.runId)
         throw new Overtaken(`another attempt has committed rows of ${path}`);
-      this.#claims.delete(file);
-      if (winner.complete && winner.size === size && winner.stamp === stamp) lost.push(file);
-      else failures.push({ file, fault: { reason: OTHER_VERSION, passing: true } });
+      this.#claims.delete(unit);
+      if (winner.complete && winner.size === size && winner.stamp === stamp) lost.push(unit);
+      else failures.push({ unit, fault: { reason: OTHER_VERSION, passing: true } });
     }
     return { lost, failures: [...failures, ...(await this.#deleteEarlierRows())] };
   }
 
-  /** Completes the entries of the files that loaded, and saves their rejects if those go to a table. */
-  async settle(read: Read, refused: readonly FileReject[]): Promise<void> {
+  /** Completes the entries of the files that loaded, and keeps their watermarks and the notes. */
+  async settle(read: Read, refused: readonly UnitReject[]): Promise<void> {
     const { session, ledger, plan, target } = this;
-    const counts = new Map<number, number>();
-    for (const { file } of refused) counts.set(file, (counts.get(file) ?? 0) + 1);
+    const counts = countByUnit(refused);
     const unused = new Map(this.#claims);
-    const entries = read.files.flatMap((result) => {
-      const claim = unused.get(result.file);
-      unused.delete(result.file);
-      return claim ? [entryOf(plan.files[result.file], claim.seq, plan.runId, result, counts.get(result.file))] : [];
+    const entries = read.units.flatMap((result) => {
+      const claim = unused.get(result.unit);
+      unused.delete(result.unit);
+      return claim ? [entryOf(plan.units[result.unit], claim.seq, plan.runId, result, counts.get(result.unit))] : [];
     });
     await ledger.files.settle(session, target, entries, [...unused.values()]);
-    for (const { file, watermark } of read.files) {
-      const claim = this.#claims.get(file);
+    for (const { unit, watermark } of read.units) {
+      const claim = this.#claims.get(unit);
       if (claim && watermark !== undefined) await ledger.files.setWatermark(session, target, claim, watermark);
     }
-    await insertRejects(this.#access, plan, [...read.rejects, ...refused]);
+    for (const [name, note] of entries.length > 0 ? Object.entries(read.notes) : [])
+      await ledger.files.setNote(session, target, name, note);
   }
 
-  async #deleteEarlierRows(): Promise<FileFault[]> {
+  async #deleteEarlierRows(): Promise<UnitFault[]> {
     const { session, plan } = this;
-    const files = [...this.#claims.keys()].filter((file) => plan.files[file].replaces !== undefined);
-    const column = fileColumnOf(plan.shape, this.#access.pipeline);
-    if (files.length === 0 || !column) return [];
-    const paths = [JSON.stringify(files.map((file) => ({ path: plan.files[file].path })))];
+    const units = [...this.#claims.keys()].filter((unit) => claimOf(plan, unit).replaces !== undefined);
+    const column = fileColumnOf(plan.shape, this.#access.flow);
+    if (units.length === 0 || !column) return [];
+    const paths = [JSON.stringify(units.map((unit) => ({ path: plan.units[unit].path })))];
     const { dialect } = this.#access.database;
     const loose = (await this.#access.looseText(this.table)).get(column.field.name);
     // Two paths may differ only in case.
@@ -165,22 +157,57 @@ export class Publication {
     );
     const present = new Set(found.map(({ path }) => path));
     await session.run(dialect.deleteWhere(table, 't', `${own} IN (SELECT ${exact('r.path')} FROM ${given})`), paths);
-    const missing = files.filter((file) => plan.files[file].replaces !== 0 && !present.has(plan.files[file].path));
-    return missing.map((file) => ({ file, fault: { reason: NO_EARLIER_ROWS } }));
+    // A table that rows are dealt to may have been given none.
+    const missing = (this.#access.load.targets.length > 1 ? [] : units).filter(
+      (unit) => claimOf(plan, unit).replaces !== 0 && !present.has(plan.units[unit].path),
+    );
+    return missing.map((unit) => ({ unit, fault: { reason: NO_EARLIER_ROWS } }));
   }
+}
+
+/** Only appends that change no column and delete no row may write to a table side by side. */
+function sharesLock({ load }: TableAccess, known: Table, { shape }: TargetPlan): boolean {
+  return (
+    load.mode === 'append' &&
+    load.changedFiles !== 'replace' &&
+    known.columns !== undefined &&
+    shape.changes.length === 0
+  );
+}
+
+/** Begins a transaction with the locks of all its tables. All runs take those in one order, and so never wait in a circle. */
+async function beginForAll(
+  first: TableAccess,
+  transaction: Transaction,
+  whole: TargetPlan,
+  marker: number | undefined,
+): Promise<void> {
+  const session = transaction.connection;
+  const locks: Lock[] = [];
+  for (const { access, plan } of first.peersIn(whole)) {
+    const [{ runs }, known] = [await access.ledger(), await access.known()];
+    locks.push(await access.lock(known, sharesLock(access, known, plan)));
+    if (access.database.dialect.transactionalDdl || (known.columns && plan.shape.changes.length === 0)) continue;
+    // Where DDL commits by itself, it comes before all rows.
+    await inTransaction(session, await access.lock(known, false), async () => {
+      if (marker !== undefined && (await runs.stored(session, plan, marker))) return;
+      await runs.mark(session, plan, undefined);
+      await conform(access, plan, await access.describe());
+    });
+  }
+  await transaction.begin(...locks.sort((a, b) => (a.key < b.key ? -1 : 1)));
 }
 
 /** Makes the table fit the plan, and has the ledger know it and the types that were chosen for it. */
 async function conform(
   access: TableAccess,
-  plan: Plan,
+  plan: TargetPlan,
   table: Table,
 ): Promise<{ columns: Destination[]; row: TargetRow; isNew: boolean }> {
   const [session, { files }] = [await access.session(), await access.ledger()];
   const columns = destinationsOf(table, plan);
   const found = await files.find(session, table);
-  if (access.pipeline.mode === 'replace' && found && plan.startedAt <= found.replacedAt)
-    throw olderReplace(access.name);
+  if (access.load.mode === 'replace' && found && plan.startedAt <= found.replacedAt) throw olderReplace(access.name);
   await reshape(access, session, table, columns, plan.shape.key);
   const before = found ?? (await files.register(session, table));
   const chosen = columns

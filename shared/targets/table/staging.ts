@@ -1,22 +1,8 @@
 import type { Field } from '../../buffer/column.ts';
 import type { Database, TableName } from '../../databases/database.ts';
 import { quoteTable } from '../../databases/sql.ts';
-import type { OriginColumn } from '../../engine/flow.ts';
-import type { Pipeline } from '../../pipeline/model.ts';
-
-/** An item's `mr_order` starts at its position times this, so that it rises in input order through all items. */
-export const ROWS_AN_ITEM = 2 ** 36;
-
-/** What staged rows carry after their own columns. Their text is there only if it is needed. */
-export function trackingOf({ rejects }: Pipeline, withText = rejects !== undefined): OriginColumn[] {
-  const text: OriginColumn = { origin: 'text', field: { name: 'mr_text', type: { kind: 'bytes' } } };
-  return [
-    { origin: 'order', field: { name: 'mr_order', type: { kind: 'int64' } } },
-    { origin: 'fileIndex', field: { name: 'mr_file', type: { kind: 'int32' } } },
-    { origin: 'line', field: { name: 'mr_line', type: { kind: 'int64' } } },
-    ...(withText ? [text] : []),
-  ];
-}
+import { ROWS_AN_ITEM, stagedTrackingOf } from '../../engine/origins.ts';
+import type { Flow } from '../../pipeline/model.ts';
 
 /** A staging table. Its columns are named by their place, so that no name in the data can collide with its own. */
 export class Stage {
@@ -24,7 +10,7 @@ export class Stage {
   readonly sql: string;
   readonly fields: readonly Field[];
 
-  constructor(table: TableName, columns: readonly { field: Field }[], pipeline: Pipeline) {
+  constructor(table: TableName, columns: readonly { field: Field }[], flow: Flow) {
     this.table = table;
     this.sql = quoteTable(table);
     this.fields = [
@@ -35,7 +21,7 @@ export class Stage {
         required: undefined,
         wire: field.type.kind === 'json' ? undefined : field.wire,
       })),
-      ...trackingOf(pipeline).map(({ field }) => field),
+      ...stagedTrackingOf(flow).map(({ field }) => field),
     ];
   }
 

@@ -8,7 +8,7 @@ import type { Writing } from './modes.ts';
 import type { Publication } from './publication.ts';
 import type { Stage } from './staging.ts';
 import type { Columns, Statements } from './statements.ts';
-import type { FileGroup } from './unit-groups.ts';
+import type { UnitGroup } from './unit-groups.ts';
 
 /** The temporary tables of an upsert: its files, and the last row of each key. */
 export class UpsertTables {
@@ -52,7 +52,7 @@ export async function upsert(
   { session, plan, ledger, target }: Publication,
   stage: Stage,
   { sources, winners, fields, createSql, dropSql }: UpsertTables,
-  groups: readonly FileGroup[],
+  groups: readonly UnitGroup[],
   sql: Statements,
   merger?: Merger,
 ): Promise<Writing> {
@@ -62,7 +62,7 @@ export async function upsert(
   for (const statement of dialect.transactionalDdl ? createSql : []) await session.run(statement);
   await session.run(
     `INSERT INTO ${sources} SELECT r.mr_file, r.modified, r.path FROM ${dialect.rowsOf('$1', { mr_file: 'bigint', modified: 'double', path: 'path' })}`,
-    [JSON.stringify(plan.files.map((file, mr_file) => ({ mr_file, modified: file.modified, path: rankOf(file) })))],
+    [JSON.stringify(plan.units.map((unit, mr_file) => ({ mr_file, modified: unit.modified, path: rankOf(unit) })))],
   );
   const digest = database.ledger.keyDigest(
     key.toSorted().map((name) => ({ value: sql.staged(name), type: sql.typeOf(name) })),

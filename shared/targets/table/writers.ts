@@ -1,13 +1,15 @@
 import type { Field } from '../../buffer/column.ts';
-import type { BulkLoad, Connection, TableName } from '../../databases/database.ts';
+import type { BulkLoad, Table, TableName } from '../../databases/database.ts';
+import { EVERY_ROW } from '../../databases/dialect.ts';
 import type { Output } from '../../engine/distributor.ts';
 import { uniqueId } from '../../ids.ts';
-import type { ItemResult, Plan } from '../../run/model.ts';
-import { ALL_TAKEN, type Attempt, type Pending, type Verdict, type Writer } from '../target.ts';
+import type { Read, TargetPlan } from '../target.ts';
+import { ALL_TAKEN, type Attempt, Overtaken, type Verdict, type Writer } from '../target.ts';
 import { type Destination, destinationsOf, type TableAccess } from './access.ts';
 import { empty } from './modes.ts';
 import { moveStaged } from './move.ts';
 import { Publication } from './publication.ts';
+import type { Transaction } from './session.ts';
 import { rowsAt, Stage } from './staging.ts';
 
 /** Files with no columns at all give nothing to make a table of. */
@@ -19,165 +21,173 @@ const NO_TABLE: Writer = {
 };
 
 /** The three ways in which an item's rows reach a table. */
-export async function openWriter(access: TableAccess, attempt: Attempt): Promise<Writer | ItemResult> {
-  // An attempt whose answer was lost stands, whatever has since become of its files or of the table.
-  const { runs } = await access.ledger();
-  const stored =
-    !attempt.step && (await runs.stored<ItemResult>(await access.session(), attempt.plan, attempt.item.id));
-  if (stored) return stored;
+export async function openWriter(access: TableAccess, attempt: Attempt): Promise<Writer> {
   const table = await access.known();
   const columns = destinationsOf(table, attempt.plan);
   if (!table.columns && columns.length === 0) return NO_TABLE;
-  const { mode } = access.pipeline;
-  // Altering a table locks its readers out, so that waits until the rows are at hand.
-  // So does making one where that commits by itself, as the rows may turn out to need other types.
-  const creates = !table.columns && access.database.dialect.transactionalDdl;
-  const plain = columns.every((column) => column.bulk && (!column.change || creates));
-  const direct =
-    !attempt.careful && plain && (mode === 'append' || (mode === 'replace' && table.children.length === 0));
-  const work = new Work(access, attempt);
+  // Tables of one transaction all go the same way, as a move may have to start that transaction again.
+  const peers = access.peersIn(attempt.plan);
+  let isDirect = !attempt.stages;
+  for (const peer of peers) isDirect &&= takesBulk(peer.access, await peer.access.known(), peer.plan, peers.length > 1);
+  const work = new Work(access, attempt, peers.length > 1);
   try {
-    const opened = await (attempt.item.staged ? work.shared() : direct ? work.direct() : work.temporary(columns));
-    if (!('outputs' in opened)) await work.close();
-    return opened;
+    return await (attempt.item.staged ? work.shared() : isDirect ? work.direct() : work.temporary(columns));
   } catch (error) {
     await work.close();
     throw error;
   }
 }
 
-/** The staging table that all items of a run write to. */
-export async function sharedStage(access: TableAccess, plan: Plan): Promise<{ stage: Stage; suffix: string }> {
-  const suffix = `${plan.runId}_${access.index}_${plan.shapedIn}`;
-  const name = (await access.ledger()).tables.named(`stage_${suffix}`);
-  return { suffix, stage: new Stage(name, destinationsOf(await access.known(), plan), access.pipeline) };
+/** Whether rows can go straight into a table. With `takesTurns`, they would come in pieces, between those of others. */
+function takesBulk(
+  { database, load: { mode } }: TableAccess,
+  table: Table,
+  plan: TargetPlan,
+  takesTurns: boolean,
+): boolean {
+  // Altering a table locks its readers out, so that waits until the rows are at hand.
+  // So does making one where that commits by itself, as the rows may turn out to need other types.
+  const creates = !table.columns && database.dialect.transactionalDdl;
+  if (mode === 'upsert' || destinationsOf(table, plan).some((column) => !column.bulk || (column.change && !creates)))
+    return false;
+  // Staged tables are written in the order of the flow, so a later one may refer to the rows of an earlier.
+  if (table.children.length > 0) return mode === 'append' && !takesTurns;
+  return !takesTurns || table.leastBatch === undefined;
 }
 
-/** One attempt's transactions and bulk loads. */
+/** The staging table that all items of a run write to. */
+export async function sharedStage(access: TableAccess, plan: TargetPlan): Promise<{ stage: Stage; suffix: string }> {
+  const suffix = `${plan.runId}_${plan.place}_${plan.shapedIn}`;
+  const name = (await access.ledger()).tables.named(`stage_${suffix}`);
+  return { suffix, stage: new Stage(name, destinationsOf(await access.known(), plan), access.flow) };
+}
+
+/** One attempt's transactions and bulk loads, for one table. */
 class Work {
   readonly #access: TableAccess;
   readonly #attempt: Attempt;
   readonly #marker: number | undefined;
+  readonly #shares: boolean;
   /** The first holds the marker, and commits last. */
-  #sessions: Connection[] = [];
-  readonly #loads: BulkLoad[] = [];
+  readonly #transactions: Transaction[] = [];
+  readonly #loads: Pick<BulkLoad, 'end'>[] = [];
   #rows = 0;
 
-  constructor(access: TableAccess, attempt: Attempt) {
+  constructor(access: TableAccess, attempt: Attempt, shares: boolean) {
     this.#access = access;
     this.#attempt = attempt;
-    this.#marker = attempt.step ? undefined : attempt.item.id;
+    this.#marker = attempt.isCheckpoint ? undefined : attempt.item.id;
+    this.#shares = shares;
   }
 
-  /** Straight into the table, in the transaction that claims the files. */
-  async direct(): Promise<Writer | ItemResult> {
-    const session = await this.#session(0);
-    const publication = await Publication.begin<ItemResult>(this.#access, this.#attempt.plan, this.#marker);
-    if (!(publication instanceof Publication)) return publication.stored;
-    const declined = await publication.claim(this.#attempt.files);
-    if (this.#access.pipeline.mode === 'replace') await empty(publication);
+  /** Straight into the table, in the transaction that claims the units. */
+  async direct(): Promise<Writer> {
+    const transaction = await this.#join(0);
+    const publication = await Publication.begin(this.#access, transaction, this.#attempt.plan, this.#marker);
+    const declined = await publication.claim(this.#attempt.units);
+    if (this.#access.load.mode === 'replace') await empty(publication);
     const fields = publication.columns.map(({ field }) => field);
-    return {
-      outputs: fields.length > 0 ? [await this.#output(session, publication.table, fields)] : [],
-      tracked: false,
-      declined,
-      seal: async (read) => {
-        await this.#endLoads();
-        await publication.settle(read, []);
-        return this.#pending(ALL_TAKEN, true);
-      },
-      close: () => this.close(),
-    };
+    const outputs = fields.length > 0 ? [await this.#output(transaction, publication.table, fields)] : [];
+    return { ...this.#writer(outputs, false, (read) => publication.settle(read, []).then(() => ALL_TAKEN)), declined };
   }
 
-  /** Into a table of this session's own, from which SQL moves the rows. */
+  /** Into a table of this connection's own, from which SQL moves the rows. */
   async temporary(columns: readonly Destination[]): Promise<Writer> {
-    const { database, pipeline } = this.#access;
-    const session = await this.#session(0);
-    const stage = new Stage(this.#access.temporary(`stage_${uniqueId()}`), columns, pipeline);
-    this.#access.dropLater([database.dialect.dropTable(stage.table)]);
-    await session.run(stage.createSql(database));
-    return {
-      outputs: [await this.#output(session, stage.table, stage.fields, true)],
-      tracked: true,
-      seal: async (read) => {
-        await this.#endLoads();
-        const moved = await moveStaged<ItemResult>(this.#access, {
-          plan: this.#attempt.plan,
-          stage,
-          read,
-          rows: this.#rows,
-          marker: this.#marker,
-        });
-        return 'stored' in moved ? moved.stored : this.#pending(moved.verdict, true);
-      },
-      close: () => this.close(),
-    };
+    const access = this.#access;
+    const transaction = await this.#join(0);
+    const stage = new Stage(access.temporary(`stage_${uniqueId()}`), columns, access.flow);
+    transaction.afterwards([access.database.dialect.dropTable(stage.table)]);
+    await transaction.connection.run(stage.createSql(access.database));
+    const output = await this.#output(transaction, stage.table, stage.fields, true);
+    return this.#writer([output], true, (read) =>
+      moveStaged(access, transaction, {
+        plan: this.#attempt.plan,
+        stage,
+        read,
+        rows: this.#rows,
+        marker: this.#marker,
+      }),
+    );
   }
 
   /** Into the run's staging table, on as many connections as the target asks for. */
-  async shared(): Promise<Writer | ItemResult> {
+  async shared(): Promise<Writer> {
     const { plan, item } = this.#attempt;
     const { connections } = this.#access.options;
     const { stage } = await sharedStage(this.#access, plan);
-    const first = await this.#session(0);
+    const first = await this.#join(0);
     await first.begin({ key: `item ${stage.sql} ${item.id}`, shared: false, schema: stage.table.schema });
-    const stored = await (await this.#access.ledger()).runs.mark<ItemResult>(first, plan, item.id);
-    if (stored) return stored;
+    if (await (await this.#access.ledger()).runs.mark(first.connection, plan, item.id))
+      throw new Overtaken('another attempt has committed');
     const { skipLocked } = this.#access.database.dialect.hints;
     // An attempt that died between the commits of its connections has left rows, and no marker.
     if (item.again || connections > 1)
-      await first.run(`DELETE FROM ${stage.sql} ${skipLocked} WHERE ${rowsAt(item.position)}`);
+      await first.connection.run(
+        `DELETE FROM ${stage.sql} ${skipLocked} WHERE ${plan.items.length === 1 ? EVERY_ROW : rowsAt(item.position)}`,
+      );
     const outputs: Output[] = [];
     for (let index = 0; index < connections; index++) {
-      const session = index === 0 ? first : await this.#session(index);
-      if (index > 0) await session.begin();
-      outputs.push(await this.#output(session, stage.table, stage.fields, true));
+      const transaction = index === 0 ? first : await this.#join(index);
+      await transaction.begin();
+      outputs.push(await this.#output(transaction, stage.table, stage.fields, true));
     }
-    const seal = async (): Promise<Pending> => {
-      await this.#endLoads();
-      return this.#pending(ALL_TAKEN, false);
-    };
-    return { outputs, tracked: true, seal, close: () => this.close() };
+    return this.#writer(outputs, true);
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#loads.splice(0).map((load) => load.abort()));
-    await Promise.all(this.#sessions.splice(0).map((session) => session.rollback()));
-    await this.#access.dropTemporary();
+    await Promise.all(this.#transactions.map((transaction) => transaction.close()));
   }
 
-  async #session(index: number): Promise<Connection> {
-    const session = await this.#access.session(index);
-    this.#sessions.push(session);
-    return session;
+  async #join(index: number): Promise<Transaction> {
+    const transaction = await this.#access.shared.transaction(index);
+    this.#transactions.push(transaction);
+    return transaction;
   }
 
-  async #output(session: Connection, table: TableName, fields: readonly Field[], staging = false): Promise<Output> {
+  async #output(
+    transaction: Transaction,
+    table: TableName,
+    fields: readonly Field[],
+    staging = false,
+  ): Promise<Output> {
+    const { database, options } = this.#access;
     // SQL names a staging table's columns without quotes.
-    const names = fields.map(({ name }) => (staging ? this.#access.database.dialect.fold(name) : name));
-    const load = await session.bulk(table, names, fields, { staging, fastLoad: this.#access.options.fastLoad });
+    const names = fields.map(({ name }) => (staging ? database.dialect.fold(name) : name));
+    const load = await transaction.bulk(
+      () => transaction.connection.bulk(table, names, fields, { staging, fastLoad: options.fastLoad }),
+      this.#shares,
+    );
     this.#loads.push(load);
     const write = (bytes: Uint8Array, rows: number): Promise<void> => {
       this.#rows += rows;
       return load.write(bytes, rows);
     };
-    return { encoder: { name: this.#access.options.database, fields }, write };
+    return { encoder: { name: options.database, fields }, write };
   }
 
-  async #endLoads(): Promise<void> {
-    await Promise.all(this.#loads.map((load) => load.end()));
-    this.#loads.length = 0;
-  }
-
-  #pending(verdict: Verdict, publishes: boolean): Pending {
-    const commit = async (result?: ItemResult): Promise<void> => {
+  /** With no `publish`, the rows stay staged. */
+  #writer(outputs: readonly Output[], tracked: boolean, publish?: (read: Read) => Promise<Verdict>): Writer {
+    const close = (): Promise<void> => this.close();
+    const record = async (result?: object): Promise<void> => {
       const { runs } = await this.#access.ledger();
       if (result && this.#marker !== undefined)
-        await runs.store(this.#sessions[0], this.#attempt.plan, this.#marker, result);
-      for (const session of this.#sessions.toReversed()) await session.commit();
-      this.#sessions = [];
+        await runs.store(this.#transactions[0].connection, this.#attempt.plan, this.#marker, result);
     };
-    return { verdict, publishes, commit, close: () => this.close() };
+    const commit = async (): Promise<void> => {
+      for (const transaction of this.#transactions.toReversed()) await transaction.commit();
+    };
+    return {
+      outputs,
+      tracked,
+      close,
+      end: async () => void (await Promise.all(this.#loads.map((load) => load.end()))),
+      seal: async (read) => ({
+        verdict: (await publish?.(read)) ?? ALL_TAKEN,
+        publishes: publish !== undefined,
+        record,
+        commit,
+        close,
+      }),
+    };
   }
 }

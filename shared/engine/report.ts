@@ -1,0 +1,74 @@
+import type { Fault } from '../errors.ts';
+import type { Layout, LineNotice } from '../formats/format.ts';
+import type { Profiles } from './profiles.ts';
+import type { Counts, Reject } from './tree.ts';
+
+/** What a pass has found in one unit so far. */
+export interface UnitReport extends Counts {
+  /** Good and bad rows. */
+  read: number;
+  readonly rejects: Reject[];
+  fault?: Fault;
+  /** It was read to its end. */
+  done: boolean;
+  layout?: Layout;
+  lines: number;
+  /** The bytes at the end of a range that only start a record. */
+  tail: number;
+  noted?: LineNotice[];
+  profiles?: Profiles;
+  /** Of the schema's optional columns, those that the file has. */
+  present?: Set<number>;
+}
+
+/** The reports of one pass, by unit. */
+export class Reports extends Map<number, UnitReport> {
+  /** It is made on first use. */
+  of(unit: number): UnitReport {
+    let report = this.get(unit);
+    if (!report) {
+      report = { read: 0, rows: [], filtered: 0, rounded: 0, counted: {}, rejects: [], done: false, lines: 0, tail: 0 };
+      this.set(unit, report);
+    }
+    return report;
+  }
+}
+
+export function addCounts(report: UnitReport, { rows, filtered, rounded, counted }: Counts): void {
+  Object.assign(report, {
+    rows: rows.map((count, output) => count + (report.rows[output] ?? 0)),
+    filtered: report.filtered + filtered,
+    rounded: report.rounded + rounded,
+    counted: sumByName([report.counted, counted]),
+  });
+}
+
+type ByName = Readonly<Record<string, number>>;
+
+export function sumByName(all: readonly ByName[]): Record<string, number> {
+  return joinByName(all, (a, b) => a + b);
+}
+
+/** For counts that are of the same rows. */
+export function highestByName(all: readonly ByName[]): Record<string, number> {
+  return joinByName(all, Math.max);
+}
+
+function joinByName(all: readonly ByName[], join: (a: number, b: number) => number): Record<string, number> {
+  const joined = new Map<string, number>();
+  for (const [name, count] of all.flatMap((each) => Object.entries(each)))
+    joined.set(name, join(joined.get(name) ?? 0, count));
+  return Object.fromEntries(joined);
+}
+
+/** The fault of a unit that has more bad rows than it may. They must be in order, and follow `earlier` others. */
+export function tooManyRejects(rejects: readonly Reject[], maxErrors = 0, earlier = 0): Fault | undefined {
+  if (earlier + rejects.length <= maxErrors) return undefined;
+  const { line, column, value, reason } = rejects[Math.max(0, maxErrors - earlier)];
+  return {
+    line,
+    column,
+    value,
+    reason: `${reason}. That is more bad rows than the ${maxErrors} that \`maxErrors\` allows`,
+  };
+}

@@ -1,0 +1,205 @@
+import { bufferOf, SLACK } from '../buffer/column.ts';
+import type { Encoder } from '../buffer/encoder.ts';
+import { Cells } from '../buffer/text/cells.ts';
+import { Misfit } from '../buffer/text/column-reader.ts';
+import { Spellings } from '../buffer/text/spellings.ts';
+import { DataError, type Fault } from '../errors.ts';
+import type { BadRecord, Layout, Scanner } from '../formats/format.ts';
+import { countLines } from '../formats/lines.ts';
+import { addNotices } from '../formats/notices.ts';
+import { firstBadLine, notUtf8 } from '../formats/utf8.ts';
+import { MAX_RECORD_BYTES, RECORD_TOO_LONG } from './cutter.ts';
+import { encodeBlock } from './encoders.ts';
+import { formatOf, openLayout } from './layout.ts';
+import { Profiles } from './profiles.ts';
+import { RowReader } from './row-reader.ts';
+import type { Piece, PieceResult, Reject, Segment, SegmentResult, Tree } from './tree.ts';
+import { isStraight } from './tree.ts';
+
+interface PieceRows {
+  rows: number;
+  rounded: number;
+  readonly rejects: Reject[];
+}
+
+/** Reads the segments of one tree. Each thread has its own. */
+export class SegmentReader {
+  /** For a tree that is not straight: each row's line, and where its text starts and ends. */
+  places = [0, 1, 2].map(() => new Int32Array(0));
+  readonly #tree: Tree;
+  readonly #encoder: Encoder | undefined;
+  readonly #rows: RowReader | undefined;
+  readonly #cells = new Cells();
+  readonly #spellings: Spellings;
+  readonly #isStraight: boolean;
+
+  /** `encoder` is that of a straight tree's output. */
+  constructor(tree: Tree, encoder: Encoder | undefined) {
+    const { input, outputs } = tree;
+    this.#tree = tree;
+    this.#spellings = new Spellings(tree.options);
+    this.#encoder = encoder;
+    this.#isStraight = isStraight(tree);
+    const tracking = (this.#isStraight && outputs[0]?.tracking) || [];
+    this.#rows = input && new RowReader({ ...input, columns: [...input.columns, ...tracking] });
+  }
+
+  read({ memory, pieces }: Segment, spare: Uint8Array | undefined): SegmentResult {
+    const bytes = bufferOf(memory);
+    const scratch = pieces[pieces.length - 1].end + SLACK;
+    const buffer = this.#rows?.buffer;
+    const results: PieceResult[] = [];
+    if (buffer) buffer.rows = 0;
+    for (const piece of pieces) {
+      try {
+        results.push(this.#readPiece(bytes, piece, scratch));
+      } catch (error) {
+        if (error instanceof Misfit) return { memory, pieces: [], batches: [], misfit: true };
+        if (!(error instanceof DataError)) throw error;
+        results.push({ end: piece.end, lines: 0, read: 0, rows: 0, rounded: 0, paused: false, fault: error.fault });
+      }
+      if (results[results.length - 1].paused || this.#isFull()) break;
+    }
+    if (!buffer || buffer.rows === 0) return { memory, pieces: results, batches: [] };
+    if (this.#encoder) return { memory, pieces: results, batches: [encodeBlock(this.#encoder, buffer, spare)] };
+    // Steps are done with the rows, or have copied them, before the next are read.
+    return { memory, pieces: results, batches: [this.#isStraight ? buffer.take() : buffer] };
+  }
+
+  #isFull(): boolean {
+    return this.#rows !== undefined && this.#rows.buffer.rows > 0 && this.#rows.bytes >= this.#tree.pauseBytes;
+  }
+
+  #readPiece(bytes: Buffer, piece: Piece, scratch: number): PieceResult {
+    const { options } = this.#tree;
+    const { end, final, resumed, path } = piece;
+    const layout = piece.layout ?? openLayout({ bytes, start: piece.start, end, scratch, final }, options, path);
+    const start = piece.layout ? piece.start : piece.start + layout.start;
+    const above = piece.layout ? 0 : layout.lines;
+    this.#checkNaming(layout);
+    // Rows before a line that is not UTF-8 are read first, so that the first fault is the same wherever cuts fall.
+    const badLine = resumed ? -1 : firstBadLine(bytes, start, end, layout.lineEnd);
+    const undecodable = badLine >= 0;
+    // A scanner writes after its span, so it gets a copy: a piece that was cut wrongly is read again from these bytes.
+    const part = undecodable ? { bytes: Buffer.from(bytes), end: badLine, final: false } : { bytes, end, final };
+    const span = { start, scratch, resumed, ...part };
+    const scanner = formatOf(path, options).scanner(span, layout);
+    const profiles = this.#rows ? undefined : new Profiles();
+    const tally: PieceRows = { rows: 0, rounded: 0, rejects: [] };
+    this.#rows?.present.clear();
+    let paused = false;
+    let fault: Fault | undefined;
+    try {
+      for (let more = true; more && !paused; ) {
+        const bad: BadRecord[] = [];
+        more = scanBatch(scanner, this.#cells, bad, above);
+        if (end - start > MAX_RECORD_BYTES) refuseLongRows(this.#cells, bad, above);
+        profiles?.observe(this.#cells, this.#spellings);
+        this.#readBatch(piece, above, bad, tally);
+        const full = this.#rows ? this.#isFull() : scanner.at - start >= this.#tree.pauseBytes;
+        paused = more && full && tally.rows > 0 && scanner.at < end && !undecodable;
+      }
+      if (undecodable) fault = notUtf8(above + scanner.lines + countLines(bytes, scanner.at, badLine) + 1);
+    } catch (error) {
+      if (!(error instanceof DataError)) throw error;
+      fault = error.fault;
+    }
+    if (fault && !this.#tree.keepsRowsBeforeFault) {
+      if (this.#rows) this.#rows.buffer.rows -= tally.rows;
+      tally.rows = 0;
+    }
+    const read = {
+      read: tally.rows + tally.rejects.length,
+      layout: piece.layout ? undefined : layout,
+      lines: above + scanner.lines,
+      notices: scanner.notices?.length ? addNotices([], scanner.notices, above + 1) : undefined,
+      profiles: profiles?.list(),
+      present: this.#rows?.present.size ? [...this.#rows.present] : undefined,
+    };
+    return { ...tally, ...read, paused, fault, end: fault ? end : scanner.at };
+  }
+
+  /** Adds the good rows of the cells to the buffer. A bad one is set aside if the tree allows, and else is thrown. */
+  #readBatch(piece: Piece, above: number, bad: readonly BadRecord[], tally: PieceRows): void {
+    const cells = this.#cells;
+    const { maxErrors, input: schema } = this.#tree;
+    if (schema?.columns.length === 0 && cells.rows > 0 && cells.names.length === 0) {
+      if (!schema.settled) throw new Misfit();
+      throw new DataError({
+        line: above + cells.lines[0] + 1,
+        reason: 'has records, but no columns to load them into',
+      });
+    }
+    let read = this.#rows?.read(cells, piece, above);
+    const faults = [
+      ...bad.map((record) => ({ ...record, line: above + record.line + 1 })),
+      ...[...(read?.faults ?? [])].map(([row, fault]) => ({
+        ...fault,
+        line: above + cells.lines[row] + 1,
+        start: cells.rowStarts[row],
+        end: cells.rowEnds[row],
+      })),
+    ].sort((a, b) => a.start - b.start);
+    const setAside = faults.slice(0, maxErrors === undefined ? 0 : maxErrors + 1 - tally.rejects.length);
+    for (const { start, end, ...fault } of setAside) {
+      const text = cells.bytes.toString('utf8', start, end);
+      tally.rejects.push({ ...fault, text: formatOf(piece.path, this.#tree.options).shown?.(text) ?? text });
+    }
+    const fatal = maxErrors === undefined ? faults[0] : tally.rejects.length > maxErrors ? setAside.at(-1) : undefined;
+    if (read && (fatal || read.faults.size > 0)) {
+      const refused = read.faults;
+      cells.drop({ has: (row) => refused.has(row) || (fatal !== undefined && cells.rowStarts[row] > fatal.start) });
+      read = this.#rows?.read(cells, piece, above);
+    }
+    if (this.#rows && !this.#isStraight) this.#notePlaces(this.#rows.buffer.rows, above);
+    if (this.#rows) this.#rows.buffer.rows += cells.rows;
+    tally.rows += cells.rows;
+    tally.rounded += read?.rounded ?? 0;
+    if (fatal)
+      throw new DataError({ line: fatal.line, column: fatal.column, value: fatal.value, reason: fatal.reason });
+  }
+
+  #notePlaces(at: number, above: number): void {
+    const { rows, lines, rowStarts, rowEnds } = this.#cells;
+    this.places = [lines, rowStarts, rowEnds].map((values, index) => {
+      const before = this.places[index];
+      const all = before.length >= at + rows ? before : new Int32Array(2 * (at + rows));
+      if (all !== before) all.set(before);
+      all.set(values.subarray(0, rows), at);
+      return all;
+    });
+    addTo(this.places[0], at, at + rows, above + 1);
+  }
+
+  #checkNaming({ named, widths }: Layout): void {
+    const { named: expected, width } = this.#tree;
+    if (widths && width !== undefined && (width < widths[0] || width > widths[1])) {
+      const reason = `has no header and ${widths[0]} fields, where ${width} are expected; name them all under \`columns\`, or set \`header\``;
+      throw new DataError({ line: 1, reason });
+    }
+    if (named === undefined || expected === undefined || named === expected) return;
+    const seems = named ? 'seems to have a header, unlike' : 'seems to have no header, unlike';
+    throw new DataError({ line: 1, reason: `${seems} the files before it; load it alone, or set \`header\`` });
+  }
+}
+
+/** Scans a batch, and turns the line of a fatal fault into one that counts from the piece's start. */
+function scanBatch(scanner: Scanner, cells: Cells, bad: BadRecord[], above: number): boolean {
+  try {
+    return scanner.scan(cells, bad);
+  } catch (error) {
+    if (!(error instanceof DataError) || error.fault.line === undefined) throw error;
+    throw new DataError({ ...error.fault, line: above + error.fault.line + 1 });
+  }
+}
+
+/** Whether a row a little over the limit gets this far depends on the cuts, and the result must not. */
+function refuseLongRows({ rows, lines, rowStarts, rowEnds }: Cells, bad: readonly BadRecord[], above: number): void {
+  const row = rowStarts.subarray(0, rows).findIndex((start, index) => rowEnds[index] - start > MAX_RECORD_BYTES);
+  const line = row >= 0 ? lines[row] : bad.find(({ start, end }) => end - start > MAX_RECORD_BYTES)?.line;
+  if (line !== undefined) throw new DataError({ line: above + line + 1, reason: RECORD_TOO_LONG });
+}
+
+function addTo(values: Int32Array, from: number, to: number, amount: number): void {
+  for (let index = from; index < to; index++) values[index] += amount;
+}

@@ -1,0 +1,291 @@
+import type { RowBuffer } from '../buffer/column.ts';
+import type { EncoderSpec } from '../buffer/encoder.ts';
+import type { Meter } from '../engine/meter.ts';
+import { trackingOf } from '../engine/origins.ts';
+import type { UnitReport } from '../engine/report.ts';
+import type { Resources, Runtime } from '../engine/runtime.ts';
+import type { Batch, Batches, OriginColumn, Tree, TreeOutput, TypedSegment } from '../engine/tree.ts';
+import { isStraight } from '../engine/tree.ts';
+import type { Flow } from '../pipeline/model.ts';
+import type { OwnStep } from '../transforms/chain.ts';
+import type { Spool } from '../transforms/spool.ts';
+import type { FlowField, Stream } from '../transforms/step.ts';
+import { gathered, NodeColumns } from './columns.ts';
+import type { Commands } from './commands.ts';
+import { FanOut } from './fan-out.ts';
+import type { End, Graph, Node } from './graph.ts';
+import { gathers, upstreamOf } from './graph.ts';
+import type { Reading, Shapes } from './model.ts';
+import type { Programs } from './programs.ts';
+import { isBlank } from './shaper.ts';
+import type { Outlet, TreePlan } from './trees.ts';
+import { pointOf, treesBefore } from './trees.ts';
+
+/** Rows can be far larger than their text, as when few of many keys are set. */
+const PAUSE_BYTES = 4 << 20;
+
+/** What a flow runs with. */
+export interface Setup {
+  readonly flow: Flow;
+  readonly graph: Graph;
+  readonly programs: Programs;
+  readonly runtime: Runtime;
+  /** Left out, `sql` steps run nothing. */
+  readonly commands?: Commands;
+  readonly shapes: Shapes;
+  readonly startedAt: number;
+  /** The first value of an `order` column. */
+  readonly firstOrder: number;
+}
+
+/** The units that are read of one source. */
+export interface Feed {
+  readonly units: readonly number[];
+  /** Threads parse its rows, and do not know how many came before. */
+  readonly isText: boolean;
+  read(tree: Tree, resources: Resources): Reading;
+}
+
+/** Takes the rows at the end of a branch. */
+export interface Sink {
+  /** What they must carry after their own columns. */
+  readonly tracking: readonly OriginColumn[];
+  /** Given where they may come encoded, in buffers of any size. */
+  readonly encoder?: EncoderSpec;
+  /** Left out, they are dropped. */
+  take?(batches: AsyncIterable<Batch>, isEncoded: boolean): Promise<void>;
+}
+
+/** What a tree has found, and who took its rows. */
+export interface TreeRun {
+  readonly reports: ReadonlyMap<number, UnitReport>;
+  readonly outlets: readonly Outlet[];
+  /** Given for the tree of a source. */
+  readonly reading?: Reading;
+}
+
+/**
+ * Reads each source once, and streams its rows through the steps to all sinks. The first error ends all of it.
+ * `runs` is given each tree as it starts.
+ */
+export async function execute(
+  setup: Setup,
+  feeds: ReadonlyMap<number, Feed>,
+  sinks: ReadonlyMap<End, Sink>,
+  runs: TreeRun[] = [],
+): Promise<TreeRun[]> {
+  return new Execution(setup, feeds, sinks, runs).run();
+}
+
+class Execution {
+  readonly #setup: Setup;
+  readonly #feeds: ReadonlyMap<number, Feed>;
+  readonly #sinks: ReadonlyMap<End, Sink>;
+  readonly #stop = new AbortController();
+  readonly #resources: Resources & { readonly signal: AbortSignal; readonly meter: Meter };
+  readonly #columns: NodeColumns;
+  readonly #trees: Map<Node, TreePlan>;
+  readonly #started = new Map<TreePlan, { readonly outputs: readonly TreeOutput[]; readonly fanOut: FanOut }>();
+  readonly #runs: TreeRun[];
+  readonly #spools: Spool[] = [];
+
+  constructor(setup: Setup, feeds: ReadonlyMap<number, Feed>, sinks: ReadonlyMap<End, Sink>, runs: TreeRun[]) {
+    this.#runs = runs;
+    const { pool, budget, sizes, meter, signal } = setup.runtime;
+    this.#setup = setup;
+    this.#feeds = feeds;
+    this.#sinks = sinks;
+    this.#resources = {
+      pool,
+      budget,
+      sizes,
+      meter,
+      signal: AbortSignal.any([this.#stop.signal, ...(signal ? [signal] : [])]),
+    };
+    this.#columns = new NodeColumns(setup.programs, setup.shapes.sources, setup.startedAt);
+    this.#trees = treesBefore(
+      // Files with no columns have no rows for steps to take, and are only read.
+      [...sinks.keys()].flatMap((end) =>
+        this.#isBlank(end)
+          ? end.driving.map((source) => ({ node: setup.graph.sources[source].node, end }))
+          : { node: end.node, end },
+      ),
+    );
+  }
+
+  async run(): Promise<TreeRun[]> {
+    const takers: (() => Promise<void>)[] = [];
+    try {
+      for (const tree of this.#trees.values()) {
+        const { outputs, fanOut } = await this.#start(tree);
+        for (const [output, { end }] of tree.outlets.entries()) {
+          const { drops, encoder } = outputs[output];
+          const take = (!drops && end && this.#sinks.get(end)?.take) || drain;
+          if (end) takers.push(() => take(fanOut.read(output), encoder !== undefined));
+        }
+      }
+      await Promise.all(takers.map((take) => take().catch((error) => this.#stop.abort(error))));
+      this.#stop.signal.throwIfAborted();
+      return this.#runs;
+    } finally {
+      this.#stop.abort();
+      for (const { fanOut } of this.#started.values()) await fanOut.close();
+      for (const spool of this.#spools) spool.close();
+    }
+  }
+
+  async #start(plan: TreePlan): Promise<{ readonly outputs: readonly TreeOutput[]; readonly fanOut: FanOut }> {
+    const known = this.#started.get(plan);
+    if (known) return known;
+    const { flow, programs, startedAt, firstOrder } = this.#setup;
+    const { budget, meter, signal } = this.#resources;
+    const program = plan.steps.length > 0 ? await programs.of(plan.steps, startedAt) : undefined;
+    for (const [label, { read }] of Object.entries(program?.references ?? {})) meter.referred(label, read);
+    const tree: Tree = {
+      options: { knownNames: [] },
+      program,
+      outputs: plan.outlets.map((outlet) => this.#outputOf(plan, outlet)),
+      firstOrder,
+      maxErrors: flow.rejects?.maxErrors,
+      pauseBytes: Math.min(PAUSE_BYTES, budget.limit / 4),
+    };
+    const { source } = plan.root;
+    const batches = source === undefined ? await this.#afterSteps(plan, tree) : this.#fromSource(plan, tree, source);
+    const spools: (Spool | undefined)[] = [];
+    for (const { node, next } of plan.outlets) spools.push(next && (await this.#spool(await this.#columns.at(node))));
+    const started = { outputs: tree.outputs, fanOut: new FanOut(batches, spools, signal) };
+    this.#started.set(plan, started);
+    return started;
+  }
+
+  #outputOf({ root, steps }: TreePlan, { node, end }: Outlet): TreeOutput {
+    const { flow, graph, shapes } = this.#setup;
+    const point = pointOf(node);
+    const sink = end && this.#sinks.get(end);
+    if (!sink) return { point, tracking: trackingOf(flow) };
+    if (!sink.take || this.#isBlank(end)) {
+      // What a split or a lookup leaves at the end of a line goes nowhere.
+      const isLeftOver = node.step?.kind === 'split' || node.step?.kind === 'lookup';
+      return { point, tracking: [], drops: isLeftOver ? 'filtered' : 'end' };
+    }
+    const { schema } = shapes.loads[end.place];
+    const { tracking } = sink;
+    // Lines, and the places of rows that steps make or mix, are known only where the buffers are put in order.
+    const isText = root.source !== undefined && this.#feeds.get(root.source)?.isText;
+    const hasLines = schema.columns.some((column) => 'origin' in column && column.origin === 'line');
+    const isNumberedLater = isText
+      ? hasLines || tracking.length > 0
+      : tracking.length > 0 && (steps.length > 0 || root.source === undefined);
+    return {
+      point,
+      tracking,
+      schema: graph.isDirect || end.targets.length === 0 ? undefined : schema,
+      encoder: isNumberedLater ? undefined : sink.encoder,
+    };
+  }
+
+  #fromSource({ outlets }: TreePlan, tree: Tree, source: number): () => AsyncIterable<Batches> {
+    const feed = this.#feeds.get(source);
+    if (!feed?.units.length) return async function* () {};
+    const { schema, knownNames, named, width } = this.#setup.shapes.sources[source];
+    const reading = feed.read({ ...tree, options: { knownNames }, input: schema, named, width }, this.#resources);
+    this.#runs.push({ reports: reading.reports, outlets, reading });
+    return () => reading.batches();
+  }
+
+  /** The batches of a tree that starts with a step. */
+  async #afterSteps({ root, outlets }: TreePlan, bare: Tree): Promise<() => AsyncIterable<Batches>> {
+    const inputs: Stream[] = [];
+    for (const input of root.inputs.keys()) inputs.push(await this.#inputOf(root, input));
+    const { budget, signal } = this.#resources;
+    const unit = upstreamOf(root).driving.flatMap((source) => this.#feeds.get(source)?.units.slice(0, 1) ?? [])[0];
+    const stream = gathers(root) ? await gathered(root.step, inputs, { bytes: budget.limit, signal }) : inputs[0];
+    // A total of no input would be one more row in every run that only another source has news for.
+    const buffers =
+      unit === undefined
+        ? () => drained(inputs)
+        : gathers(root)
+          ? () => this.#metered(root, stream)
+          : () => this.#inOrder(root, stream);
+    const tree = { ...bare, from: stream.fields, tracked: true, unit };
+    if (isStraight(tree) && outlets[0].next)
+      return async function* () {
+        for await (const buffer of buffers()) yield [buffer];
+      };
+
+    const [{ TypedPass }, { Converter }] = await Promise.all([
+      import('../engine/typed-pass.ts'),
+      import('../engine/converter.ts'),
+    ]);
+    const own: OwnStep = (step, fields) =>
+      step.kind === 'sql' ? (this.#setup.commands?.open(step, fields) ?? { fields, run: (rows) => rows }) : undefined;
+    const here = gathers(root) ? undefined : await Converter.open(tree, own);
+    const pass = new TypedPass(tree, this.#resources);
+    this.#runs.push({ reports: pass.reports, outlets });
+    return () => pass.read(tasksOf(buffers()), { here });
+  }
+
+  async #inputOf(node: Node, input: number): Promise<Stream> {
+    for (const plan of this.#trees.values()) {
+      const output = plan.outlets.findIndex(({ next }) => next?.node === node && next.input === input);
+      if (output < 0) continue;
+      const { fanOut } = await this.#start(plan);
+      return {
+        fields: await this.#columns.at(node.inputs[input]),
+        tracking: trackingOf(this.#setup.flow).map(({ field }) => field),
+        buffers: () => fanOut.read(output) as AsyncIterable<RowBuffer>,
+      };
+    }
+    throw new Error(`no tree leads to ${node.point}`);
+  }
+
+  /** A step that gathers rows does so on this thread, in the time that no other stage accounts for. */
+  async *#metered({ step }: Node, stream: Stream): AsyncIterable<RowBuffer> {
+    const { meter } = this.#resources;
+    let timer = meter.unaccounted();
+    for await (const buffer of stream.buffers()) {
+      meter.busy('work', timer());
+      if (step) meter.gave({ [step.label]: buffer.rows });
+      yield buffer;
+      timer = meter.unaccounted();
+    }
+  }
+
+  /** A statement may change the very table that is being read, so it starts only once all its rows are at hand. */
+  async *#inOrder({ step }: Node, stream: Stream): AsyncIterable<RowBuffer> {
+    if (step?.kind !== 'sql') return yield* stream.buffers();
+    const spool = await this.#spool(stream.fields);
+    for await (const buffer of stream.buffers()) spool.add(buffer);
+    yield* spool.buffers();
+  }
+
+  async #spool(fields: readonly FlowField[]): Promise<Spool> {
+    const { flow } = this.#setup;
+    const { budget, signal } = this.#resources;
+    const room = { bytes: budget.limit / (2 * flow.branches.length), signal };
+    const spool = new (await import('../transforms/spool.ts')).Spool(
+      [...fields, ...trackingOf(flow).map(({ field }) => field)],
+      room,
+    );
+    this.#spools.push(spool);
+    return spool;
+  }
+
+  #isBlank(end: End): boolean {
+    return !this.#setup.graph.isDirect && isBlank(end, this.#setup.shapes.sources);
+  }
+}
+
+async function drain(batches: AsyncIterable<unknown>): Promise<void> {
+  for await (const _ of batches);
+}
+
+/** Reads streams for what their sources report, and gives no row. */
+async function* drained(streams: readonly Stream[]): AsyncIterable<RowBuffer> {
+  for (const stream of streams) await drain(stream.buffers());
+  yield* [];
+}
+
+async function* tasksOf(buffers: AsyncIterable<RowBuffer>): AsyncIterable<Omit<TypedSegment, 'above'>> {
+  for await (const buffer of buffers) yield { buffer };
+}

@@ -1,0 +1,117 @@
+import type { Field } from '../buffer/column.ts';
+import type { Reading as TextReading } from '../buffer/text/reading.ts';
+import type { ColumnType } from '../buffer/types.ts';
+import type { TableColumn } from '../databases/database.ts';
+import type { UnitReport } from '../engine/report.ts';
+import type { Batches, ColumnProfile, Schema } from '../engine/tree.ts';
+import type { UnitFacts } from '../ledger/unit.ts';
+import type { ColumnSummary } from '../summary/summary.ts';
+
+/** What has been seen of a source's columns. It is plain JSON. */
+export interface Evidence {
+  /** Whether the files name their columns; undefined if all were empty. */
+  readonly named?: boolean;
+  readonly profiles: readonly ColumnProfile[];
+  /** The profiles cover every row of every good unit. */
+  readonly settled: boolean;
+  /** Rows that have not been seen may have further columns. */
+  readonly mayGrow?: boolean;
+  /** These are the columns that steps give, to which the source's options no longer apply. */
+  readonly stepped?: boolean;
+  /** The source's primary key. */
+  readonly key?: readonly string[];
+  /** Given where a catalogue defines the columns. */
+  readonly catalog?: Omit<Definition, 'primaryKey'>;
+}
+
+/** A table in a database, after which a target is made. */
+export interface Definition {
+  /** `native` is the column's type as SQL, which is used in a database of the same kind. */
+  readonly columns: readonly { readonly field: Field; readonly native?: string }[];
+  readonly primaryKey: readonly string[];
+  /** The kind of database that the table is in. */
+  readonly from: string;
+}
+
+/** The columns as which a source is read, or that a load writes. It is plain JSON. */
+export interface Shape {
+  readonly schema: Schema;
+  readonly columns: readonly ColumnSummary[];
+  /** Columns that an existing table is given, or that are widened `from` a type, as the rows are published. */
+  readonly changes: readonly { readonly name: string; readonly from?: ColumnType }[];
+  /** The columns by which rows are found again, as the table names them. */
+  readonly key: readonly string[];
+  /** Whether the source names its columns, and so a file of them has a header. */
+  readonly named?: boolean;
+  /** No row may be loaded before all have been profiled. */
+  readonly needsScan: boolean;
+  /** Small commits harm the table, so the rows of several items are published together. */
+  readonly gathers?: boolean;
+  /** Names that mark a first row as a header. */
+  readonly knownNames: readonly string[];
+  /** How many fields the rows of files with no header must have. */
+  readonly width?: number;
+  readonly notices: readonly string[];
+}
+
+/** By the place of each source, and of each load. */
+export interface Shapes {
+  readonly sources: readonly Shape[];
+  readonly loads: readonly Shape[];
+}
+
+/** Whether other input could give another shape. */
+export function followsInput({ sources, loads }: Shapes): boolean {
+  return [...sources, ...loads].some(
+    ({ changes, columns }) => changes.length > 0 || columns.some(({ from }) => from === 'inferred'),
+  );
+}
+
+/** What a target demands of the columns that it makes. */
+export interface ColumnRules {
+  /** Holds no password. */
+  readonly name: string;
+  /** JSON values reach it as they were written. */
+  readonly keepsJson: boolean;
+  /** The most characters of a text key, where there is a limit. */
+  readonly longestKey?: number;
+  readonly emptyKeyIsNull?: boolean;
+  /** The field of a column that the target makes for values read this way. */
+  hold(name: string, reading: TextReading): Field;
+}
+
+/** An existing table. */
+export interface Inspection {
+  readonly columns: readonly TableColumn[];
+  readonly primaryKey: readonly string[];
+  /** Commits of fewer rows than this harm it. */
+  readonly leastBatch?: number;
+}
+
+/** A target as plan found it. With no `columns`, it takes them from its rows. */
+export interface Inspected extends Partial<Inspection> {
+  readonly target: ColumnRules;
+  /** It only tells the types that a source is read as for steps, and is not changed. */
+  readonly isHint?: boolean;
+}
+
+/** One reading of some units of a source, through the tree that starts at it. */
+export interface Reading {
+  /** Called once. It throws `Misfit` at a value that does not fit the schema, and may throw `ReadAgain`. */
+  batches(): AsyncIterable<Batches>;
+  /** For each unit that it has come to. */
+  readonly reports: ReadonlyMap<number, UnitReport>;
+  factsOf(unit: number): UnitFacts;
+  /** How many bytes the source has given so far. */
+  bytes(): number;
+  /** Of a range or a partition that was read to its end: where its last whole record ends, and the lines up to there. */
+  reached?(): Reached | undefined;
+}
+
+export interface Reached {
+  readonly end: number;
+  readonly lines: number;
+}
+
+/** Some of the rows that were given must not be loaded, and the next reading will leave them out. */
+export class ReadAgain extends Error {}

@@ -1,0 +1,71 @@
+import { spellingOf } from '../formats/spelling-options.ts';
+import { referenceOf } from '../pipeline/flows.ts';
+import type { Flow } from '../pipeline/model.ts';
+import type { SourceOptions } from '../pipeline/settings.ts';
+import type { Program } from '../transforms/chain.ts';
+import type { Reference } from '../transforms/lookup.ts';
+import type { Script } from '../transforms/script-build.ts';
+import type { Setting, Stream } from '../transforms/step.ts';
+
+/** Hands all rows of a lookup's reference to `use`, and adds to its notices. */
+export type ReferenceReader = (source: SourceOptions, use: (rows: Stream) => Promise<Reference>) => Promise<Reference>;
+
+/** Gives a flow's steps what they need. Each reference and script is read once in a process, and shared by its threads. */
+export class Programs {
+  readonly #flow: Flow;
+  readonly #readReference: ReferenceReader;
+  readonly #made: Map<object, Promise<unknown>>;
+
+  /** With `shared`, it uses what that one has read. */
+  constructor(flow: Flow, readReference: ReferenceReader, shared?: Programs) {
+    this.#flow = flow;
+    this.#readReference = readReference;
+    this.#made = shared ? shared.#made : new Map();
+  }
+
+  settingAt(startedAt: number): Setting {
+    const { dateOrder, timeZone } = this.#flow.branches[0].source;
+    return { variables: this.#flow.variables, startedAt, timeZone, dateOrder };
+  }
+
+  /** `owner` is the step or source that names it. */
+  script(owner: object, path: string): Promise<Script> {
+    return this.#once(owner, async () => (await import('../transforms/script.ts')).compileScript(path));
+  }
+
+  async of(steps: Program['steps'], startedAt: number): Promise<Program> {
+    const references: Record<string, Reference> = {};
+    const scripts: Record<string, Script> = {};
+    for (const { step } of steps) {
+      if (step.kind === 'script') scripts[step.label] = await this.script(step, step.path);
+      const source = referenceOf(step);
+      if (step.kind !== 'lookup' || !source) continue;
+      references[step.label] = await this.#once(step, async () => {
+        const [{ labelled }, { buildReference }] = await Promise.all([
+          import('../transforms/chain.ts'),
+          import('../transforms/lookup.ts'),
+        ]);
+        return labelled(step, () => this.#readReference(source, (rows) => buildReference(step, rows)));
+      });
+    }
+    return {
+      // A reference's source may hold a password, and threads do not need it.
+      steps: steps.map(({ step, input }) => ({
+        input,
+        step: step.kind === 'lookup' ? { ...step, source: undefined } : step,
+      })),
+      references,
+      scripts,
+      setting: this.settingAt(startedAt),
+      rules: spellingOf(this.#flow.branches[0].source),
+    };
+  }
+
+  /** What fails is made again. */
+  #once<T>(key: object, make: () => Promise<T>): Promise<T> {
+    const made = this.#made.get(key) ?? make();
+    this.#made.set(key, made);
+    made.catch(() => this.#made.delete(key));
+    return made as Promise<T>;
+  }
+}

@@ -1,0 +1,262 @@
+import type { Field } from '../buffer/column.ts';
+import { emptyProfile } from '../buffer/text/profile.ts';
+import { settle } from '../buffer/text/reading.ts';
+import { nameKey, sameType, TEXT } from '../buffer/types.ts';
+import type { Schema } from '../engine/tree.ts';
+import { ConfigError, show } from '../errors.ts';
+import { NO_LOAD } from '../pipeline/flows.ts';
+import type { Flow } from '../pipeline/model.ts';
+import type { SourceOptions } from '../pipeline/settings.ts';
+import type { ColumnSummary } from '../summary/summary.ts';
+import { becomesText, keepsColumns, mentions, passedFrom } from '../transforms/lineage.ts';
+import { placeIn } from '../transforms/step.ts';
+import { NodeColumns } from './columns.ts';
+import type { End, Graph } from './graph.ts';
+import { hasEffects } from './graph.ts';
+import type { ColumnRules, Definition, Evidence, Inspected, Shape, Shapes } from './model.ts';
+import type { Programs } from './programs.ts';
+import { fileColumnOf, namesByPlace, shapeOf } from './shape.ts';
+
+/** What the shapes of a flow are decided from. */
+export interface Known {
+  readonly flow: Flow;
+  readonly graph: Graph;
+  readonly programs: Programs;
+  readonly startedAt: number;
+  /** By source. */
+  readonly evidence: readonly Evidence[];
+  /** By load. Undefined for one that has nothing to load. */
+  readonly targets: readonly (readonly Inspected[] | undefined)[];
+  /** Every column of the sources is read, whether the flow uses it or not. */
+  readonly readsAll?: boolean;
+}
+
+const IDLE: Shape = {
+  schema: { settled: true, rules: {}, columns: [], unused: [] },
+  columns: [],
+  changes: [],
+  key: [],
+  needsScan: false,
+  knownNames: [],
+  notices: [],
+};
+
+/** Decides as which columns each source is read, and which each load writes. */
+export async function shapesOf(known: Known): Promise<Shapes> {
+  const { graph, evidence, targets } = known;
+  if (graph.isDirect) {
+    const shape = shapeOf(graph.sources[0].options, graph.ends[0].load, evidence[0], targets[0] ?? []);
+    return { sources: [shape], loads: [shape] };
+  }
+  const sources = graph.sources.map((_, source) => inputShape(known, source));
+  const columns = new NodeColumns(known.programs, sources, known.startedAt);
+  const loads: Shape[] = [];
+  for (const end of graph.ends) loads.push(targets[end.place] ? await loadShape(known, end, sources, columns) : IDLE);
+  return {
+    sources: sources.map((shape, source) => ({
+      ...shape,
+      schema: { ...shape.schema, unused: unusedOf(known, source, shape, loads) },
+      notices: [...shape.notices, ...columns.notices],
+    })),
+    loads,
+  };
+}
+
+/** Whether none of the sources of a load has shown a column. There are then no rows for steps to take. */
+export function isBlank({ driving }: End, sources: readonly Shape[]): boolean {
+  return driving.every((source) => !sources[source].schema.columns.some((column) => 'key' in column));
+}
+
+/**
+ * The table to make for a load whose sources are all tables. A column that the steps leave alone is as the source has
+ * it, and so is the primary key.
+ */
+export async function definitionOf(known: Known, end: End): Promise<Definition | undefined> {
+  const catalogs = end.driving.map((source) => known.evidence[source].catalog);
+  if (!catalogs[0] || catalogs.includes(undefined)) return undefined;
+  const sources = known.graph.sources.map((_, source) => inputShape({ ...known, targets: [] }, source));
+  const { profiles, key: passed = [] } = await evidenceAt(
+    known,
+    end,
+    sources,
+    new NodeColumns(known.programs, sources, known.startedAt),
+  );
+  const own = catalogs.length === 1 ? catalogs[0].columns : [];
+  const columns = profiles.map(({ name, type = TEXT, passes }) => {
+    const column = own.find(({ field }) => nameKey(field.name) === passes && sameType(field.type, type));
+    const renames = !column || !end.steps.every(keepsColumns);
+    return {
+      ...column,
+      field: {
+        type,
+        ...column?.field,
+        name: renames ? name : column.field.name,
+        ...(end.merges && { required: undefined }),
+      },
+    };
+  });
+  const { mode, key: given } = end.load;
+  const fields = columns.map(({ field }) => field);
+  const key = (given.length > 0 ? given : passed).map((name) => fields[placeIn(fields, name)].name);
+  if (mode === 'upsert' && key.length === 0)
+    throw new ConfigError('upsert needs `key` (--key), as the source has no primary key');
+  // In append, a key that the user gives only tells rows apart, and each version of a row is kept.
+  return { columns, primaryKey: mode === 'append' && given.length > 0 ? [] : key, from: catalogs[0].from };
+}
+
+/** Whether more of a source's rows could change what its columns are. */
+export function isOpen(known: Known, source: number): boolean {
+  const { settled, mayGrow } = known.evidence[source];
+  if (settled || known.graph.isDirect) return false;
+  const { columns, rules } = inputShape(known, source).schema;
+  return mayGrow || columns.some((column) => 'key' in column && settle(column.profile, rules, column.wanted).open);
+}
+
+/**
+ * How a source is read for steps. As with none, declared types win, then those of the columns of existing tables that
+ * its values reach untouched, then what the values show.
+ */
+function inputShape({ graph, evidence: all, targets }: Known, source: number): Shape {
+  const [{ options, branch }, evidence] = [graph.sources[source], all[source]];
+  const ends = graph.ends.filter(({ driving, place }) => driving.includes(source) && targets[place]?.length);
+  const seen = new Set(evidence.profiles.map(({ name }) => nameKey(name)));
+  const absent =
+    !evidence.named || seen.size === 0 ? [] : options.columns.filter(({ name }) => !seen.has(nameKey(name)));
+  const profiles = [...evidence.profiles, ...absent.map(({ name }) => ({ name, profile: emptyProfile() }))];
+  const reaching = ends.flatMap(({ place, steps }) =>
+    (targets[place] ?? []).flatMap(({ columns = [] }) =>
+      columns.map((column) => ({ column, key: passedFrom(column.field.name, steps) })),
+    ),
+  );
+  const hints = namesOf(
+    options,
+    evidence,
+    ends.filter(({ steps }) => steps.every(keepsColumns)).flatMap(({ place }) => targets[place] ?? []),
+  ).flatMap((name) => {
+    const reached: { field: Pick<Field, 'type'>; inferred?: boolean }[] = becomesText(name, branch.steps)
+      ? [{ field: { type: TEXT } }]
+      : reaching.filter(({ key }) => key === nameKey(name)).map(({ column }) => column);
+    // Text keeps a value as it was written, and can still become what the other targets want.
+    const { field, inferred } = reached.find((column) => column.field.type.kind === 'text') ?? reached[0] ?? {};
+    // Steps see every digit of a second. The target rounds and counts.
+    const type =
+      field && 'precision' in field.type && field.type.kind !== 'decimal'
+        ? { ...field.type, precision: 9 }
+        : field?.type;
+    return type ? [{ field: { name, type }, hasDefault: false, bulk: true, inferred }] : [];
+  });
+  const written = ends.flatMap(({ place }) => targets[place] ?? []);
+  const keepsJson = written.length > 0 && written.every(({ target }) => target.keepsJson);
+  const target: ColumnRules = { name: 'the steps', keepsJson, hold: (name, { type }) => ({ name, type }) };
+  const replaces = ends.length > 0 && ends.every(({ load }) => load.mode === 'replace');
+  const shape = shapeOf(options, { ...NO_LOAD, mode: replaces ? 'replace' : 'append' }, { ...evidence, profiles }, [
+    { target, columns: hints.length > 0 ? hints : undefined, isHint: true },
+  ]);
+  // What has been committed, or done by a statement or a script, cannot be done again with wider types.
+  const isFinal = ends.some(({ load }) => load.commitRows !== undefined) || graph.steps.some(hasEffects);
+  return {
+    ...shape,
+    schema: {
+      ...shape.schema,
+      columns: shape.schema.columns.map((column) => ('key' in column ? { ...column, optional: true } : column)),
+    },
+    changes: [],
+    needsScan: shape.needsScan || (isFinal && !evidence.settled),
+  };
+}
+
+/** The names of the columns whose types neither the source nor the user tells. A table names those of a file with no header. */
+function namesOf(options: SourceOptions, evidence: Evidence, targets: readonly Inspected[]): string[] {
+  const declared = new Set(options.columns.map(({ name }) => nameKey(name)));
+  const given = evidence.named === false ? namesByPlace(options, targets) : undefined;
+  const names = given ?? evidence.profiles.filter(({ type }) => !type);
+  return names.map(({ name }) => name).filter((name) => !declared.has(nameKey(name)));
+}
+
+async function loadShape(known: Known, end: End, sources: readonly Shape[], columns: NodeColumns): Promise<Shape> {
+  const { options } = known.graph.sources[end.driving[0]];
+  const targets = known.targets[end.place] ?? [];
+  if (isBlank(end, sources))
+    return targets.length > 0 ? shapeOf(options, end.load, known.evidence[end.driving[0]], targets) : IDLE;
+  const evidence = await evidenceAt(known, end, sources, columns);
+  const shape = shapeOf(options, end.load, evidence, targets);
+  for (const { key, reason } of shape.schema.unused) {
+    const column = evidence.profiles.find(({ name }) => nameKey(name) === key);
+    if (reason !== undefined && column && !end.steps.every(keepsColumns))
+      throw new ConfigError(`the column ${show(column.name)} ${reason}, or drop it in a step`);
+  }
+  if (end.load.changedFiles === 'replace' && !fileColumnOf(shape, known.flow))
+    throw new ConfigError(
+      "`changedFiles: replace` finds a file's earlier rows by the `fileColumn`, so steps must hand that on as it is",
+    );
+  return shape;
+}
+
+/** What the steps give a load, as the evidence from which its targets are shaped. */
+async function evidenceAt(known: Known, end: End, sources: readonly Shape[], columns: NodeColumns): Promise<Evidence> {
+  const fields = await columns.at(end.node).catch((error) => Promise.reject(withHint(error, sources)));
+  const { steps, driving, merges } = end;
+  const inputs = driving.map((source) => sources[source]);
+  const isInferred = ({ from }: ColumnSummary): boolean => from === 'inferred';
+  const mayChange =
+    [...inputs, ...end.joined.map((source) => sources[source])].some((shape) => shape.columns.some(isInferred)) ||
+    steps.some(({ kind }) => kind === 'lookup');
+  const read = new Map(
+    inputs.flatMap((shape) =>
+      shape.schema.columns.map((column, index) => [
+        nameKey(column.field.name),
+        { column, summary: shape.columns[index] },
+      ]),
+    ),
+  );
+  const profiles = fields.map(({ name, type }) => {
+    const { column, summary } = read.get(passedFrom(name, steps) ?? '') ?? {};
+    return {
+      name,
+      type,
+      inferred: summary && !merges ? isInferred(summary) : mayChange,
+      passes: column && nameKey(column.field.name),
+      profile: column && 'key' in column ? column.profile : emptyProfile(),
+    };
+  });
+  const own = merges ? undefined : known.evidence[driving[0]].key;
+  const key = own?.flatMap((name) => profiles.find(({ passes }) => passes === nameKey(name))?.name ?? []);
+  const named = inputs.some((shape) => shape.named);
+  return { named, settled: true, stepped: true, profiles, key: key?.length === own?.length ? key : undefined };
+}
+
+/** The columns of a source that nobody has declared and nothing uses, and those that a target refuses. */
+function unusedOf(
+  { graph, readsAll }: Known,
+  source: number,
+  { schema, columns }: Shape,
+  loads: readonly Shape[],
+): Schema['unused'] {
+  const refused = graph.ends.flatMap(({ driving, place }) =>
+    driving.includes(source) ? loads[place].schema.unused.filter(({ reason }) => reason !== undefined) : [],
+  );
+  return schema.columns.flatMap((column, index) => {
+    if (!('key' in column)) return [];
+    const name = nameKey(column.field.name);
+    const reason = refused.find(({ key }) => key === name)?.reason;
+    const isIdle = !readsAll && columns[index].from !== 'declared' && !graph.uses(source, name);
+    return reason !== undefined || isIdle ? { key: column.key, reason } : [];
+  });
+}
+
+/** A type error in a step is often due to one odd value, which made its column text. */
+function withHint(error: unknown, inputs: readonly Shape[]): unknown {
+  if (!(error instanceof ConfigError) || !/\b(text|string|DT_WSTR)\b/.test(error.message)) return error;
+  // The lines after the first have the expression, and the first has words that a short name may be a part of.
+  const [first, ...rest] = error.message.toLowerCase().split('\n');
+  const isNamed = (name: string): boolean => mentions(rest.join(' '), name) || first.includes(show(nameKey(name)));
+  const named = inputs
+    .flatMap(({ columns }) => columns)
+    .find(({ name, type, from }) => type === 'text' && (from === 'inferred' || from === 'target') && isNamed(name));
+  if (!named) return error;
+  const why =
+    named.from === 'target'
+      ? "as it is in the target's table. Give it another type under `columns`."
+      : 'as no other type fits all its values. Give it one under `columns` to have those named that do not.';
+  return new ConfigError(`${error.message}\nThe column ${show(named.name)} is text, ${why}`);
+}

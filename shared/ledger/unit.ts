@@ -1,0 +1,106 @@
+import type { Reject } from '../engine/tree.ts';
+import type { Fault } from '../errors.ts';
+import type { LineNotice } from '../formats/format.ts';
+import type { SourceFile } from '../storage/storage.ts';
+
+/** What a ledger claims: a file, a sheet, a member of an archive, or one read of a table or script. It is plain JSON. */
+export interface Unit extends SourceFile {
+  /** The place of its source in the flow. */
+  readonly source: number;
+  /** The places of the loads that want its rows. */
+  readonly loads: readonly number[];
+  /** By the place of a target in the flow. There is none for a target that has it, or does not want it. */
+  readonly claims: readonly (Claim | null | undefined)[];
+  /** What its source must know to read it, where that is no file. */
+  readonly read?: unknown;
+  /** By load: how an earlier run dealt its rows, of which only some of the targets committed theirs. */
+  readonly deals?: Readonly<Record<number, Deal>>;
+  /** What the ledger is to keep with its rows. See `LedgerView.watermark`. */
+  readonly notes?: Readonly<Record<string, string>>;
+}
+
+export interface Claim {
+  /** The number of the ledger entry that loading the unit makes: one more than its last. */
+  readonly seq: number;
+  /** It takes the place of this many rows, which an earlier version of it loaded. */
+  readonly replaces?: number;
+  /** This many of its rows were committed by an earlier run. */
+  readonly resumes?: number;
+}
+
+/** A file that the ledger holds under another stamp. Noting the new one spares the next run its digest. */
+export interface Restamp {
+  readonly path: string;
+  readonly stamp: string;
+  readonly seq: number;
+}
+
+/** Which of a load's targets each row of a unit was dealt to. */
+export interface Deal {
+  /** For each stretch of its rows in turn, two numbers: the target's place in the load, and how many rows. */
+  readonly stretches: readonly number[];
+  /** Of the rows, for a unit whose content the ledger has no other digest of. */
+  readonly digest?: string;
+}
+
+export interface UnitFault {
+  readonly unit: number;
+  readonly fault: Fault;
+  /** Given where this load made its rows of all its units together, and so loads none. */
+  readonly load?: number;
+}
+
+export interface UnitReject extends Omit<Reject, 'output'> {
+  readonly unit: number;
+  /** The load that counts and saves it. */
+  readonly load: number;
+}
+
+/** What only a unit's source can tell of a reading. */
+export interface UnitFacts {
+  readonly notices: readonly string[];
+  /** Of a range: notices whose lines count from its start. */
+  readonly noted?: readonly LineNotice[];
+  /** Of a unit whose size the plan does not know. */
+  readonly bytes?: number;
+  /** Of an incremental read: what the next must know, as JSON. The ledger keeps it in place of the last. */
+  readonly watermark?: string;
+  /** The digests of its blocks, if a ledger needs them. */
+  readonly blocks?: string;
+  /** Given where commits fall inside units. */
+  readonly progress?: Progress;
+}
+
+export interface Progress {
+  /** The unit's rows up to this commit, in whatever run, and their digest. */
+  readonly rows: number;
+  readonly digest: string;
+  readonly complete: boolean;
+  /** What this run's earlier commits took of it. */
+  readonly before?: { readonly written: number; readonly rejected: number };
+}
+
+/** What one load made of one unit, or of a part of it. */
+export interface UnitResult extends UnitFacts {
+  readonly unit: number;
+  readonly load: number;
+  /** The rows for its targets, of which an earlier run has given them `held`. */
+  readonly rows: number;
+  readonly held?: number;
+  readonly rejected: number;
+  readonly rounded: number;
+  /** These are of the whole flow, and so the same for the loads that shared a reading. */
+  readonly read: number;
+  readonly filtered: number;
+  readonly counted: Readonly<Record<string, number>>;
+  /** Of the load's optional columns, the indexes of those that it lacks. */
+  readonly lacks?: readonly number[];
+  /** Given where its targets commit one after another. */
+  readonly deal?: Deal;
+}
+
+/** A fault, reject or result as format 1 stored it names its unit `file`, and is of the only load. */
+export function withUnit<T>(stored: T, load?: number): T {
+  const { file, ...rest } = stored as { file?: number };
+  return file === undefined ? stored : ({ unit: file, load, ...rest } as T);
+}

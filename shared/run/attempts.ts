@@ -1,0 +1,261 @@
+import { Misfit } from '../buffer/text/column-reader.ts';
+import { Refused } from '../databases/database.ts';
+import { DATABASES, sameDatabase } from '../databases/index.ts';
+import type { Feed } from '../flow/execute.ts';
+import type { End } from '../flow/graph.ts';
+import { hasEffects } from '../flow/graph.ts';
+import { followsInput, ReadAgain } from '../flow/model.ts';
+import type { UnitFault, UnitResult } from '../ledger/unit.ts';
+import { sampleRejects } from '../summary/reject-sample.ts';
+import type { Pending, Read, Writer } from '../targets/target.ts';
+import { mixesFiles } from '../transforms/model.ts';
+import type { Context } from './context.ts';
+import type { Setbacks } from './loads.ts';
+import {
+  assertSomeRowsLeft,
+  commitGroups,
+  failuresOf,
+  noteFiles,
+  planFor,
+  readFor,
+  remainderOf,
+  targetsFor,
+  unitsByLoad,
+  withVerdict,
+} from './loads.ts';
+import type { Item, ItemResult, Plan } from './model.ts';
+import { emptyResult } from './model.ts';
+import { assertJoinable } from './plan.ts';
+import { stream } from './stream.ts';
+
+/** One of an item's several commits. */
+export interface Checkpoint {
+  /** By source. They say which units the rows up to this commit are of. */
+  readonly feeds: ReadonlyMap<number, Feed>;
+  /** Adds to a result what the commits before it took. */
+  withEarlier(result: UnitResult): UnitResult;
+}
+
+/** An attempt that cannot stand is rolled back whole, and the next leaves out the units that it found to be bad. */
+export class Attempts {
+  readonly #context: Context;
+  readonly #item: Item;
+  readonly #started = performance.now();
+  readonly #failures = new Map<number, UnitFault>();
+  readonly #lost = new Set<number>();
+  /** Rows reach tables by way of temporary ones. */
+  #stages = false;
+
+  constructor(context: Context, item: Item) {
+    this.#context = context;
+    this.#item = item;
+  }
+
+  /** That of the item, if it loads nothing. */
+  result(): ItemResult {
+    return {
+      ...emptyResult(this.#item),
+      failures: [...this.#failures.values()],
+      lost: [...this.#lost],
+      workers: this.#context.runtime.pool.size,
+      seconds: (performance.now() - this.#started) / 1000,
+    };
+  }
+
+  note(plan: Plan, { failures, lost }: Setbacks): void {
+    assertJoinable(this.#context.graph, plan, failures);
+    for (const failure of failures) if (!this.#failures.has(failure.unit)) this.#failures.set(failure.unit, failure);
+    for (const unit of lost) this.#lost.add(unit);
+  }
+
+  remainder(plan: Plan, item: Item): Item | undefined {
+    return remainderOf(this.#context.graph, plan, item, this.#setbacks(plan));
+  }
+
+  /** Writes to all targets and commits. Undefined if that has come to nothing, and must be attempted again. */
+  async attempt(plan: Plan, item: Item, checkpoint?: Checkpoint): Promise<ItemResult | undefined> {
+    const context = this.#context;
+    const { graph, programs } = context;
+    const loads = this.#loads(plan, item);
+    if (loads.size === 0) return this.result();
+    // A lookup may read a table that is about to be locked.
+    await programs.of(
+      [...loads.keys()].flatMap(({ steps }) => steps.map((step) => ({ step }))),
+      plan.startedAt,
+    );
+    const { all } = await context.targets();
+    const stages = this.#stages || checkpoint !== undefined || (await mustStage(context));
+    const places = [...loads].flatMap(([end, units]) => targetsFor(plan, end, units));
+    const writers = new Map<number, Writer>();
+    try {
+      // All runs open their targets in one order, and so never wait for each other in a circle.
+      for (const place of places.toSorted((a, b) => (all[a].name < all[b].name ? -1 : 1))) {
+        const { end } = graph.targets[place];
+        const units = loads.get(end)?.filter((unit) => plan.units[unit].claims[place]) ?? [];
+        const writer = await all[place].open({
+          plan: planFor(graph, plan, place, places),
+          item,
+          units,
+          stages,
+          isCheckpoint: checkpoint !== undefined,
+        });
+        writers.set(place, writer);
+        if (!writer.declined || writer.declined.failures.length + writer.declined.lost.length === 0) continue;
+        this.note(plan, writer.declined);
+        if (places.length > 1 || this.#loads(plan, item).size < loads.size) return undefined;
+      }
+      return await this.#write(
+        plan,
+        item,
+        new Map(places.map((place) => [place, writers.get(place) as Writer])),
+        checkpoint,
+      );
+    } catch (error) {
+      if (error instanceof ReadAgain) return undefined;
+      if (!(error instanceof Refused) || stages) throw error;
+      this.#stages = true;
+      return undefined;
+    } finally {
+      await Promise.all([context.commands.close(), ...[...writers.values()].map((writer) => writer.close())]);
+    }
+  }
+
+  /** The writers are in the order of the flow, in which a later table may refer to the rows of an earlier. */
+  async #write(
+    plan: Plan,
+    item: Item,
+    writers: ReadonlyMap<number, Writer>,
+    checkpoint?: Checkpoint,
+  ): Promise<ItemResult | undefined> {
+    const context = this.#context;
+    const { graph, commands } = context;
+    const { meter } = context.runtime;
+    const { all } = await context.targets();
+    const loads = this.#loads(plan, item);
+    if (!checkpoint) meter.again();
+    const streamed = await meter.timing(undefined, () =>
+      stream(context, plan, item, loads, writers, checkpoint?.feeds),
+    );
+    // Rows of a unit that is left out can be taken back from one staging table, unless steps have done more with them.
+    const canTakeBack =
+      writers.size === 1 &&
+      [...writers.values()][0].tracked &&
+      !graph.steps.some((step) => hasEffects(step) || mixesFiles(step));
+    const mustRepeat = (): boolean => this.#loads(plan, item).size < loads.size;
+    this.note(plan, { failures: streamed.failures, lost: [] });
+    if (streamed.failures.length > 0) {
+      if (!this.remainder(plan, item)) return undefined;
+      // The evidence may hold rows of a bad file, which must not shape a table.
+      if (!checkpoint && followsInput(plan.shapes)) throw new Misfit();
+      if (mustRepeat() || (!canTakeBack && streamed.hasBadRows)) return undefined;
+    }
+    let read: Omit<Read, 'notes'> = {
+      ...streamed,
+      units: streamed.units.map((result) => checkpoint?.withEarlier(result) ?? result),
+    };
+    if (read.units.length === 0) return this.result();
+    // A bulk load gives all its rows the same columns. Only staged rows can be written unit by unit.
+    const isUneven = ([place, { tracked }]: [number, Writer]): boolean =>
+      !tracked &&
+      all[place].transaction !== undefined &&
+      read.units.some(({ load, rows, lacks }) => load === graph.targets[place].end.place && rows > 0 && lacks);
+    if (!this.#stages && [...writers].some(isUneven)) {
+      this.#stages = true;
+      return undefined;
+    }
+
+    await commands.commit();
+    const given = read;
+    const pendings = new Map<number, Pending>();
+    for (const writer of writers.values()) await meter.timing('write', async () => writer.end?.());
+    for (const [place, writer] of writers) {
+      const { end } = graph.targets[place];
+      const pending = await meter.timing('write', () => writer.seal(readFor(graph, all, plan, place, given)));
+      const { verdict } = pending;
+      pendings.set(place, pending);
+      read = withVerdict(read, end, verdict);
+      if (verdict.failures.length + verdict.lost.length === 0) continue;
+      this.note(plan, { failures: failuresOf(end, verdict), lost: verdict.lost });
+      if (!this.remainder(plan, item)) return undefined;
+      // The table is not altered for a file that it has refused.
+      if (!checkpoint && verdict.failures.length > 0 && plan.shapes.loads[end.place].changes.length > 0)
+        throw new Misfit();
+      if (mustRepeat() || !canTakeBack) return undefined;
+    }
+    if (read.units.length === 0) return this.result();
+
+    const commits = commitGroups(all, pendings);
+    const result: ItemResult = {
+      ...this.result(),
+      loaded: read.units,
+      rejects: item.staged ? read.rejects : [],
+      rejected: item.staged ? undefined : sampleRejects(plan.units, read.rejects),
+      reached: streamed.reached,
+      written: all.map((_, place) =>
+        pendings.has(place) ? { rows: streamed.dealt.get(place) ?? 0, receipt: pendings.get(place)?.receipt } : null,
+      ),
+      notices: [...pendings.values()].flatMap(({ verdict }) => verdict.notices),
+      buffers: streamed.buffers,
+      commits: commits.length,
+    };
+    await this.#commit(plan, item, pendings, result, read);
+    for (const places of commits) {
+      const dealt = places.reduce((sum, place) => sum + (streamed.dealt.get(place) ?? 0), 0);
+      meter.committed(pendings.size === 1 ? read.units.reduce((sum, { rows }) => sum + rows, 0) : dealt);
+    }
+    return result;
+  }
+
+  async #commit(
+    plan: Plan,
+    item: Item,
+    pendings: ReadonlyMap<number, Pending>,
+    result: ItemResult,
+    read: Omit<Read, 'notes'>,
+  ): Promise<void> {
+    const { graph, runtime, options } = this.#context;
+    const targets = await this.#context.targets();
+    if (!item.staged) {
+      assertSomeRowsLeft(graph, plan, read);
+      await targets.rejects?.save(plan, read.rejects);
+      await noteFiles(this.#context, plan, [result], false);
+    }
+    options.signal?.throwIfAborted();
+    await runtime.meter.timing('write', async () => {
+      for (const pending of pendings.values()) await pending.record?.(result);
+      // What a table's marker says is staged elsewhere must be kept by then.
+      const [tables, others] = [true, false].map((wanted) =>
+        [...pendings].filter(([place]) => Boolean(targets.all[place].transaction) === wanted),
+      );
+      for (const [, pending] of [...others, ...tables]) await pending.commit();
+    });
+  }
+
+  #setbacks({ lost }: Plan): Setbacks {
+    return { failures: [...this.#failures.values()], lost: [...lost, ...this.#lost] };
+  }
+
+  #loads(plan: Plan, item: Item): Map<End, number[]> {
+    return unitsByLoad(this.#context.graph, plan, item, this.#setbacks(plan));
+  }
+}
+
+/** Whether rows must be at hand before any target table is locked, or can be refused. */
+async function mustStage(context: Context): Promise<boolean> {
+  const sources = await context.sources();
+  const { graph } = context;
+  // A query or a join may read a target, and would then wait for this very run.
+  const mayWait = graph.sources.some(
+    ({ options: { database: from } }, place) =>
+      from &&
+      DATABASES[from.kind].readersWait &&
+      (from.query || graph.ends.some(({ driving }) => !driving.includes(place))) &&
+      graph.targets.some(
+        ({ options }) =>
+          options.kind === 'database' &&
+          options.database === from.kind &&
+          sameDatabase(from.kind, from.connection, options.connection),
+      ),
+  );
+  return mayWait || sources.some(({ isVolatile }) => isVolatile) || graph.steps.some(hasEffects);
+}

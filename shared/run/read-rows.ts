@@ -1,0 +1,121 @@
+import type { RowBuffer } from '../buffer/column.ts';
+import { Misfit } from '../buffer/text/column-reader.ts';
+import type { Batch } from '../engine/tree.ts';
+import { inputOf } from '../engine/tree.ts';
+import { ConfigError, describeFault, RunError } from '../errors.ts';
+import { NodeColumns } from '../flow/columns.ts';
+import type { TreeRun } from '../flow/execute.ts';
+import { execute } from '../flow/execute.ts';
+import { blockingStep } from '../flow/graph.ts';
+import { outcomesOf } from '../flow/outcomes.ts';
+import { isBlank } from '../flow/shaper.ts';
+import type { UnitFault } from '../ledger/unit.ts';
+import { MAIN } from '../pipeline/flows.ts';
+import type { Flow } from '../pipeline/model.ts';
+import type { SourceOptions } from '../pipeline/settings.ts';
+import type { Reference } from '../transforms/lookup.ts';
+import type { Stream } from '../transforms/step.ts';
+import type { Context } from './context.ts';
+import type { Plan } from './model.ts';
+import { assertJoinable, plan, settleTypes, shapesFor } from './plan.ts';
+import { feedsOf, setupOf } from './stream.ts';
+import { fileNotices, shapeNotices } from './summarise.ts';
+
+/** What a look at a flow's rows has found. */
+export interface Looked<T> {
+  readonly value: T;
+  readonly plan: Plan;
+  readonly runs: readonly TreeRun[];
+  readonly failures: readonly UnitFault[];
+  readonly notices: readonly string[];
+}
+
+/** Ends an execution whose reader has seen enough. */
+class Enough extends Error {}
+
+/**
+ * Plans a flow and hands `use` the rows of its first load, as that would be given them. `use` may stop early, and is
+ * called again if the first rows did not show the types. Nothing is written, and no `sql` step runs.
+ */
+export async function readRows<T>(context: Context, use: (rows: Stream, plan: Plan) => Promise<T>): Promise<Looked<T>> {
+  const [end] = context.graph.ends;
+  let planned = await plan(context);
+  for (;;) {
+    const { shapes, failures, units } = planned;
+    const fields =
+      (end.targets.length > 0 ? shapes.loads[0].schema.columns.map(({ field }) => field) : undefined) ??
+      (isBlank(end, shapes.sources)
+        ? inputOf({ input: shapes.sources[0].schema })
+        : await new NodeColumns(context.programs, shapes.sources, planned.startedAt).at(end.node));
+    const failed = new Set(failures.map(({ unit }) => unit));
+    const good = [...units.keys()].filter((unit) => units[unit].loads.includes(0) && !failed.has(unit));
+    const runs: TreeRun[] = [];
+    let result: { value: T } | undefined;
+    const take = async (batches: AsyncIterable<Batch>): Promise<void> => {
+      result = {
+        value: await use({ fields, tracking: [], buffers: () => batches as AsyncIterable<RowBuffer> }, planned),
+      };
+      throw new Enough();
+    };
+    try {
+      if (good.length > 0)
+        await execute(
+          setupOf(context, planned),
+          await feedsOf(context, planned, {}, good),
+          new Map([[end, { tracking: [], take }]]),
+          runs,
+        );
+      await take((async function* () {})());
+    } catch (error) {
+      if (!(error instanceof Enough)) {
+        // A column that the first rows lack may come later.
+        const mayChange = error instanceof Misfit || error instanceof ConfigError;
+        if (!mayChange || planned.evidence.every(({ settled }) => settled)) throw error;
+        const draft = await settleTypes(context, planned, planned.evidence.keys());
+        planned = { ...draft, shapes: await shapesFor(context, draft) };
+        continue;
+      }
+    }
+    const outcomes = [...outcomesOf(runs, context.flow.rejects?.maxErrors)];
+    const faults = outcomes.flatMap(([unit, { fault }]) => (fault ? { unit, fault } : []));
+    // Rows of a bad file may be in what a step has made of all.
+    if (faults.length > 0 && blockingStep(end) && !outcomes.some(([, { isMade }]) => isMade)) {
+      planned = { ...planned, failures: [...failures, ...faults] };
+      assertJoinable(context.graph, planned, faults);
+      continue;
+    }
+    const noticed = fileNotices(
+      units,
+      outcomes.map(([unit, { facts }]) => ({ unit, ...facts })),
+    );
+    const notices = [...planned.notices, ...shapeNotices(planned), ...noticed];
+    return { value: (result as { value: T }).value, plan: planned, runs, failures: [...failures, ...faults], notices };
+  }
+}
+
+/** Reads a lookup's reference. A bad row is an error, as what is missing from a reference changes other rows. */
+export function readReference(
+  parent: Context,
+  source: SourceOptions,
+  use: (rows: Stream) => Promise<Reference>,
+): Promise<Reference> {
+  const flow: Flow = { ...parent.flow, branches: [{ name: MAIN, source, from: [], steps: [] }], rejects: undefined };
+  return parent
+    .fork(flow, { lookOnly: true, narrowing: undefined, limits: undefined, onProgress: undefined })
+    .use(async (context) => {
+      const check = (planned: Plan, [failure]: readonly UnitFault[]): void => {
+        if (failure) throw new RunError(describeFault(planned.units[failure.unit].path, failure.fault));
+      };
+      const {
+        value,
+        plan: planned,
+        failures,
+        notices,
+      } = await readRows(context, (rows, current) => {
+        check(current, current.failures);
+        return use(rows);
+      });
+      check(planned, failures);
+      return { ...value, notices: [...notices, ...value.notices] };
+    });
+}

@@ -1,0 +1,135 @@
+import type { TableAddress } from '../databases/index.ts';
+import { sameTable } from '../databases/index.ts';
+import { ConfigError, RunError } from '../errors.ts';
+import type { End } from '../flow/graph.ts';
+import type { Unit } from '../ledger/unit.ts';
+import { NO_LOAD } from '../pipeline/flows.ts';
+import type { ListRequest, RunIdentity, Selection } from '../sources/source.ts';
+import { inputOrder } from '../sources/source.ts';
+import type { Context } from './context.ts';
+import type { Plan } from './model.ts';
+
+export type Selected = Pick<Plan, 'units' | 'skipped' | 'restamped' | 'failures' | 'finished' | 'notices'>;
+
+/** Asks each source for the units that each load lacks, and makes one list of them. */
+export async function selectUnits(context: Context, identity: RunIdentity): Promise<Selected> {
+  const { graph } = context;
+  const [sources, { all: targets }] = [await context.sources(), await context.targets()];
+
+  const finished = await finishLastRun(context);
+  const run = { ...identity, followsCut: finished !== undefined, hasSeveralTargets: targets.length > 1 };
+  const ends = graph.ends.filter(({ leader }) => !isAmong(graph.ends[leader].targets, finished));
+  const selections = sources.map(() => new Map<End, Selection>());
+  const list = async (source: number, asking: readonly End[], whole: boolean): Promise<void> => {
+    const requests = asking.map(
+      ({ driving, load, steps, targets: places }): ListRequest =>
+        driving.includes(source)
+          ? { load, steps, whole, ledgers: places.map((place) => targets[place].ledger) }
+          : { load: NO_LOAD, steps: [], whole: true, ledgers: [] },
+    );
+    const found = requests.length > 0 ? await sources[source].list(requests, run) : [];
+    for (const [index, selection] of found.entries()) selections[source].set(asking[index], selection);
+  };
+  const follows = (end: End, source: number): boolean =>
+    end.leader !== end.place && [end, graph.ends[end.leader]].every(({ driving }) => driving.includes(source));
+  for (const source of sources.keys())
+    await list(
+      source,
+      ends.filter((end) => [...end.driving, ...end.joined].includes(source) && !follows(end, source)),
+      false,
+    );
+  // A replace that one source has news for needs all the others too.
+  const hasNews = (end: End, source: number): boolean => Boolean(selections[source].get(end)?.units.length);
+  const replacing = ends.filter(
+    (end) => end.load.mode === 'replace' && end.driving.some((source) => hasNews(end, source)),
+  );
+  for (const source of sources.keys())
+    await list(
+      source,
+      replacing.filter((end) => end.driving.includes(source) && !hasNews(end, source)),
+      true,
+    );
+
+  await assertDistinct(context);
+
+  const byKey = new Map<string, Unit & { loads: number[]; claims: Unit['claims'][number][] }>();
+  const skipped: { path: string; source: number }[] = [];
+  for (const [source, byEnd] of selections.entries()) {
+    for (const [end, { units }] of byEnd) {
+      const loads = ends.filter((other) => other === end || (other.leader === end.place && follows(other, source)));
+      for (const { deal, claims, ...listed } of units) {
+        const key = `${source} ${listed.path}${listed.read || listed.fault ? JSON.stringify([listed.read, listed.fault]) : ''}`;
+        const unit = byKey.get(key) ?? { ...listed, source, loads: [], claims: targets.map(() => null) };
+        byKey.set(key, deal ? { ...unit, deals: { ...unit.deals, [end.place]: deal } } : unit);
+        unit.loads.push(...loads.map(({ place }) => place));
+        for (const [index, claim] of claims.entries())
+          if (!finished?.includes(end.targets[index])) unit.claims[end.targets[index]] = claim;
+      }
+    }
+    // A unit counts as skipped if every load that it feeds has it.
+    const feeding = [...byEnd].flatMap(([end, selection]) => (end.driving.includes(source) ? selection : []));
+    const wanted = new Set(feeding.flatMap(({ units }) => units.map(({ path }) => path)));
+    for (const path of new Set(feeding.flatMap((selection) => selection.skipped)))
+      if (!wanted.has(path)) skipped.push({ path, source });
+  }
+  const units = [...byKey.values()].sort((a, b) => a.modified - b.modified || a.source - b.source || inputOrder(a, b));
+  const all = selections.flatMap((byEnd) => [...byEnd.values()]);
+  return {
+    units,
+    finished,
+    skipped: {
+      count: skipped.length,
+      example: skipped[0]?.path,
+      isRead: skipped[0] && !sources[skipped[0].source].isText,
+    },
+    restamped: graph.ends.map((end) => selections.flatMap((byEnd) => byEnd.get(end)?.restamped ?? [])),
+    failures: units.flatMap(({ fault }, unit) => (fault ? { unit, fault } : [])),
+    notices: [
+      ...(finished ?? []).map(
+        (place) => `${targets[place].name} has the rows of the last run, which was cut short, and gets no others`,
+      ),
+      ...new Set(all.flatMap(({ notices = [] }) => notices)),
+    ],
+  };
+}
+
+/** A target's table is named after the source's unless it is given, so a slip could load a table into itself. */
+async function assertDistinct(context: Context): Promise<void> {
+  const [sources, { all }] = [await context.sources(), await context.targets()];
+  const written: TableAddress[] = [];
+  for (const [place, { end }] of context.graph.targets.entries()) {
+    const into = await all[place].address?.();
+    if (!into) continue;
+    if (written.some((other) => sameTable(other, into)))
+      throw new ConfigError(
+        `${into.name} is a target twice; join the branches with a \`union\` step, or name another table`,
+      );
+    written.push(into);
+    for (const source of end.driving) {
+      const from = await sources[source].address?.();
+      if (from && sameTable(from, into))
+        throw new ConfigError(`${from.name} is both the source and the target; name another table or schema to load`);
+    }
+  }
+}
+
+/** Puts in place the single files of a run that was cut short, if there is one, and returns their places. */
+async function finishLastRun(context: Context): Promise<number[] | undefined> {
+  const { graph } = context;
+  const { journal, all } = await context.targets();
+  const appended = graph.ends.flatMap(({ load, targets }) => (load.mode === 'append' ? targets : []));
+  const found = appended.length > 0 ? await journal?.recover(appended) : undefined;
+  if (!found) return undefined;
+  for (const [place, isThere] of found) {
+    // A file that is gone can be written again, unless other targets have a share of the same rows.
+    if (!isThere && graph.targets[place].end.targets.some((other) => all[other].ledger || found.get(other)))
+      throw new RunError(
+        `the rows that a run which was cut short had dealt to ${all[place].name} are gone; load all again with --mode replace`,
+      );
+  }
+  return [...found].flatMap(([place, isThere]) => (isThere ? place : []));
+}
+
+function isAmong(places: readonly number[], others: readonly number[] = []): boolean {
+  return places.length > 0 && places.every((place) => others.includes(place));
+}

@@ -1,0 +1,222 @@
+import { ROWS_AN_ITEM, stagedTrackingOf } from '../engine/origins.ts';
+import { describeFault, RunError } from '../errors.ts';
+import type { Dealer } from '../flow/deliver.ts';
+import { deliver, encoderOf } from '../flow/deliver.ts';
+import type { Feed, Setup, Sink, TreeRun } from '../flow/execute.ts';
+import { execute } from '../flow/execute.ts';
+import type { End } from '../flow/graph.ts';
+import type { Reached } from '../flow/model.ts';
+import type { UnitOutcome } from '../flow/outcomes.ts';
+import { lackedColumns, outcomesOf } from '../flow/outcomes.ts';
+import type { UnitFault, UnitReject, UnitResult } from '../ledger/unit.ts';
+import type { Slice } from '../sources/source.ts';
+import type { Writer } from '../targets/target.ts';
+import { only } from '../targets/target.ts';
+import { needsAllRows } from '../transforms/model.ts';
+import type { Context } from './context.ts';
+import { dealsByKey } from './loads.ts';
+import type { Item, Plan } from './model.ts';
+
+const NOT_AS_DEALT =
+  'was dealt to only some of the targets by a run that was cut short, and its rows have changed since; load all again with --mode replace';
+
+/** What an item's units gave its loads. */
+export interface Streamed {
+  readonly units: UnitResult[];
+  readonly rejects: UnitReject[];
+  readonly failures: UnitFault[];
+  /** Rows of a unit that has failed were handed on, or have taken the place of others. */
+  hasBadRows: boolean;
+  /** The rows that each target was given, by its place. */
+  readonly dealt: Map<number, number>;
+  buffers: number;
+  reached?: Reached;
+}
+
+/** Reads an item's units, and streams their rows to the writers of its loads. */
+export async function stream(
+  context: Context,
+  plan: Plan,
+  item: Item,
+  loads: ReadonlyMap<End, readonly number[]>,
+  writers: ReadonlyMap<number, Writer>,
+  given?: ReadonlyMap<number, Feed>,
+): Promise<Streamed> {
+  const { flow, runtime, commands } = context;
+  const streamed: Streamed = { units: [], rejects: [], failures: [], hasBadRows: false, dealt: new Map(), buffers: 0 };
+  const counted = new Map<string, number>();
+  for (const [index, pass] of passesOf(plan, loads).entries()) {
+    const sinks = new Map<End, Sink & { readonly dealer?: Dealer }>();
+    for (const end of pass.keys()) sinks.set(end, await sinkOf(context, plan, item, end, writers, streamed));
+    const feeds = new Map([...(await feedsOf(context, plan, item, [...pass.values()].flat())), ...(given ?? [])]);
+    const run = (): Promise<TreeRun[]> =>
+      execute({ ...setupOf(context, plan), commands, firstOrder: item.position * ROWS_AN_ITEM }, feeds, sinks);
+    // Two passes may run the same statement, and the second would wait for the locks of the first.
+    if (index > 0 && streamed.failures.length === 0) await commands.commit();
+    if (index > 0) await commands.close();
+    const runs = await (index === 0 ? run() : runtime.meter.overlapping(run));
+    streamed.reached ??= runs.find(({ reading }) => reading)?.reading?.reached?.();
+    const outcomes = outcomesOf(runs, flow.rejects?.maxErrors);
+    const wanted = [...pass].map(([end, units]) => ({ end, units: new Set(units) }));
+    for (const unit of new Set([...pass.values()].flat().sort((a, b) => a - b))) {
+      const outcome = outcomes.get(unit);
+      if (!outcome && given) continue;
+      if (!outcome) throw new Error(`${plan.units[unit].path} was not read`);
+      const ends = wanted.flatMap(({ end, units }) => (units.has(unit) ? end : []));
+      if (outcome.fault && outcome.isMade) throw new RunError(describeFault('a row that steps made', outcome.fault));
+      const found = outcome.fault ? undefined : resultsOf(plan, unit, outcome, ends, sinks, counted);
+      if (found) {
+        streamed.units.push(...found.units);
+        for (const reject of found.rejects) streamed.rejects.push(reject);
+      } else {
+        streamed.failures.push({ unit, fault: outcome.fault ?? { reason: NOT_AS_DEALT } });
+        streamed.hasBadRows ||=
+          outcome.hadRows ||
+          !context.graph.isDirect ||
+          plan.units[unit].claims.some((claim) => claim?.replaces !== undefined);
+      }
+    }
+  }
+  return only(streamed, streamed.failures);
+}
+
+export function setupOf({ flow, graph, programs, runtime }: Context, { shapes, startedAt }: Plan): Setup {
+  return { flow, graph, programs, runtime, shapes, startedAt, firstOrder: 0 };
+}
+
+/** By source: how some of an item's units are read. */
+export async function feedsOf(
+  context: Context,
+  plan: Plan,
+  { range, partition }: Partial<Slice>,
+  among: readonly number[],
+): Promise<Map<number, Feed>> {
+  const all = [...new Set(among)].sort((a, b) => a - b);
+  return new Map(
+    (await context.sources()).map((source, place) => {
+      const units = all.filter((unit) => plan.units[unit].source === place);
+      return [
+        place,
+        {
+          units,
+          isText: source.isText,
+          read: (tree, resources) => source.read(plan.units, { units, range, partition }, tree, resources),
+        },
+      ];
+    }),
+  );
+}
+
+/** Loads share one reading of the input if they want the same units of each source that they have in common. Usually all do. */
+function passesOf({ units: all }: Plan, loads: ReadonlyMap<End, readonly number[]>): Map<End, readonly number[]>[] {
+  const passes: Map<End, readonly number[]>[] = [];
+  const sourcesOf = ({ driving, joined }: End): number[] => [...driving, ...joined];
+  for (const [end, units] of loads) {
+    const agrees = ([other, theirs]: [End, readonly number[]]): boolean => {
+      const common = (list: readonly number[]): string =>
+        list.filter((unit) => [end, other].every((each) => sourcesOf(each).includes(all[unit].source))).join();
+      return common(units) === common(theirs);
+    };
+    const pass = passes.find((each) => [...each].every(agrees));
+    if (pass) pass.set(end, units);
+    else passes.push(new Map([[end, units]]));
+  }
+  return passes;
+}
+
+async function sinkOf(
+  context: Context,
+  plan: Plan,
+  item: Item,
+  end: End,
+  writers: ReadonlyMap<number, Writer>,
+  streamed: Streamed,
+): Promise<Sink & { readonly dealer?: Dealer }> {
+  const { flow, runtime } = context;
+  const own = end.targets.map((place) => writers.get(place));
+  if (own.every((writer) => !writer)) return { tracking: [] };
+  const outputs = own.flatMap((writer) => writer?.outputs ?? []);
+  const lanes = own.map((writer) => writer?.outputs.map((output) => outputs.indexOf(output)) ?? []);
+  const shape = plan.shapes.loads[end.place];
+  const { all } = await context.targets();
+  // A single file is put in place by the journal, so only a target with a ledger may need its rows dealt again.
+  const commits = new Set(
+    end.targets.flatMap((place) => (all[place].ledger ? (all[place].transaction ?? all[place]) : [])),
+  );
+  const notes = commits.size > 1 && !dealsByKey(end);
+  const tracking = stagedTrackingOf(flow).slice(0, own.some((writer) => writer?.tracked) ? undefined : notes ? 2 : 0);
+  const fields = [...shape.schema.columns, ...tracking].map(({ field }) => field);
+  const dealers = notes || dealsByKey(end) ? await import('../flow/dealers.ts') : undefined;
+  const wants = (target: number, unit: number): boolean => Boolean(plan.units[unit].claims[end.targets[target]]);
+  const dealer = notes
+    ? dealers && new dealers.NotingDealer(plan.units, end.place, shape, fields, lanes, wants)
+    : dealers?.keyDealer(shape, fields, lanes);
+  const destination = {
+    fields,
+    tracking,
+    outputs,
+    dealer,
+    buffer: flow.buffer,
+    policy: end.load.policy,
+    order: numbering(plan, item, end),
+  };
+  return {
+    tracking,
+    dealer,
+    encoder: encoderOf(destination),
+    async take(batches, isEncoded) {
+      const { buffers, rows } = await deliver(destination, batches, isEncoded, runtime);
+      streamed.buffers += buffers;
+      for (const [index, lane] of lanes.entries())
+        streamed.dealt.set(
+          end.targets[index],
+          lane.reduce((sum, output) => sum + rows[output], 0),
+        );
+    },
+  };
+}
+
+/** Staged rows are written in the order of their units, which a sort or a union may have mixed, and then of their coming. */
+function numbering({ units }: Plan, { position }: Item, { merges, steps }: End): (unit: number) => number {
+  let next = position * ROWS_AN_ITEM;
+  if (!merges && !steps.some(needsAllRows)) return () => next++;
+  const room = Math.min(ROWS_AN_ITEM, Math.floor(Number.MAX_SAFE_INTEGER / units.length));
+  const counts = new Float64Array(units.length);
+  return (unit) => unit * room + counts[unit]++;
+}
+
+/**
+ * What each load made of a unit. Undefined if one must have the rows of an earlier deal, and has not. `counted` says
+ * which load each reject of the item counts for, as several may find the same.
+ */
+function resultsOf(
+  { units: all, shapes }: Plan,
+  unit: number,
+  { read, filtered, counted: counts, rounded, facts, present, ...outcome }: UnitOutcome,
+  ends: readonly End[],
+  sinks: ReadonlyMap<End, { readonly dealer?: Dealer }>,
+  counted: Map<string, number>,
+): { units: UnitResult[]; rejects: UnitReject[] } | undefined {
+  const first = ends.find(({ driving }) => driving.includes(all[unit].source)) ?? ends[0];
+  const rejects = outcome.rejects.flatMap(({ load = first.place, ...reject }) => {
+    const key = shapes.loads.length > 1 ? JSON.stringify([unit, reject]) : '';
+    if (!counted.has(key) && key !== '') counted.set(key, load);
+    return (counted.get(key) ?? load) === load ? { ...reject, unit, load } : [];
+  });
+  const units: UnitResult[] = [];
+  for (const end of ends) {
+    const rows = end.targets.length > 0 ? (outcome.rows.get(end) ?? 0) : 0;
+    const { dealer } = sinks.get(end) ?? {};
+    const dealt = dealer?.resultOf ? dealer.resultOf(unit, rows) : { rows };
+    if (!dealt) return undefined;
+    units.push({
+      ...facts,
+      ...(end !== first && { notices: [], noted: undefined }),
+      ...{ unit, load: end.place, read, filtered, counted: counts, ...dealt },
+      rejected: rejects.filter(({ load }) => load === end.place).length,
+      rounded: end === first ? rounded : 0,
+      lacks: lackedColumns(shapes.sources[all[unit].source].schema, shapes.loads[end.place].schema, present),
+    });
+  }
+  return { units, rejects };
+}

@@ -1,0 +1,197 @@
+import { BufferBuilder } from '../buffer/builder.ts';
+import type { Column, Field, RowBuffer } from '../buffer/column.ts';
+import { viewOf } from '../buffer/column.ts';
+import { IMAGE, stretchesOf, trackingOf, unitsIn } from '../engine/origins.ts';
+import type { Reports } from '../engine/report.ts';
+import type { Resources, Runtime } from '../engine/runtime.ts';
+import type { Batches, OriginColumn, Tree, TypedSegment } from '../engine/tree.ts';
+import { inputOf } from '../engine/tree.ts';
+import { TypedPass } from '../engine/typed-pass.ts';
+import type { Fault } from '../errors.ts';
+import type { Feed } from '../flow/execute.ts';
+import type { Reading } from '../flow/model.ts';
+import { RowsDigest } from '../flow/rows-digest.ts';
+import type { Entry } from '../ledger/entry.ts';
+import type { Unit, UnitFacts } from '../ledger/unit.ts';
+import type { Source, SourceContext } from './source.ts';
+
+/** A unit on its way through the commits. */
+interface Place {
+  /** The commit that an earlier attempt or run ended at. */
+  readonly resumed?: Pick<Entry, 'rows' | 'digest'>;
+  /** Of the rows so far. Resuming needs those to be unchanged, and nothing else of the unit. */
+  readonly digest: RowsDigest;
+  /** The rows so far, and the line of the last. */
+  seen: number;
+  line: number;
+  /** The line of the last row that was committed before. */
+  resumedLine?: number;
+  /** How many of its rows are in the current chunk. */
+  taken: number;
+  /** How many of its rejects have been reported. */
+  reported: number;
+  fault?: Fault;
+}
+
+/**
+ * Cuts one reading of any source into chunks of a number of rows, each of which is a reading of its own that can be
+ * committed. Rows that were committed before are checked against their digest, and left out.
+ */
+export class Checkpoints implements Feed {
+  readonly isText = false;
+  readonly #source: Source;
+  readonly #all: readonly Unit[];
+  readonly #limit: number;
+  readonly #runtime: Runtime;
+  readonly #tracking: readonly OriginColumn[];
+  /** The units that are not yet complete or failed, in input order. */
+  readonly #open = new Map<number, Place>();
+  #reading: { readonly whole: Reading; readonly batches: AsyncIterator<Batches> } | undefined;
+  /** Rows that were read, and wait for the next chunk. */
+  #rest: { readonly buffer: RowBuffer; readonly from: number } | undefined;
+  /** The unit of those rows, and whether the chunk before them has all that it may. */
+  #current = Number.POSITIVE_INFINITY;
+  #isFull = false;
+
+  /** `resumed` has each unit to read, with the commit to go on from if there is one. */
+  constructor(
+    source: Source,
+    all: readonly Unit[],
+    resumed: ReadonlyMap<number, Place['resumed']>,
+    limit: number,
+    { flow, runtime }: Pick<SourceContext, 'flow' | 'runtime'>,
+  ) {
+    this.#source = source;
+    this.#all = all;
+    this.#limit = limit;
+    this.#runtime = runtime;
+    this.#tracking = [...trackingOf(flow), IMAGE];
+    for (const [unit, entry] of resumed)
+      this.#open.set(unit, { resumed: entry, digest: new RowsDigest(), seen: 0, line: 0, taken: 0, reported: 0 });
+  }
+
+  get units(): number[] {
+    return [...this.#open.keys()];
+  }
+
+  /** The next chunk. It reports only the units that it has rows of, or that end with it. */
+  read(tree: Tree, resources: Resources): Reading {
+    const { whole } = this.#start(tree);
+    const fields = inputOf(tree);
+    const pass = new TypedPass({ ...tree, input: undefined, from: fields, tracked: true }, resources);
+    const facts = new Map<number, UnitFacts>();
+    // The image stays here. Were it handed on with no text before it, it would be taken for that.
+    const carried = [...fields, ...this.#tracking.slice(0, -1).map(({ field }) => field)];
+    const [rows, end] = [() => this.#rowsOfChunk(carried), () => this.#endChunk(whole, pass.reports, facts)];
+    return {
+      reports: pass.reports,
+      async *batches() {
+        yield* pass.read(rows());
+        end();
+      },
+      factsOf: (unit) => facts.get(unit) ?? { notices: [] },
+      bytes: () => pass.bytes,
+    };
+  }
+
+  async close(): Promise<void> {
+    await this.#reading?.batches.return?.();
+  }
+
+  #start(tree: Tree): { readonly whole: Reading } {
+    if (!this.#reading) {
+      const bare = {
+        ...tree,
+        program: undefined,
+        outputs: [{ tracking: this.#tracking }],
+        keepsRowsBeforeFault: Number.isFinite(this.#limit),
+      };
+      const whole = this.#source.read(this.#all, { units: this.units }, bare, this.#runtime);
+      this.#reading = { whole, batches: whole.batches()[Symbol.asyncIterator]() };
+    }
+    return this.#reading;
+  }
+
+  /** Yields rows until the chunk is full and one more has come, which shows whether its last unit has ended. */
+  async *#rowsOfChunk(fields: readonly Field[]): AsyncIterable<Omit<TypedSegment, 'above'>> {
+    const builder = new BufferBuilder(fields);
+    const first = fields.length + 1 - this.#tracking.length;
+    for (let room = this.#limit; ; ) {
+      const next = this.#rest ? undefined : await this.#reading?.batches.next();
+      if (next?.done) return;
+      const { buffer, from: start } = this.#rest ?? { buffer: next?.value[0] as RowBuffer | undefined, from: 0 };
+      this.#rest = undefined;
+      if (!buffer) continue;
+      for (const [unit, begin, end] of stretchesOf(unitsIn(buffer.columns[first], buffer.rows))) {
+        const place = this.#open.get(unit);
+        for (let from = Math.max(start, begin); place && !place.fault && from < end && !this.#rest; ) {
+          const behind = (place.resumed?.rows ?? 0) - place.seen;
+          const to = Math.min(end, from + (behind > 0 ? behind : room));
+          if (to === from) this.#rest = { buffer, from };
+          else if (advance(place, buffer.columns[first + 1], buffer.columns[fields.length], from, to)) {
+            builder.append(buffer, from, to);
+            room -= to - from;
+          }
+          from = to;
+        }
+        if (this.#rest) this.#current = Math.min(this.#current, unit);
+      }
+      this.#isFull = room === 0;
+      if (builder.rows > 0) yield { buffer: builder.take() };
+      if (this.#rest) return;
+    }
+  }
+
+  /** Adds to the reports of a chunk what the source has found in its rows. */
+  #endChunk(whole: Reading, reports: Reports, facts: Map<number, UnitFacts>): void {
+    const last = [...this.#open].findLast(([, { taken }]) => taken > 0)?.[0];
+    for (const [unit, place] of this.#open) {
+      const found = whole.reports.get(unit);
+      if (unit > this.#current || !found) break;
+      const hasEnded = unit < this.#current;
+      const isShort = place.seen < (place.resumed?.rows ?? 0);
+      const fault = hasEnded ? (place.fault ?? found.fault ?? (isShort ? changedSince(place) : undefined)) : undefined;
+      // The rows of a failed unit go, unless they filled the chunk before its fault was reached. The next then reports it.
+      const goesOn = !hasEnded || (fault !== undefined && this.#isFull && unit === last);
+      if (goesOn && place.taken === 0) continue;
+      const rejects = found.rejects.slice(place.reported).filter(({ line }) => !goesOn || line <= place.line);
+      const fresh = rejects.filter(({ line }) => line > (place.resumedLine ?? 0));
+      const report = reports.of(unit);
+      for (const reject of fresh) report.rejects.push(reject);
+      Object.assign(report, { read: report.read + fresh.length, present: found.present, done: true });
+      const progress = { rows: place.seen, digest: place.digest.hex, complete: !goesOn };
+      facts.set(unit, { ...(goesOn ? { notices: [] } : whole.factsOf(unit)), progress });
+      [place.reported, place.taken] = [place.reported + rejects.length, 0];
+      if (goesOn) continue;
+      Object.assign(report, { fault: fault ?? report.fault, rounded: report.rounded + found.rounded });
+      this.#open.delete(unit);
+    }
+    [this.#current, this.#isFull] = [Number.POSITIVE_INFINITY, false];
+  }
+
+  /** Leaves out the rest of a unit that has failed after the source. */
+  drop(unit: number): void {
+    this.#open.delete(unit);
+  }
+}
+
+/** Counts rows of one unit in. False if they were committed before, and are only being checked. */
+function advance(place: Place, lines: Column, images: Column, from: number, to: number): boolean {
+  const { resumed, digest } = place;
+  digest.add(images, from, to);
+  place.seen += to - from;
+  place.line = Number(viewOf(lines.data).getBigInt64((to - 1) * 8, true));
+  if (!resumed || place.seen > resumed.rows) {
+    place.taken += to - from;
+    return true;
+  }
+  place.resumedLine = place.line;
+  if (place.seen === resumed.rows && digest.hex !== resumed.digest) place.fault = changedSince(place);
+  return false;
+}
+
+function changedSince({ resumed }: Place): Fault {
+  return {
+    reason: `its first ${resumed?.rows} rows were committed before, and have changed since; delete those rows and use --reload, or for a file set \`changedFiles\` to replace`,
+  };
+}

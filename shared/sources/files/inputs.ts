@@ -1,0 +1,93 @@
+import type { Input } from '../../engine/cutter.ts';
+import { DataError } from '../../errors.ts';
+import type { OpenOptions } from '../../formats/format.ts';
+import { formatFor } from '../../formats/index.ts';
+import { READ_OPTIONS } from '../../formats/read-options.ts';
+import { spellingOf } from '../../formats/spelling-options.ts';
+import type { SourceOptions } from '../../pipeline/settings.ts';
+import { decode } from '../../storage/decode.ts';
+import { BlockDigests } from '../../storage/digest.ts';
+import { Reads, randomAccess } from '../../storage/index.ts';
+import { packingOf, type SourceFile } from '../../storage/storage.ts';
+import type { Slice } from '../source.ts';
+
+/** With `digests`, each file that is read to its end leaves the digests of its blocks there. */
+export function* inputsOf(
+  all: readonly SourceFile[],
+  { units: files, range }: Slice,
+  source: SourceOptions,
+  digests?: Map<number, string>,
+): Iterable<Input> {
+  const widened = digests &&
+    range && { start: Math.min(range.start, range.digestStart), end: Math.max(range.end, range.digestEnd) };
+  const requests = files.map((index) => {
+    const { start = 0, end = all[index].size } = widened ?? range ?? {};
+    return { file: all[index], start, end };
+  });
+  const reads = new Reads(requests);
+  try {
+    for (const [place, index] of files.entries()) {
+      const { path, size, sheet, fault } = all[index];
+      const { start = 0, end = size, digestStart = 0, digestEnd = size } = range ?? {};
+      async function* digested(): AsyncIterable<Uint8Array> {
+        const blocks = new BlockDigests();
+        let at = requests[place].start;
+        for await (const chunk of reads.read(requests[place])) {
+          const within = (from: number, to: number): Uint8Array =>
+            chunk.subarray(Math.max(0, from - at), Math.max(0, to - at));
+          blocks.add(within(digestStart, digestEnd));
+          yield within(start, end);
+          at += chunk.length;
+        }
+        digests?.set(index, blocks.finish());
+      }
+      const own = (): AsyncIterable<Uint8Array> => {
+        const bytes = digests ? digested() : reads.read(requests[place]);
+        // Only plain text is read in ranges.
+        return range ? bytes : decode(bytes, path, source.encoding, packingOf(all[index]));
+      };
+      const notices: string[] = [];
+      async function* rewritten(): AsyncIterable<Uint8Array> {
+        if (fault) throw new DataError(fault);
+        const { rewrite, seeks } = formatFor(path, source);
+        const { read } = randomAccess(all[index]);
+        const stored = { path, size, sheet, range, read, text: own, notice: (text: string) => void notices.push(text) };
+        if (seeks && digests && !sheet) for await (const _ of digested());
+        const chunks = rewrite?.(stored, openOptions(source, [])) ?? [];
+        if (!sheet || !digests) return yield* chunks;
+        // A sheet is known by its cells, as any edit to another sheet changes the workbook's bytes.
+        const blocks = new BlockDigests();
+        for await (const chunk of chunks) {
+          blocks.add(chunk);
+          yield chunk;
+        }
+        digests.set(index, blocks.finish());
+      }
+      const text = fault || formatFor(path, source).rewrite ? rewritten : own;
+      yield {
+        file: index,
+        path,
+        size: end - start,
+        text,
+        notices,
+        range: range && { layout: range.layout, open: end < size },
+      };
+    }
+  } finally {
+    reads.close();
+  }
+}
+
+/** The bytes that are stored of a slice. */
+export function storedBytes(all: readonly SourceFile[], { units: files, range }: Slice): number {
+  return range ? range.end - range.start : files.reduce((sum, file) => sum + all[file].size, 0);
+}
+
+export function openOptions(source: SourceOptions, knownNames: readonly string[]): OpenOptions {
+  return {
+    ...Object.fromEntries(Object.entries(source).filter(([key]) => key in READ_OPTIONS)),
+    ...spellingOf(source),
+    knownNames,
+    declared: source.columns.length,
+  };
+}

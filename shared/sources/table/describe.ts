@@ -1,0 +1,60 @@
+import { emptyProfile } from '../../buffer/text/profile.ts';
+import { nameKey } from '../../buffer/types.ts';
+import type { Described } from '../../databases/source.ts';
+import { parseTableName } from '../../databases/sql.ts';
+import { ConfigError, RunError, show } from '../../errors.ts';
+import type { Evidence } from '../../flow/model.ts';
+import type { SourceOptions } from '../../pipeline/settings.ts';
+import { passedFrom } from '../../transforms/lineage.ts';
+import type { ListRequest } from '../source.ts';
+import type { SourceAccess } from './access.ts';
+import { columnDefinition, placeOf, sortablePlaceOf } from './columns.ts';
+import { relationOf } from './sql.ts';
+
+/** A table or a query as the catalogue has it, once the options that name its columns are checked against that. */
+export async function describeSource(
+  access: SourceAccess,
+  source: SourceOptions,
+): Promise<{ described: Described; evidence: Evidence }> {
+  const described = await describe(access);
+  const { columns, primaryKey } = described;
+  const { cursor, partitionBy, kind } = access.options;
+  for (const { name } of source.columns) placeOf(columns, name, 'the declared column');
+  if (partitionBy !== undefined) sortablePlaceOf(columns, partitionBy, '`partitionBy`');
+  if (cursor !== undefined) sortablePlaceOf(columns, cursor, 'the cursor');
+  const definitions = columns.map((column) => columnDefinition(source, column));
+  const profiles = definitions.map(({ field: { name, type } }) => ({ name, type, profile: emptyProfile() }));
+  const catalog = { columns: definitions, from: kind };
+  return { described, evidence: { named: true, settled: true, profiles, key: primaryKey, catalog } };
+}
+
+/** The source's columns by which a load tells its rows apart. A key that steps make is none of the source's. */
+export function keyOf({ columns, primaryKey }: Described, { load, steps }: ListRequest): readonly string[] {
+  const passed = load.key.map((name) => (steps.length > 0 ? passedFrom(name, steps) : name));
+  const isOwn = steps.length === 0 || passed.every((name) => columns.some(({ field }) => nameKey(field.name) === name));
+  return passed.length > 0 && isOwn
+    ? passed.map((name = '') => columns[placeOf(columns, name, 'the key')].field.name)
+    : primaryKey;
+}
+
+/** A table that is named exactly as written wins over one with the folded name. */
+async function describe(access: SourceAccess): Promise<Described> {
+  const session = await access.session();
+  const { table } = access.options;
+  const names = table === undefined ? undefined : parseTableName(table, access.database.fold);
+  const found =
+    (await session.describe(relationOf(access, names?.written))) ??
+    (names && (await session.describe({ table: names.folded })));
+  if (!found) throw new RunError(`${access.name} has no table ${table} that this login can read`);
+  if (found.columns.length === 0) throw new RunError(`${table ?? 'the query'} has no columns`);
+  const byKey = new Map<string, string>();
+  for (const { field } of found.columns) {
+    const other = byKey.get(nameKey(field.name));
+    if (other !== undefined)
+      throw new ConfigError(
+        `the source has the columns ${show(other)} and ${show(field.name)}, and case does not count in names; rename one in a query`,
+      );
+    byKey.set(nameKey(field.name), field.name);
+  }
+  return found;
+}

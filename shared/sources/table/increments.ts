@@ -1,0 +1,89 @@
+import type { Described } from '../../databases/source.ts';
+import { RunError } from '../../errors.ts';
+import type { LedgerView } from '../../ledger/view.ts';
+import { listRead, nameInUse, restOfDeal } from '../reads.ts';
+import type { ListRequest, RunIdentity, Selection, SourceContext } from '../source.ts';
+import type { SourceAccess } from './access.ts';
+import { placeOf } from './columns.ts';
+import { keyOf } from './describe.ts';
+import type { Increment, TableRead, Watermark } from './model.ts';
+import { IncrementPlanner } from './watermark.ts';
+
+const RUNS_LOOKED_AT = 1000;
+
+/** Lists a read by cursor. The ledger knows it by what it reads, and keeps its watermark under that name. */
+export async function listIncrements(
+  context: SourceContext,
+  access: SourceAccess,
+  described: Described,
+  names: readonly string[],
+  requests: readonly ListRequest[],
+  { startedAt }: RunIdentity,
+): Promise<Selection[]> {
+  const { table, columns, primaryKey, bytes } = described;
+  const { reload } = context.flow;
+  const cursor = placeOf(columns, access.options.cursor ?? '', 'the cursor');
+  const planned = new Map<string, Increment>();
+  const selections: Selection[] = [];
+  for (const request of requests) {
+    const { load, ledgers, steps } = request;
+    const path = await nameInUse(names, ledgers);
+    let { unit, last } = await listRead(path, request, startedAt);
+    if (reload) unit = { ...unit, fault: undefined, claims: unit.claims.map((claim) => claim && { seq: claim.seq }) };
+    const watermarks: (string | undefined)[] = [];
+    for (const [target, ledger] of ledgers.entries())
+      watermarks.push(
+        last[target]?.counts && load.mode !== 'replace' && !reload ? await ledger?.watermark(path) : undefined,
+      );
+    // Targets that rows are dealt to commit in turn, so a run that was cut short has left the later ones behind.
+    const byAge = [...last.keys()].sort((a, b) => (last[a]?.modified ?? 0) - (last[b]?.modified ?? 0));
+    const [oldest, newest] = [byAge[0], byAge.at(-1) ?? 0].map((target) => watermarks[target]);
+    if (oldest === undefined && load.mode === 'append' && !reload && ledgers[0])
+      await refuseSecondCopy(ledgers[0], context.flow.name, names);
+
+    const upserts = load.mode === 'upsert';
+    const key = keyOf(described, request);
+    const planner = new IncrementPlanner(context, access, described, cursor, upserts);
+    const same = JSON.stringify([oldest, upserts, key]);
+    let increment = planned.get(same) ?? (await planner.plan(oldest, key));
+    planned.set(same, increment);
+    const isUnique = primaryKey.length > 0 && primaryKey.every((name) => key.includes(name));
+    if (upserts && key.length > 0 && !isUnique)
+      increment = { ...increment, versionsOf: key.map((name) => placeOf(columns, name, 'the key')) };
+    if (newest !== undefined && newest !== oldest && load.mode === 'append') {
+      const { window, ...next }: Watermark = JSON.parse(newest);
+      increment = { ...increment, next };
+      unit = await restOfDeal(
+        unit,
+        request,
+        last.map((entry, target) => (watermarks[target] === newest ? entry : undefined)),
+      );
+    }
+    const { notices } = planner;
+    if (
+      increment.last?.upTo !== undefined &&
+      steps.length === 0 &&
+      ledgers.length === 1 &&
+      (await ledgers[0]?.isEmpty())
+    )
+      notices.push(
+        `${ledgers[0]?.name} was empty, and gets only what is new since the watermark; --reload reads all rows`,
+      );
+    const read: TableRead = { table, columns, primaryKey, bytes: oldest ? undefined : bytes, increment };
+    selections.push({ units: [{ ...unit, read }], skipped: [], notices });
+  }
+  return selections;
+}
+
+/** A read with no cursor leaves no watermark, so the first with one would append all its rows again. */
+async function refuseSecondCopy(ledger: LedgerView, flow: string, names: readonly string[]): Promise<void> {
+  const { runs } = await ledger.history({ runs: RUNS_LOOKED_AT });
+  const files = runs.flatMap((run) => (run.flow === flow ? run.files : []));
+  const hasRows = files.some(
+    ({ path, counts, written }) => counts && written > 0 && names.some((name) => path.startsWith(`${name} in run `)),
+  );
+  if (hasRows && !(await ledger.isEmpty()))
+    throw new RunError(
+      `${ledger.name} has rows of ${names[0]} that were read with no cursor, and they would be added again. Run once with the cursor and --mode replace or upsert, which sets the watermark`,
+    );
+}

@@ -1,0 +1,70 @@
+import type { Graph } from '../flow/graph.ts';
+import type { Flow, Load } from '../pipeline/model.ts';
+import type { FileTarget, TargetOptions } from '../pipeline/settings.ts';
+import { storageKindOf, storeOf } from '../storage/index.ts';
+import type { Journal } from './journal.ts';
+import type { RejectStore } from './rejects.ts';
+import type { TableAccess } from './table/access.ts';
+import type { Session } from './table/session.ts';
+import type { Target } from './target.ts';
+
+/** All that a flow writes to. Each kind of target loads on first use. */
+export interface Targets {
+  /** By their places in the flow. */
+  readonly all: readonly Target[];
+  /** Those places in the order of committing: tables, folders, single files, and standard output. */
+  readonly order: readonly number[];
+  readonly rejects?: RejectStore;
+  /** Given where a single file is one of several targets. */
+  readonly journal?: Journal;
+}
+
+const ORDER: readonly TargetOptions['kind'][] = ['database', 'folder', 'file', 'stdout'];
+
+/** With `lookOnly`, nothing is created or changed. */
+export async function openTargets(flow: Flow, { targets, ends }: Graph, lookOnly: boolean): Promise<Targets> {
+  const all: Target[] = [];
+  const tables: (TableAccess | undefined)[] = ends.map(() => undefined);
+  const sessions = new Map<string, { session: Session; siblings: Map<number, TableAccess> }>();
+  for (const [place, { options, end }] of targets.entries()) {
+    if (options.kind !== 'database') {
+      all.push(
+        options.kind === 'stdout'
+          ? new (await import('./stdout.ts')).Stdout()
+          : await openFiles(options, flow, end.load, lookOnly),
+      );
+      continue;
+    }
+    const [{ TableAccess, openSession }, { DatabaseTable }] = await Promise.all([
+      import('./table/access.ts'),
+      import('./table/index.ts'),
+    ]);
+
+    const { session, siblings } = sessions.get(options.connection) ?? {
+      session: await openSession(options, flow, lookOnly),
+      siblings: new Map(),
+    };
+    const access = new TableAccess(session, options, flow, end.load, siblings);
+    sessions.set(options.connection, { session, siblings: siblings.set(place, access) });
+    tables[end.place] ??= access;
+    all.push(new DatabaseTable(access));
+  }
+  const rank = (place: number): number => ORDER.indexOf(targets[place].options.kind);
+  const notePath = all.length > 1 && all.find(({ recovery }) => recovery)?.recovery?.notePath;
+  return {
+    all,
+    order: [...all.keys()].sort((a, b) => rank(a) - rank(b)),
+    rejects: flow.rejects && new (await import('./rejects.ts')).RejectStore(flow, tables),
+    journal: notePath && !lookOnly ? new (await import('./journal.ts')).Journal(notePath, all) : undefined,
+  };
+}
+
+async function openFiles(options: FileTarget, flow: Flow, load: Load, lookOnly: boolean): Promise<Target> {
+  const format = new (await import('./file-format.ts')).FileFormat(options, load.targets);
+  if (options.kind === 'folder')
+    return new (await import('./folder.ts')).Folder(format, { ...flow, mode: load.mode }, await storeOf(options.path));
+  const mode = lookOnly ? 'replace' : load.mode;
+  if (!storageKindOf(options.path).onDisk)
+    return new (await import('./object.ts')).SingleObject(format, mode, await storeOf(options.path));
+  return new (await import('./file.ts')).SingleFile(format, mode, flow.leaseSeconds);
+}
