@@ -1,5 +1,5 @@
-import { type Column, type Field, isNull, type RowBuffer, SLACK, valueBytes, viewOf } from './column.ts';
-import { type ColumnType, WIDTH } from './types.ts';
+import { type Column, isNull, type RowBuffer, SLACK, type Typed, valueBytes, viewOf } from './column.ts';
+import { type ColumnType, TEXT, WIDTH } from './types.ts';
 
 /** A column that grows. It does not count its rows: the caller says where each goes, and may go back. */
 export class ColumnBuilder implements Column {
@@ -12,9 +12,11 @@ export class ColumnBuilder implements Column {
   hasNulls = false;
   #capacity = 0;
 
-  constructor(type: ColumnType) {
+  /** It starts with this many rows open. */
+  constructor(type: ColumnType, rows = 0) {
     this.type = type;
     this.width = WIDTH[type.kind];
+    if (rows > 0) this.open(0, rows);
   }
 
   /** Takes over a column's memory. It cannot be added to. */
@@ -82,6 +84,15 @@ export class ColumnBuilder implements Column {
   }
 }
 
+/** A column of these texts, with NULL for each that is missing. */
+export function textColumn(texts: readonly (string | null | undefined)[]): ColumnBuilder {
+  const column = new ColumnBuilder(TEXT, texts.length);
+  for (const [row, text] of texts.entries())
+    if (typeof text === 'string') column.setBytes(row, Buffer.from(text));
+    else column.setNull(row);
+  return column;
+}
+
 function grown<T extends Uint8Array | Int32Array>(old: T, next: T): T {
   next.set(old);
   return next;
@@ -92,7 +103,7 @@ export class BufferBuilder implements RowBuffer {
   readonly columns: readonly ColumnBuilder[];
   rows = 0;
 
-  constructor(fields: readonly Field[]) {
+  constructor(fields: readonly Typed[]) {
     this.columns = fields.map((field) => new ColumnBuilder(field.type));
   }
 

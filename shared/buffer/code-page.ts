@@ -51,3 +51,7 @@ export function pointAt(data: Uint8Array, at: number, length: number): number {
   for (let i = 1; i < length; i++) point = (point << 6) | (data[at + i] & 0x3f);
   return point;
 }
+
+export function pointName(point: number): string {
+  return `U+${point.toString(16).toUpperCase().padStart(4, '0')}`;
+}

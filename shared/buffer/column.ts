@@ -79,6 +79,8 @@ export interface Field {
   readonly wire?: string;
 }
 
+export type Typed = Pick<Field, 'type'>;
+
 /** Spare bytes after every array of values, which let short values be copied a word at a time. */
 export const SLACK = 8;
 
@@ -106,12 +108,7 @@ export function valueBytes(column: Column, type: ColumnType, from: number, to: n
 }
 
 /** What rows `from` to `to` count against `maxBytes`: their values, and four bytes an offset. */
-export function sizeOfRows(
-  buffer: RowBuffer,
-  fields: readonly Pick<Field, 'type'>[],
-  from = 0,
-  to = buffer.rows,
-): number {
+export function sizeOfRows(buffer: RowBuffer, fields: readonly Typed[], from = 0, to = buffer.rows): number {
   let size = 0;
   for (const [index, { type }] of fields.entries()) {
     size += valueBytes(buffer.columns[index], type, from, to) + (WIDTH[type.kind] > 0 ? 0 : 4 * (to - from));

@@ -32,8 +32,7 @@ export function convert(
     return convert(widened(column, 1, { kind: 'int64' }, rows), { kind: 'int64' }, to, rows, rules, refuse);
   if ((from.kind === 'int16' || from.kind === 'int32') && to.kind === 'int64')
     return widened(column, WIDTH[from.kind], to, rows);
-  const result = new ColumnBuilder(to);
-  result.open(0, rows);
+  const result = new ColumnBuilder(to, rows);
   if (from.kind === 'uuid' && to.kind === 'bytes') {
     for (let row = 0; row < rows; row++)
       if (isNull(column, row)) result.setNull(row);
@@ -84,8 +83,7 @@ function narrowed(column: Column, to: ColumnType, rows: number): ColumnBuilder {
 
 function widened(column: Column, width: number, to: ColumnType, rows: number): ColumnBuilder {
   const view = viewOf(column.data);
-  const result = new ColumnBuilder(to);
-  result.open(0, rows);
+  const result = new ColumnBuilder(to, rows);
   for (let row = 0; row < rows; row++) {
     const value =
       width === 4 ? view.getInt32(4 * row, true) : width === 2 ? view.getInt16(2 * row, true) : view.getUint8(row);

@@ -1,5 +1,5 @@
 import type { ColumnBuilder } from './builder.ts';
-import { CodePage, MISSING, pointAt, utf8Length } from './code-page.ts';
+import { CodePage, MISSING, pointAt, pointName, utf8Length } from './code-page.ts';
 import { bufferOf, DAYS_AT, type Field, isNull, NANOS_A_DAY, OFFSET_AT } from './column.ts';
 import { checkCell, checkEncoding, checkFractions } from './fit-file.ts';
 import { checkKeys } from './fit-json.ts';
@@ -95,6 +95,7 @@ function checkBytes({ column, from, to, refuse }: Checked, least: number, most: 
 function checkCodePage({ column, from, to, refuse }: Checked, number: number, most: number): void {
   const { data, offsets } = column;
   const page = CodePage.of(number);
+  const lacking = `which the target column's code page ${number} lacks; use a Unicode column`;
   rows: for (let row = from; row < to; row++) {
     const end = offsets[row + 1];
     let bytes = end - offsets[row];
@@ -104,11 +105,7 @@ function checkCodePage({ column, from, to, refuse }: Checked, number: number, mo
       const point = pointAt(data, at, length);
       const code = page.code(point);
       if (code === MISSING) {
-        const name = `U+${point.toString(16).toUpperCase().padStart(4, '0')}`;
-        refuse(
-          row,
-          `holds the character ${name}, which the target column's code page ${number} lacks; use a Unicode column`,
-        );
+        refuse(row, `holds the character ${pointName(point)}, ${lacking}`);
         continue rows;
       }
       bytes += (code > 0xff ? 2 : 1) - length;

@@ -1,4 +1,4 @@
-import { loadIconv } from './code-page.ts';
+import { loadIconv, pointName } from './code-page.ts';
 
 const HAS = 1;
 const LACKS = 2;
@@ -55,8 +55,7 @@ export class Repertoire {
   }
 
   complaint(point: number): string {
-    const name = `U+${point.toString(16).toUpperCase().padStart(4, '0')}`;
-    return `holds the character ${name}, which ${this.#encoding} lacks; give the target another \`encoding\``;
+    return `holds the character ${pointName(point)}, which ${this.#encoding} lacks; give the target another \`encoding\``;
   }
 
   #readsBack(point: number): boolean {

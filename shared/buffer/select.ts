@@ -1,5 +1,5 @@
 import { RunError } from '../errors.ts';
-import { type Column, copyBytes, type Field, isNull, type RowBuffer, SLACK, viewOf } from './column.ts';
+import { type Column, copyBytes, isNull, type RowBuffer, SLACK, type Typed, viewOf } from './column.ts';
 import { newBytes, newInts } from './scratch.ts';
 import { type ColumnType, WIDTH } from './types.ts';
 
@@ -28,11 +28,7 @@ export function take(column: Column, type: ColumnType, places: Int32Array): Colu
   return { data, offsets, validity, hasNulls };
 }
 
-export function takeRows(
-  { columns }: RowBuffer,
-  fields: readonly Pick<Field, 'type'>[],
-  places: Int32Array,
-): RowBuffer {
+export function takeRows({ columns }: RowBuffer, fields: readonly Typed[], places: Int32Array): RowBuffer {
   return { rows: places.length, columns: fields.map(({ type }, index) => take(columns[index], type, places)) };
 }
 

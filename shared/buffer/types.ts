@@ -88,6 +88,12 @@ export function nameKey(name: string): string {
   return name.trim().toLowerCase().normalize();
 }
 
+/** The place of the column that has this name, or -1. */
+export function indexOfName(columns: readonly { readonly name: string }[], name: string): number {
+  const key = nameKey(name);
+  return columns.findIndex((column) => nameKey(column.name) === key);
+}
+
 const INTEGER_DIGITS: Partial<Record<Kind, number>> = { int16: 5, int32: 10, int64: 19 };
 
 /** The narrowest type that holds the values of both as they are, if there is one of their own family. */

@@ -15,7 +15,7 @@ import {
   setUnscaled,
   unscaledAt,
 } from './exact.ts';
-import { byRow, type Node, strict } from './node.ts';
+import { byRow, type Node, type RowKernel, strict } from './node.ts';
 import { commonNumeric, decimal, integer, precisionOf, scaleOf, type Type, wholeDigitsOf } from './types.ts';
 
 export type Arithmetic = '+' | '-' | '*' | '/' | '%';
@@ -29,7 +29,7 @@ export function arithmetic(operator: Arithmetic, a: Node, b: Node): Node {
   const type = resultType(operator, a.type, b.type);
   if (type.family === 'float') return floatArithmetic(operator, type, toFloat(a, type), toFloat(b, type));
   const write = exactWriter(type, 'away');
-  const slow: Parameters<typeof byRow>[2] = (row, out, x, y) => {
+  const slow: RowKernel = (row, out, x, y) => {
     const result = calculate(operator, exactAt(x, a.type, row), exactAt(y, b.type, row), type);
     return result === undefined ? BY_ZERO : write(out, row, result) ? undefined : overflow(type);
   };
@@ -194,6 +194,5 @@ export function complement(a: Node): Node {
   return byRow(a.type, [a], (row, out, x) => {
     out.numbers[row] = safe(safeOnes - x.numbers[row]);
     if (Number.isNaN(out.numbers[row])) setUnscaled(out, row, ones - unscaledAt(x, row));
-    return undefined;
   });
 }

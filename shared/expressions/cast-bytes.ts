@@ -1,9 +1,7 @@
 import { loadIconv } from '../buffer/code-page.ts';
-import { byRow, type Node } from './node.ts';
-import { printValue } from './print.ts';
+import { byRow, byValue, type Node } from './node.ts';
 import { UTF8 } from './type-names.ts';
 import { BYTES, type Type, UUID } from './types.ts';
-import type { Vector } from './vector.ts';
 
 /** Whether the type is DT_TEXT or DT_NTEXT, whose casts to and from bytes keep the content, and use no hex digits. */
 export function isTextStream({ name }: Type): boolean {
@@ -16,7 +14,7 @@ function encodingOf({ codePage }: Type): string {
 
 export function decodeBytes(a: Node, type: Type): Node {
   const encoding = encodingOf(type);
-  const each = (row: number, out: Vector, { data, starts, ends }: Vector): string | undefined => {
+  return byValue(type, [a], (row, out, { data, starts, ends }) => {
     const bytes = data.subarray(starts[row], ends[row]);
     try {
       out.setText(row, loadIconv().decode(bytes, encoding, { fatal: true, stripBOM: false }));
@@ -24,8 +22,7 @@ export function decodeBytes(a: Node, type: Type): Node {
     } catch {
       return `is not text in ${encoding}; cast it with the code page that it has`;
     }
-  };
-  return byRow(type, [a], each, (row, x) => printValue(x, a.type, row));
+  });
 }
 
 /** The cast that made the text has checked that its code page holds every character. */
@@ -33,7 +30,6 @@ export function encodeText(a: Node): Node {
   const encoding = encodingOf(a.type);
   return byRow(BYTES, [a], (row, out, x) => {
     out.setText(row, Buffer.from(loadIconv().encode(x.text(row), encoding)).toString('hex'), 'hex');
-    return undefined;
   });
 }
 
@@ -48,15 +44,13 @@ function swapGroups(hex: string): string {
 export function uuidToBytes(a: Node): Node {
   return byRow(BYTES, [a], (row, out, x) => {
     out.setText(row, swapGroups(x.text(row).replaceAll('-', '')), 'hex');
-    return undefined;
   });
 }
 
 export function bytesToUuid(a: Node): Node {
-  const each = (row: number, out: Vector, x: Vector): string | undefined => {
+  return byValue(UUID, [a], (row, out, x) => {
     if (x.ends[row] - x.starts[row] !== 16) return 'is not the 16 bytes of a GUID';
     out.setText(row, swapGroups(x.text(row, 'hex')).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-'));
     return undefined;
-  };
-  return byRow(UUID, [a], each, (row, x) => printValue(x, a.type, row));
+  });
 }

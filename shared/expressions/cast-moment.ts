@@ -5,7 +5,7 @@ import { Moment } from '../buffer/text/moment.ts';
 import * as seen from '../buffer/text/traits.ts';
 import { safePower } from './exact.ts';
 import type { Scope } from './expression.ts';
-import { byRow, type Node, strict } from './node.ts';
+import { byRow, byValue, type Node, strict } from './node.ts';
 import { printValue } from './print.ts';
 import { DOUBLE, moment, precisionOf, type Type } from './types.ts';
 import type { Vector } from './vector.ts';
@@ -27,7 +27,7 @@ export function setMoment(out: Vector, row: number, days: number, nanos: number,
 
 /** Reads text as a time, or as a date with all that it says. With no offset it is in UTC. */
 export function readMoment(a: Node, family: 'date' | 'time', order: Scope['dateOrder']): Node {
-  const each = (row: number, out: Vector, x: Vector): string | undefined => {
+  return byValue(moment(family === 'time' ? 'time' : 'timestamptz', 9), [a], (row, out, x) => {
     const start = trimStart(x.data, x.starts[row], x.ends[row]);
     const traits = scanned.scan(x.data, start, trimEnd(x.data, start, x.ends[row])) || scanSsisForms(x.text(row));
     if (family === 'time' && traits & (seen.TIME | seen.DATE)) {
@@ -42,8 +42,7 @@ export function readMoment(a: Node, family: 'date' | 'time', order: Scope['dateO
     if (order && traits & (order === 'dmy' ? seen.MONTH_FIRST : seen.DAY_FIRST))
       return `is not a date with the ${order === 'dmy' ? 'day' : 'month'} first; mend it, or change \`dateOrder\``;
     return setMoment(out, row, order === 'mdy' ? scanned.monthFirstDays : scanned.days, scanned.nanos, scanned.offset);
-  };
-  return byRow(moment(family === 'time' ? 'time' : 'timestamptz', 9), [a], each, (row, x) => x.text(row));
+  });
 }
 
 /** SSIS also takes an offset such as ` -3:30`, and a colon before the fraction of a second. */
@@ -88,6 +87,5 @@ export function toOleDate(a: Node): Node {
   return byRow(DOUBLE, [a], (row, out, x) => {
     const days = x.days[row] - OLE_EPOCH;
     out.numbers[row] = days + ((days < 0 ? -1 : 1) * x.numbers[row]) / NANOS_A_DAY;
-    return undefined;
   });
 }

@@ -9,7 +9,7 @@ import {
   safePower,
   unscaledAt,
 } from './exact.ts';
-import { byRow, type Node, retyped, strict } from './node.ts';
+import { byRow, byValue, type Node, retyped, strict } from './node.ts';
 import { printValue } from './print.ts';
 import { BOOL, integer, isScaled, nameOf, scaleOf, type Type } from './types.ts';
 import type { Vector } from './vector.ts';
@@ -28,7 +28,6 @@ export function boolToNumber(a: Node, type: Type): Node {
   return byRow(type.unsigned ? type : integer(8), [a], (row, out, x) => {
     if (type.unsigned) write(out, row, x.numbers[row] ? yes : no);
     else out.numbers[row] = -x.numbers[row];
-    return undefined;
   });
 }
 
@@ -94,7 +93,7 @@ export function toFloat(a: Node, type: Type): Node {
   const single = type.column.kind === 'float32';
   if (from.family === 'float' && (!single || from.column.kind === 'float32')) return retyped(a, type);
   const divisor = safePower(scaleOf(from));
-  const each = (row: number, out: Vector, x: Vector): string | undefined => {
+  return byValue(type, [a], (row, out, x) => {
     let value: number;
     if (from.family === 'float') {
       value = x.numbers[row];
@@ -110,14 +109,13 @@ export function toFloat(a: Node, type: Type): Node {
     out.numbers[row] = single ? Math.fround(value) : value;
     const fits = Number.isFinite(out.numbers[row]) || (from.family === 'float' && !Number.isFinite(value));
     return fits ? undefined : outOfRange(type);
-  };
-  return byRow(type, [a], each, (row, x) => printValue(x, from, row));
+  });
 }
 
 /** From a number or text. */
 export function toBool(a: Node): Node {
   const { family } = a.type;
-  const each = (row: number, out: Vector, x: Vector): string | undefined => {
+  return byValue(BOOL, [a], (row, out, x) => {
     if (family !== 'text' && family !== 'number') {
       out.numbers[row] = +(x.numbers[row] !== 0);
       return undefined;
@@ -126,8 +124,7 @@ export function toBool(a: Node): Node {
     const value = text === 'true' ? 1n : text === 'false' ? 0n : parseExact(text)?.value;
     out.numbers[row] = +(value !== 0n);
     return value === undefined ? 'is not a boolean; a cast takes true, false or a number' : undefined;
-  };
-  return byRow(BOOL, [a], each, (row, x) => x.text(row));
+  });
 }
 
 /** The integer's bytes, lowest first. */
@@ -137,18 +134,16 @@ export function integerToBytes(a: Node, type: Type): Node {
     const hex = BigInt.asUintN(8 * length, unscaledAt(x, row)).toString(16);
     const bytes = Buffer.from(hex.padStart(2 * length, '0'), 'hex').reverse();
     out.setText(row, bytes.toString('hex'), 'hex');
-    return undefined;
   });
 }
 
 export function bytesToInteger(a: Node, type: Type): Node {
   const { bits = 64, unsigned } = type;
   const write = exactWriter(type, 'cut');
-  const each = (row: number, out: Vector, { data, starts, ends }: Vector): string | undefined => {
+  return byValue(type, [a], (row, out, { data, starts, ends }) => {
     if (8 * (ends[row] - starts[row]) > bits) return outOfRange(type);
     const value = data.subarray(starts[row], ends[row]).reduceRight((sum, byte) => (sum << 8n) + BigInt(byte), 0n);
     write(out, row, { value: unsigned ? value : BigInt.asIntN(bits, value), scale: 0 });
     return undefined;
-  };
-  return byRow(type, [a], each, (row, x) => printValue(x, a.type, row));
+  });
 }

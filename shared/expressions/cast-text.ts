@@ -1,5 +1,5 @@
 import { CodePage, MISSING, pointAt, utf8Length } from '../buffer/code-page.ts';
-import { byRow, type Node, retyped, strict } from './node.ts';
+import { byRow, byValue, type Node, retyped, strict } from './node.ts';
 import { printValue } from './print.ts';
 import { isAscii } from './text-case.ts';
 import { UTF8 } from './type-names.ts';
@@ -54,7 +54,6 @@ function printed(a: Node, maxLength: number): Node {
     if (type.family === 'uuid') out.setText(row, `{${x.text(row).toUpperCase()}}`);
     else if (isScaled(type) && !Number.isNaN(x.numbers[row])) printSafe(out, row, x.numbers[row], scaleOf(type));
     else out.setText(row, printValue(x, type, row));
-    return undefined;
   });
 }
 
@@ -81,25 +80,23 @@ function printSafe(out: Vector, row: number, value: number, scale: number): void
 
 /** From text. With `orText`, what is not a UUID stays as it is, and so equals none. */
 export function toUuid(a: Node, orText = false): Node {
-  const each = (row: number, out: Vector, x: Vector): string | undefined => {
+  return byValue(UUID, [a], (row, out, x) => {
     const text = x.text(row);
     const bare = text.trim().replace(/^\{(.*)\}$/, '$1');
     const match = /^([\da-f]{8})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{12})$/i.exec(bare);
     out.setText(row, match ? match.slice(1).join('-').toLowerCase() : text);
     return match || orText ? undefined : 'is not a UUID of 32 hex digits';
-  };
-  return byRow(UUID, [a], each, (row, x) => x.text(row));
+  });
 }
 
 /** From hex digits. */
 export function textToBytes(a: Node): Node {
-  const each = (row: number, out: Vector, x: Vector): string | undefined => {
+  return byValue(BYTES, [a], (row, out, x) => {
     const digits = /^(?:[0\\]x)?([\da-f]*)$/i.exec(x.text(row))?.[1];
     if (digits === undefined || digits.length % 2 === 1) return 'is not bytes; a cast takes two hex digits for each';
     out.setText(row, digits, 'hex');
     return undefined;
-  };
-  return byRow(BYTES, [a], each, (row, x) => x.text(row));
+  });
 }
 
 export function cutBytes(a: Node, type: Type): Node {

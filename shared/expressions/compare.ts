@@ -27,7 +27,6 @@ export function compare(mask: number, a: Node, b: Node): Node {
   if (isNumeric(x)) {
     return byRow(BOOL, [a, b], (row, out, p, q) => {
       out.numbers[row] = holds(mask, exactOrder(p, x, q, y, row), 0);
-      return undefined;
     });
   }
   if (isMoment(x)) return strict(BOOL, [a, b], compareMoments(mask));

@@ -1,6 +1,6 @@
-import { ColumnBuilder } from '../buffer/builder.ts';
+import { textColumn } from '../buffer/builder.ts';
 import { convert } from '../buffer/convert.ts';
-import { nameKey, TEXT } from '../buffer/types.ts';
+import { indexOfName, nameKey, TEXT } from '../buffer/types.ts';
 import { show } from '../errors.ts';
 import { nearest } from '../suggest.ts';
 import { cast, now } from './cast.ts';
@@ -34,7 +34,7 @@ export function placeOf(path: readonly string[], { columns }: Scope): number {
   const joined = path.join('.');
   const names = [joined, ...path.slice(1).map((_, index) => path.slice(index + 1).join('.'))];
   if (path.length === 1 && joined.includes('.')) names.push(joined.slice(joined.indexOf('.') + 1));
-  const places = names.map((name) => columns.findIndex((column) => nameKey(column.name) === nameKey(name)));
+  const places = names.map((name) => indexOfName(columns, name));
   return places.find((place) => place >= 0) ?? -1;
 }
 
@@ -106,10 +106,7 @@ function variable(written: string, at: number, setting: Setting): Node {
 
 function valueOfVariable({ type, text }: Variable, written: string, at: number): Node {
   if (text === null) return nullOf(typeOfColumn(type));
-  const texts = new ColumnBuilder(TEXT);
-  texts.open(0, 1);
-  texts.setBytes(0, Buffer.from(text));
-  const typed = convert(texts, TEXT, type, 1, { decimalMark: '.' }, (_, reason) => {
+  const typed = convert(textColumn([text]), TEXT, type, 1, { decimalMark: '.' }, (_, reason) => {
     throw new Mistake(at, `the value of ${show(written)} ${reason}`);
   });
   return once(columnNode(0, typeOfColumn(type)), [typed]) as Node;

@@ -3,9 +3,8 @@ import { fromDays, isDate, toDays } from '../buffer/text/calendar.ts';
 import { show } from '../errors.ts';
 import { OUT_OF_YEARS, setMoment, toMoment } from './cast-moment.ts';
 import { Mistake } from './mistake.ts';
-import { byRow, constant, type Node, type Operand } from './node.ts';
+import { byRow, byValue, constant, type Node, type Operand } from './node.ts';
 import { INT, moment, precisionOf } from './types.ts';
-import type { Vector } from './vector.ts';
 
 interface Part {
   readonly names: readonly string[];
@@ -58,17 +57,15 @@ export function partOf(name: Operand, ...users: Node[]): Node {
   const text = name.constant?.nulls[0] === 0 ? name.constant.text(0) : undefined;
   const reason = text === undefined ? undefined : check(placeOf(text));
   if (reason) throw new Mistake(name.at, placeOf(text ?? '') < 0 ? `${show(text ?? '')} ${reason}` : reason);
-  const each = (row: number, out: Vector, x: Vector): string | undefined => {
+  return byValue(INT, [name], (row, out, x) => {
     out.numbers[row] = placeOf(x.text(row));
     return check(out.numbers[row]);
-  };
-  return byRow(INT, [name], each, (row, x) => x.text(row));
+  });
 }
 
 export function datePart(part: Node, date: Node): Node {
   return byRow(INT, [part, date], (row, out, { numbers }, x) => {
     out.numbers[row] = PARTS[numbers[row]].of(x.days[row], x.numbers[row]);
-    return undefined;
   });
 }
 

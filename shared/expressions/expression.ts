@@ -1,4 +1,4 @@
-import type { Column, RowBuffer } from '../buffer/column.ts';
+import type { Column, Field, RowBuffer } from '../buffer/column.ts';
 import type { ColumnType } from '../buffer/types.ts';
 
 /** A parameter's value. It is plain JSON. */
@@ -11,10 +11,7 @@ export interface Variable {
 /** By `nameKey` of the name alone: `@[User::x]`, `@[$Project::x]`, `@[$Package::x]` and `@x` are all `x`. */
 export type Variables = Readonly<Record<string, Variable>>;
 
-export interface ScopeColumn {
-  readonly name: string;
-  readonly type: ColumnType;
-  readonly maxLength?: number;
+export interface ScopeColumn extends Pick<Field, 'name' | 'type' | 'maxLength'> {
   /** It has had no value from which to infer a type. It is all NULL, and stands for a NULL of whatever type is needed. */
   readonly empty?: boolean;
 }
@@ -41,11 +38,8 @@ export interface RowFault {
   readonly reason: string;
 }
 
-export interface Expression {
-  readonly type: ColumnType;
-  readonly maxLength?: number;
-  /** Its type would come from `empty` columns alone, so it is one too. */
-  readonly empty?: boolean;
+/** It is `empty` where its type would come from `empty` columns alone. */
+export interface Expression extends Omit<ScopeColumn, 'name'> {
   /**
    * Leaves the buffer as it is. The column is one of the buffer's, or else has memory of its own, which is not used
    * again. Faults are in order, one a row at the most.

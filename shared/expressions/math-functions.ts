@@ -11,22 +11,20 @@ import {
   rescaled,
   safePower,
 } from './exact.ts';
-import { byRow, constant, type Node } from './node.ts';
+import { byRow, byValue, constant, type Node } from './node.ts';
 import { printValue } from './print.ts';
 import { DOUBLE, decimal, INT, precisionOf, scaleOf } from './types.ts';
-import type { Vector } from './vector.ts';
 
 /** A function of one or two floats. */
 export function floatFunction(name: string, apply: (x: number, y: number) => number, operands: readonly Node[]): Node {
-  const each = (row: number, out: Vector, a: Vector, b: Vector = a): string | undefined => {
+  const floats = operands.map((operand) => toFloat(operand, DOUBLE));
+  return byValue(DOUBLE, floats, (row, out, a, b = a) => {
     const value = apply(a.numbers[row], b.numbers[row]);
     out.numbers[row] = value;
     if (Number.isFinite(value) || !Number.isFinite(a.numbers[row]) || !Number.isFinite(b.numbers[row]))
       return undefined;
     return `has no ${name} that a float64 can hold; test the value first`;
-  };
-  const floats = operands.map((operand) => toFloat(operand, DOUBLE));
-  return byRow(DOUBLE, floats, each, (row, a) => printValue(a, DOUBLE, row));
+  });
 }
 
 export function sign(a: Node): Node {

@@ -1,5 +1,6 @@
 import type { Column } from '../buffer/column.ts';
 import type { RowFault } from './expression.ts';
+import { printValue } from './print.ts';
 import type { Type } from './types.ts';
 import { CHUNK, Vector } from './vector.ts';
 
@@ -121,17 +122,20 @@ function addNulls(target: Int32Array, source: Int32Array, words: number): void {
   for (let word = 0; word < words; word++) target[word] |= source[word];
 }
 
-/** A node that is worked out one row at a time. `each` returns the reason for a fault, which shows `value`. */
-export function byRow(
-  type: Type,
-  operands: readonly Node[],
-  each: (row: number, out: Vector, a: Vector, b: Vector, c: Vector) => string | undefined,
-  value?: (row: number, a: Vector, b: Vector, c: Vector) => string,
-): Node {
+/** Fills one row of `out`, or returns the reason for a fault. */
+export type RowKernel = (row: number, out: Vector, a: Vector, b: Vector, c: Vector) => string | undefined;
+
+/** A node that is worked out one row at a time. A fault shows the first operand, if its type is given as `shown`. */
+export function byRow(type: Type, operands: readonly Node[], each: RowKernel, shown?: Type): Node {
   return strict(type, operands, (frame, out, a, b, c) => {
     for (let row = 0; row < frame.rows; row++) {
       const reason = out.nulls[row] ? undefined : each(row, out, a, b, c);
-      if (reason !== undefined) frame.fail(out, row, reason, value?.(row, a, b, c));
+      if (reason !== undefined) frame.fail(out, row, reason, shown && printValue(a, shown, row));
     }
   });
+}
+
+/** As `byRow`, where a fault lies in the value of the first operand. */
+export function byValue(type: Type, operands: readonly Node[], each: RowKernel): Node {
+  return byRow(type, operands, each, operands[0].type);
 }

@@ -1,7 +1,7 @@
 import { pointAt, utf8Length } from '../buffer/code-page.ts';
 import { copyBytes } from '../buffer/column.ts';
 import { unscaledAt } from './exact.ts';
-import { byRow, type Node, strict } from './node.ts';
+import { byRow, byValue, type Node, strict } from './node.ts';
 import { isAscii } from './text-case.ts';
 import { INT, STRING, type Type } from './types.ts';
 import type { Vector } from './vector.ts';
@@ -10,8 +10,6 @@ const SPACE = 0x20;
 const SPLIT = -1;
 const SPLITS = 'would be cut inside a character that counts as two, such as an emoji; move the cut by one';
 const LONGEST_REPLICATED = 2 ** 26;
-
-const firstText = (row: number, x: Vector): string => x.text(row);
 
 /** The type of a text that is no longer than the operand. */
 function within({ type }: Node): Type {
@@ -94,26 +92,24 @@ export function trim(a: Node, left: boolean, right: boolean): Node {
 }
 
 export function substring(a: Node, position: Node, count: Node): Node {
-  const each = (row: number, out: Vector, x: Vector, from: Vector, size: Vector): string | undefined => {
+  return byValue(within(a), [a, position, count], (row, out, x, from, size) => {
     if (from.numbers[row] < 1) return `SUBSTRING cannot start at ${from.numbers[row] + 0}; positions count from 1`;
     if (size.numbers[row] < 0) return `SUBSTRING cannot take the negative length ${size.numbers[row]}`;
     const start = advance(x, x.starts[row], x.ends[row], from.numbers[row] - 1);
     if (start === SPLIT) return SPLITS;
     return slice(out, row, x, start, advance(x, start, x.ends[row], size.numbers[row]));
-  };
-  return byRow(within(a), [a, position, count], each, firstText);
+  });
 }
 
 export function side(name: 'LEFT' | 'RIGHT', a: Node, count: Node): Node {
-  const each = (row: number, out: Vector, x: Vector, { numbers }: Vector): string | undefined => {
+  return byValue(within(a), [a, count], (row, out, x, { numbers }) => {
     if (numbers[row] < 0) return `${name} cannot take the negative length ${numbers[row]}`;
     const start = x.starts[row];
     const end = x.ends[row];
     if (name === 'LEFT') return slice(out, row, x, start, advance(x, start, end, numbers[row]));
     const skipped = Math.max(0, units(x, start, end) - numbers[row]);
     return slice(out, row, x, advance(x, start, end, skipped), end);
-  };
-  return byRow(within(a), [a, count], each, firstText);
+  });
 }
 
 /** The first place from `from` in a row of `x` that has the bytes of that row of `sought`, or -1. */
@@ -149,7 +145,6 @@ export function replace(...operands: Node[]): Node {
     }
     out.append(x.view, from, x.ends[row]);
     out.ends[row] = out.used;
-    return undefined;
   });
 }
 
@@ -177,7 +172,6 @@ export function reverse(a: Node): Node {
       to -= width;
       for (let byte = 0; byte < width; byte++) out.data[to + byte] = data[at++];
     }
-    return undefined;
   });
 }
 
@@ -216,7 +210,6 @@ export function tokenCount(...operands: Node[]): Node {
     for (let at = skip(x, row, x.starts[row], delimiters, true); at < x.ends[row]; count++)
       at = skip(x, row, skip(x, row, at, delimiters, false), delimiters, true);
     out.numbers[row] = count;
-    return undefined;
   });
 }
 
@@ -232,6 +225,5 @@ export function hex(a: Node): Node {
   return byRow(STRING, [a], (row, out, x) => {
     const bits = BigInt.asUintN(a.type.bits ?? 64, unscaledAt(x, row));
     out.setText(row, bits.toString(16).toUpperCase());
-    return undefined;
   });
 }

@@ -21,7 +21,7 @@ export class Commands {
   }
 
   async open(step: Step & { kind: 'sql' }, fields: readonly FlowField[]): Promise<RowStep> {
-    const command = await (await import('../transforms/command.ts')).openCommand(step, fields, this.#options);
+    const command = new (await import('../transforms/command.ts')).Command(step, fields, this.#options);
     const { hash } = await import('node:crypto');
     const places = step.columns.map((name) => placeIn(fields, name));
     const done = new Map(this.#done.get(step.label));

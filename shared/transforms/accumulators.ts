@@ -38,8 +38,7 @@ export class Count implements Accumulator {
   }
 
   result(groups: Int32Array): Column {
-    const column = new ColumnBuilder({ kind: 'int64' });
-    column.open(0, groups.length);
+    const column = new ColumnBuilder({ kind: 'int64' }, groups.length);
     for (let row = 0; row < groups.length; row++) storeInt64(column.view, 8 * row, this.counts[groups[row]]);
     return column.snapshot(groups.length);
   }

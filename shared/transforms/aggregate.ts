@@ -1,11 +1,11 @@
 import type { Column, RowBuffer } from '../buffer/column.ts';
 import { takeRows } from '../buffer/select.ts';
-import { type ColumnType, nameKey, typeName } from '../buffer/types.ts';
+import { type ColumnType, indexOfName, typeName } from '../buffer/types.ts';
 import { ConfigError, show } from '../errors.ts';
 import { type Accumulator, Count, Extreme } from './accumulators.ts';
 import { Groups } from './groups.ts';
 import { nullColumn, pause, project, share } from './holding.ts';
-import type { KeyPart } from './keys.ts';
+import { partsOf } from './keys.ts';
 import type { AggregateSpec } from './model.ts';
 import { inOrder, Sorter } from './sorter.ts';
 import { type FlowField, placeIn, type Room, type Stream } from './step.ts';
@@ -33,8 +33,7 @@ export function aggregated(spec: AggregateSpec, input: Stream, room: Room): Stre
   const places = spec.by.map((name) => placeIn(input.fields, name));
   const measures = spec.columns.map((column) => measureOf(column, input.fields));
   const fields = [...places.map((place) => input.fields[place]), ...measures.map(({ field }) => field)];
-  const names = fields.map(({ name }) => nameKey(name));
-  const twice = fields.find((_, index) => names.indexOf(names[index]) < index);
+  const twice = fields.find(({ name }, place) => indexOfName(fields, name) < place);
   if (twice) throw new ConfigError(`the aggregate would give two columns ${show(twice.name)}; name one otherwise`);
   if (fields.length === 0) throw new ConfigError('the aggregate would give no column; name some');
   const { tracking } = input;
@@ -93,10 +92,6 @@ function marks(rows: number, like?: Column): Column {
   return { ...column, validity: like?.validity ?? column.validity.fill(0xff), hasNulls: like?.hasNulls ?? false };
 }
 
-function partsOf(fields: readonly FlowField[]): KeyPart[] {
-  return fields.map(({ type }, place) => ({ place, type }));
-}
-
 /**
  * Rows of the key and a column for each measure. The input's are followed by one for each distinct value that is to be
  * counted, in which the other measures are NULL.
@@ -145,10 +140,7 @@ async function* groupResults(
 ): AsyncGenerator<RowBuffer> {
   const fields = [...by, ...measures];
   const half = share(room, 1 / 2);
-  const start = (bytes: number): Groups => {
-    const accumulators = measures.map((measure) => measure.accumulator());
-    return new Groups(by, accumulators, bytes);
-  };
+  const start = (bytes: number): Groups => new Groups(by, measures, bytes);
   const rest = new Sorter({ fields, parts: partsOf(by), distinct: false }, half);
   try {
     let groups = start(measures.some(({ unbounded }) => unbounded) ? 0 : half.bytes);

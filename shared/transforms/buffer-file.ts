@@ -2,11 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { closeSync, openSync, readSync, unlinkSync, writeSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { type Column, type Field, type RowBuffer, SLACK, valueBytes } from '../buffer/column.ts';
+import { type Column, type RowBuffer, SLACK, type Typed, valueBytes } from '../buffer/column.ts';
 import { WIDTH } from '../buffer/types.ts';
 import { codeOf, messageOf, RunError } from '../errors.ts';
-
-export type Typed = Pick<Field, 'type'>;
 
 /** Buffers in a temporary file. It is made by the first write and has no name, so it goes with the process. */
 export class BufferFile {

@@ -1,15 +1,14 @@
-import { ColumnBuilder } from '../buffer/builder.ts';
-import type { Column, RowBuffer } from '../buffer/column.ts';
+import { textColumn } from '../buffer/builder.ts';
+import type { RowBuffer } from '../buffer/column.ts';
 import { Scratch } from '../buffer/scratch.ts';
 import { takeRows } from '../buffer/select.ts';
 import type { ReadingRules } from '../buffer/text/reading.ts';
-import { nameKey, TEXT } from '../buffer/types.ts';
+import { indexOfName, nameKey, TEXT } from '../buffer/types.ts';
 import { ConfigError, type Fault } from '../errors.ts';
 import { convertStep, deriveStep, renameStep, selectStep } from './columns.ts';
 import { sentPoint } from './lineage.ts';
 import { lookupStep, type Reference } from './lookup.ts';
-import type { Step } from './model.ts';
-import { sentBy } from './model.ts';
+import { type Step, sentBy } from './model.ts';
 import { filterStep, multicastStep, splitStep } from './routes.ts';
 import type { Script } from './script.ts';
 import { type FlowField, type RowStep, type Rows, type Setting, type StepFault, through } from './step.ts';
@@ -201,22 +200,13 @@ function without(all: Rows, fields: readonly FlowField[], gone: ReadonlyMap<numb
 
 /** A row that is redirected twice has the later cause. */
 function withoutErrors(fields: readonly FlowField[]): number[] {
-  return [...fields.keys()].filter(
-    (place) => !ERROR_FIELDS.some(({ name }) => nameKey(name) === nameKey(fields[place].name)),
-  );
+  return [...fields.keys()].filter((place) => indexOfName(ERROR_FIELDS, fields[place].name) < 0);
 }
 
 function withErrors(input: RowBuffer, fields: readonly FlowField[], faults: readonly StepFault[]): Rows {
   const from = Int32Array.from(faults, ({ row }) => row);
   const { columns } = takeRows(input, fields, from);
-  const texts = (of: (fault: StepFault) => string | undefined): Column => {
-    const column = new ColumnBuilder(TEXT);
-    column.open(0, faults.length);
-    for (const [row, text] of faults.map(of).entries())
-      if (text === undefined) column.setNull(row);
-      else column.setBytes(row, Buffer.from(text));
-    return column;
-  };
   const own = withoutErrors(fields).map((place) => columns[place]);
-  return { rows: faults.length, columns: [...own, texts(({ column }) => column), texts(({ reason }) => reason)], from };
+  const causes = [faults.map(({ column }) => column), faults.map(({ reason }) => reason)].map(textColumn);
+  return { rows: faults.length, columns: [...own, ...causes], from };
 }

@@ -4,9 +4,10 @@ import { convert } from '../buffer/convert.ts';
 import { fitToField, type Refuse } from '../buffer/fit.ts';
 import { printOne } from '../buffer/text/print.ts';
 import type { ReadingRules } from '../buffer/text/reading.ts';
-import { nameKey } from '../buffer/types.ts';
+import { indexOfName } from '../buffer/types.ts';
 import { ConfigError, show } from '../errors.ts';
 import { compileExpression } from '../expressions/index.ts';
+import { project } from './holding.ts';
 import type { Named, Pair, TypedName } from './model.ts';
 import { type FlowField, LONGEST_VALUE, placeIn, type RowStep, type Setting, type StepFault } from './step.ts';
 
@@ -18,14 +19,10 @@ export function deriveStep(columns: readonly Named[], input: readonly FlowField[
   const scope = [...input];
   const derived = columns.map(({ name, expression: text }) => {
     const expression = compileExpression(text, { ...setting, columns: [...scope] });
-    const found = input.findIndex((field) => nameKey(field.name) === nameKey(name));
+    const found = indexOfName(input, name);
     const place = found < 0 ? fields.length : found;
-    fields[place] = {
-      name: input[found]?.name ?? name,
-      type: expression.type,
-      maxLength: expression.maxLength,
-      empty: expression.empty,
-    };
+    const { type, maxLength, empty } = expression;
+    fields[place] = { name: input[found]?.name ?? name, type, maxLength, empty };
     if (found < 0) scope.push(fields[place]);
     return { expression, place, isNew: found < 0 };
   });
@@ -81,14 +78,9 @@ function cut(column: ColumnBuilder, rows: number, maxLength: number, tell: Refus
     result.copy(from, column, from, row);
     const text = column.data.subarray(column.offsets[row], column.offsets[row + 1]);
     let characters = 0;
+    const end = text.findIndex((byte) => (byte & 0xc0) !== 0x80 && characters++ === maxLength);
     result.open(row, row + 1);
-    result.setBytes(
-      row,
-      text.subarray(
-        0,
-        text.findIndex((byte) => (byte & 0xc0) !== 0x80 && characters++ === maxLength),
-      ),
-    );
+    result.setBytes(row, text.subarray(0, end));
     tell(row, `has more than the ${maxLength} characters of its type`);
     from = row + 1;
   }
@@ -100,10 +92,7 @@ export function selectStep(names: readonly string[], input: readonly FlowField[]
   const named = names.map((name) => placeIn(input, name));
   const places = keeps ? named : [...input.keys()].filter((place) => !named.includes(place));
   if (places.length === 0) throw new ConfigError('it leaves no column');
-  return {
-    fields: places.map((place) => input[place]),
-    run: ({ rows, columns }) => ({ rows, columns: places.map((place) => columns[place]) }),
-  };
+  return { fields: places.map((place) => input[place]), run: (buffer) => project(buffer, places) };
 }
 
 export function renameStep(pairs: readonly Pair[], input: readonly FlowField[]): RowStep {

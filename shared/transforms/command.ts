@@ -9,14 +9,7 @@ import type { Statement } from '../databases/source.ts';
 import { RunError } from '../errors.ts';
 import { statementMaker } from './command-statement.ts';
 import type { CommandSpec } from './model.ts';
-import { type FlowField, placeIn, type RowStep, type StepFault, type Stepped } from './step.ts';
-
-/** Runs a statement for each row that it is given, in one transaction, and passes the rows on. */
-export interface Command extends RowStep {
-  commit(): Promise<void>;
-  /** Rolls back what is not committed. It never fails. */
-  close(): Promise<void>;
-}
+import { type FlowField, LONGEST_VALUE, placeIn, type RowStep, type StepFault, type Stepped } from './step.ts';
 
 export interface CommandOptions {
   readonly stallSeconds: number;
@@ -31,16 +24,13 @@ const MOST_KEPT_BYTES = 64 << 20;
 const MOST_REPEATS = 100_000;
 const BYTES_A_STATEMENT = 100;
 
-export function openCommand(spec: CommandSpec, input: readonly FlowField[], options: CommandOptions): Command {
-  return new RowCommand(spec, input, options);
-}
-
 interface Opened {
   readonly database: Database;
   readonly connection: Connection;
 }
 
-class RowCommand implements Command {
+/** Runs a statement for each row that it is given, in one transaction, and passes the rows on. */
+export class Command implements RowStep {
   readonly fields: readonly FlowField[];
   readonly #spec: CommandSpec;
   readonly #options: CommandOptions;
@@ -82,11 +72,8 @@ class RowCommand implements Command {
         continue;
       }
       const printed = this.#places.map((place) => printOne(buffer.columns[place], this.fields[place].type, row));
-      const refused = await this.#attempt(
-        connection,
-        database.dialect.savepoints,
-        this.#statementOf(database.binding, printed),
-      );
+      const statement = this.#statementOf(database.binding, printed);
+      const refused = await this.#attempt(connection, database.dialect.savepoints, statement);
       if (refused) faults.push({ row, reason: `was refused by the database: ${refused.message}` });
     }
     return { rows: buffer.rows, columns: buffer.columns, faults };
@@ -101,6 +88,7 @@ class RowCommand implements Command {
     this.#kept &&= [];
   }
 
+  /** Rolls back what is not committed. It never fails. */
   async close(): Promise<void> {
     if (this.#closed) return;
     this.#closed = true;
@@ -182,7 +170,12 @@ class RowCommand implements Command {
       const limits = connection.parameterLimits?.({ name, type });
       if (!limits) continue;
       fitToField(ColumnBuilder.over(columns[place], type), limits, 0, rows, (row, reason) =>
-        faults.set(row, { row, column: name, value: printOne(columns[place], type, row, 1000) ?? undefined, reason }),
+        faults.set(row, {
+          row,
+          column: name,
+          value: printOne(columns[place], type, row, LONGEST_VALUE) ?? undefined,
+          reason,
+        }),
       );
     }
     return faults;

@@ -1,11 +1,10 @@
 import { BufferBuilder } from '../buffer/builder.ts';
-import type { RowBuffer } from '../buffer/column.ts';
-import { sizeOfRows } from '../buffer/column.ts';
+import { type RowBuffer, sizeOfRows } from '../buffer/column.ts';
 import { takeRows } from '../buffer/select.ts';
 import type { Accumulator } from './accumulators.ts';
 import { BUFFER_BYTES } from './holding.ts';
 import { findKey, KeyIndexBuilder } from './key-index.ts';
-import { type KeyPart, type Keys, keysOf } from './keys.ts';
+import { type KeyPart, type Keys, keysOf, partsOf } from './keys.ts';
 import type { FlowField } from './step.ts';
 
 /** The first groups that arrive, as many as fit. Its rows have the columns of the key, then one for each aggregate. */
@@ -21,13 +20,13 @@ export class Groups {
   /** Once it has turned a group away it takes no other, so that it has all of a group's rows or none. */
   #full = false;
 
-  constructor(by: readonly FlowField[], accumulators: readonly Accumulator[], room: number) {
+  constructor(by: readonly FlowField[], measures: readonly { accumulator(): Accumulator }[], room: number) {
     this.#by = by;
-    this.#parts = by.map(({ type }, place) => ({ place, type }));
-    this.#accumulators = accumulators;
+    this.#parts = partsOf(by);
+    this.#accumulators = measures.map((measure) => measure.accumulator());
     this.#room = room;
     this.#firsts = new BufferBuilder(by);
-    this.#bytesAGroup = accumulators.reduce((sum, { bytesAGroup }) => sum + bytesAGroup, 0);
+    this.#bytesAGroup = this.#accumulators.reduce((sum, { bytesAGroup }) => sum + bytesAGroup, 0);
   }
 
   /** Returns the rows that it has no room for. It always has room for one group. */

@@ -1,8 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { ColumnBuilder } from '../buffer/builder.ts';
-import { type Column, type RowBuffer, SLACK } from '../buffer/column.ts';
+import { type Column, type RowBuffer, SLACK, type Typed } from '../buffer/column.ts';
 import { type ColumnType, WIDTH } from '../buffer/types.ts';
-import type { Typed } from './buffer-file.ts';
 import type { Room } from './step.ts';
 
 /** The size of the buffers that a step gives once it has held its rows. */

@@ -1,3 +1,4 @@
+import type { Typed } from '../buffer/column.ts';
 import {
   bufferOf,
   type Column,
@@ -55,6 +56,11 @@ const MOST_BYTES: Readonly<Record<Kind, number>> = {
 };
 /** Added to a count of days, it makes the first byte of the year 1 more than zero. */
 const DAY_SHIFT = 2 ** 20;
+
+/** A key of all these columns. */
+export function partsOf(fields: readonly Typed[]): KeyPart[] {
+  return fields.map(({ type }, place) => ({ place, type }));
+}
 
 export function keysOf({ rows, columns }: RowBuffer, parts: readonly KeyPart[]): Keys {
   let most = 0;

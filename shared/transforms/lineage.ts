@@ -52,10 +52,9 @@ export function looksAt(step: Step, key: string, input: number): boolean {
     case 'filter':
       return mentions(step.expression, key);
     case 'derive':
+      return step.columns.some(({ expression }) => mentions(expression, key));
     case 'split':
-      return (step.kind === 'derive' ? step.columns : step.branches).some(({ expression }) =>
-        mentions(expression, key),
-      );
+      return step.branches.some(({ expression }) => mentions(expression, key));
     case 'convert':
     case 'sort':
       return (step.kind === 'sort' ? step.by : step.columns).some(({ name }) => isIt(name));

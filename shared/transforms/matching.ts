@@ -1,13 +1,7 @@
-import { type Kind, nameKey, typeName } from '../buffer/types.ts';
+import { indexOfName, type Kind, typeName } from '../buffer/types.ts';
 import { ConfigError, show } from '../errors.ts';
-import type { Pair } from './model.ts';
+import type { Matching } from './model.ts';
 import { type FlowField, placeIn } from './step.ts';
-
-/** What a lookup and a join have in common. */
-interface Matching {
-  readonly on: readonly Pair[];
-  readonly columns?: readonly Pair[];
-}
 
 /** The columns that a step needs of the other side. */
 export interface OtherSide {
@@ -52,7 +46,7 @@ export function withReturned(
   const fields = [...input];
   const places: number[] = [];
   for (const field of returned) {
-    const found = fields.findIndex(({ name }) => nameKey(name) === nameKey(field.name));
+    const found = indexOfName(fields, field.name);
     if (places.includes(found)) throw new ConfigError(`\`columns\` names ${show(field.name)} twice`);
     if (found >= 0 && !columns) {
       throw new ConfigError(

@@ -1,6 +1,5 @@
-import { type Column, copyBytes, isNull, type RowBuffer, SLACK, viewOf } from '../buffer/column.ts';
+import { type Column, copyBytes, isNull, type RowBuffer, SLACK, type Typed, viewOf } from '../buffer/column.ts';
 import { type ColumnType, WIDTH } from '../buffer/types.ts';
-import type { Typed } from './buffer-file.ts';
 import { rowSizes } from './holding.ts';
 import { compareKeys, type KeyPart, type Keys, keysOf } from './keys.ts';
 

@@ -1,4 +1,4 @@
-import type { ColumnType } from '../buffer/types.ts';
+import type { Field } from '../buffer/column.ts';
 import type { DatabaseKind } from '../databases/index.ts';
 import type { Query } from '../databases/sql.ts';
 
@@ -42,11 +42,7 @@ export interface Named {
   readonly expression: string;
 }
 
-export interface TypedName {
-  readonly name: string;
-  readonly type: ColumnType;
-  readonly maxLength?: number;
-}
+export type TypedName = Pick<Field, 'name' | 'type' | 'maxLength'>;
 
 /** A column of the flow, and the one elsewhere that it matches or comes from. */
 export interface Pair {
@@ -54,16 +50,20 @@ export interface Pair {
   readonly other: string;
 }
 
-export interface LookupSpec {
+/** What a lookup and a join have in common. */
+export interface Matching {
+  readonly on: readonly Pair[];
+  /** Left out, all the other side's columns but its keys. */
+  readonly columns?: readonly Pair[];
+}
+
+export interface LookupSpec extends Matching {
   readonly kind: 'lookup';
   /**
    * Where the reference is read from, which only the pipeline understands: the step is given its rows. It may hold a
    * password, so it is left out of plans and of what threads are sent.
    */
   readonly source?: object;
-  readonly on: readonly Pair[];
-  /** Left out, all the reference's columns but its keys. */
-  readonly columns?: readonly Pair[];
   readonly noMatch: 'fail' | 'redirect' | 'null';
   /** The branch for rows with no match. Left out, `redirect` sends them where errors go. */
   readonly unmatched?: string;
@@ -103,14 +103,11 @@ export interface AggregateSpec {
   }[];
 }
 
-export interface JoinSpec {
+export interface JoinSpec extends Matching {
   readonly kind: 'join';
   /** The branch that is the right side. */
   readonly with: string;
   readonly type: 'inner' | 'left' | 'full';
-  readonly on: readonly Pair[];
-  /** Left out, all the right side's columns but its keys. */
-  readonly columns?: readonly Pair[];
   readonly nullsMatch: boolean;
 }
 
@@ -141,15 +138,10 @@ export function mixesFiles(step: Step): boolean {
 
 /** The branches that a step sends rows to. */
 export function sentBy(step: Step): string[] {
-  const own =
-    step.kind === 'split'
-      ? step.branches.map(({ name }) => name)
-      : step.kind === 'multicast'
-        ? step.branches
-        : step.kind === 'lookup'
-          ? [step.unmatched]
-          : [];
-  return [...own, step.errors].filter((name) => name !== undefined);
+  const errors = step.errors === undefined ? [] : [step.errors];
+  if (step.kind === 'split') return [...step.branches.map(({ name }) => name), ...errors];
+  if (step.kind === 'multicast') return [...step.branches, ...errors];
+  return step.kind === 'lookup' && step.unmatched !== undefined ? [step.unmatched, ...errors] : errors;
 }
 
 /** The branches whose rows a step takes in. */

@@ -1,4 +1,4 @@
-import { isNull, type RowBuffer } from '../buffer/column.ts';
+import { type Column, isNull, type RowBuffer } from '../buffer/column.ts';
 import { newInts } from '../buffer/scratch.ts';
 import { takeRows } from '../buffer/select.ts';
 import { typeName } from '../buffer/types.ts';
@@ -80,12 +80,7 @@ function conditionOf(
   };
 }
 
-function rowsWhere(
-  buffer: RowBuffer,
-  fields: readonly FlowField[],
-  condition: RowBuffer['columns'][number],
-  wanted: number,
-): Rows {
+function rowsWhere(buffer: RowBuffer, fields: readonly FlowField[], condition: Column, wanted: number): Rows {
   const places = newInts(buffer.rows);
   const { data } = condition;
   let count = 0;

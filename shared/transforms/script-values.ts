@@ -5,7 +5,7 @@ import { printer, printOne } from '../buffer/text/print.ts';
 import { type ColumnType, type Kind, TEXT, typeName } from '../buffer/types.ts';
 import { type BadValue, MAX_VALUE_BYTES, type SourceBatch } from '../databases/source.ts';
 import type { ScriptRow, ScriptValue } from './script-api.ts';
-import type { FlowField, StepFault } from './step.ts';
+import { type FlowField, LONGEST_VALUE, type StepFault } from './step.ts';
 
 /** A column of a buffer, and the name and type under which a script reads it. */
 export interface Read {
@@ -14,7 +14,6 @@ export interface Read {
   readonly from: ColumnType;
 }
 
-const SHOWN_BYTES = 1000;
 const scratch = Buffer.alloc(64 + SLACK);
 
 /** The rows as objects that cannot be changed. A value that does not fit the type it is read as is NULL, and a fault. */
@@ -24,7 +23,7 @@ export function readRows(buffer: RowBuffer, reads: readonly Read[], refuse: (fau
   for (const { field, place, from } of reads) {
     const given = buffer.columns[place];
     const column = convert(given, from, field.type, buffer.rows, {}, (row, reason) =>
-      refuse({ row, column: field.name, value: printOne(given, from, row, SHOWN_BYTES) ?? undefined, reason }),
+      refuse({ row, column: field.name, value: printOne(given, from, row, LONGEST_VALUE) ?? undefined, reason }),
     );
     const value = reader(column, field.type);
     for (let row = 0; row < rows.length; row++) if (!isNull(column, row)) rows[row][field.name] = value(row);
@@ -114,7 +113,7 @@ export class RowWriter {
       const { type } = this.#fields[column];
       if (builder.type === type) return builder.snapshot(rows);
       const refuse = (row: number, reason: string): void =>
-        void bad.push({ row, column, value: printOne(builder, TEXT, row, SHOWN_BYTES) ?? undefined, reason });
+        void bad.push({ row, column, value: printOne(builder, TEXT, row, LONGEST_VALUE) ?? undefined, reason });
       return convert(builder, TEXT, type, rows, { decimalMark: '.' }, refuse).snapshot(rows);
     });
     this.rows = 0;
@@ -183,5 +182,5 @@ function needs(type: ColumnType, value: unknown, what: string): string {
 
 function shown(value: unknown): string | undefined {
   const plain = ['string', 'number', 'bigint', 'boolean'].includes(typeof value);
-  return plain ? String(value).slice(0, SHOWN_BYTES).toWellFormed() : undefined;
+  return plain ? String(value).slice(0, LONGEST_VALUE).toWellFormed() : undefined;
 }

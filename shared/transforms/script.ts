@@ -1,6 +1,6 @@
 import type { RowBuffer } from '../buffer/column.ts';
 import { take } from '../buffer/select.ts';
-import { nameKey } from '../buffer/types.ts';
+import { indexOfName } from '../buffer/types.ts';
 import { BATCH_BYTES, BATCH_WAIT_MS, type SourceBatch } from '../databases/source.ts';
 import { RunError } from '../errors.ts';
 import type { ScriptRow, SourceDefinition, StepDefinition } from './script-api.ts';
@@ -28,7 +28,7 @@ export async function scriptStep(script: Script, input: readonly FlowField[], se
   const written = new Set(output.map(({ name }) => name));
   const fields = [...input];
   const places = output.map(({ name, type }) => {
-    const place = fields.findIndex((field) => nameKey(field.name) === nameKey(name));
+    const place = indexOfName(fields, name);
     if (place < 0) return fields.push({ name, type }) - 1;
     fields[place] = { name: fields[place].name, type };
     return place;

@@ -1,6 +1,5 @@
-import { ColumnBuilder } from '../buffer/builder.ts';
-import type { RowBuffer } from '../buffer/column.ts';
-import { sizeOfRows } from '../buffer/column.ts';
+import { BufferBuilder } from '../buffer/builder.ts';
+import { type RowBuffer, sizeOfRows } from '../buffer/column.ts';
 import { takeRows } from '../buffer/select.ts';
 import { WIDTH } from '../buffer/types.ts';
 import { BufferFile } from './buffer-file.ts';
@@ -31,9 +30,8 @@ export class Sorter {
   readonly #spilledBytes: number;
   #file: BufferFile;
   #runs: Run[] = [];
-  #held: ColumnBuilder[];
+  #held: BufferBuilder;
   #order = new KeyOrder();
-  #rows = 0;
   #bytes = 0;
 
   constructor(ordering: Ordering, room: Room) {
@@ -42,7 +40,7 @@ export class Sorter {
     const worthwhile = Math.min(room.bytes / 8, WORTHWHILE_BYTES * ordering.fields.length);
     this.#spilledBytes = Math.min(BUFFER_BYTES, Math.max(room.bytes / BUFFERS_IN_ROOM, worthwhile));
     this.#file = new BufferFile(ordering.fields);
-    this.#held = ordering.fields.map(({ type }) => new ColumnBuilder(type));
+    this.#held = new BufferBuilder(ordering.fields);
   }
 
   /** The buffer stays the caller's. */
@@ -53,8 +51,7 @@ export class Sorter {
       let bytes = this.#bytes;
       do bytes += costs[to++];
       while (to < buffer.rows && bytes < most);
-      for (const [index, column] of this.#held.entries()) column.copy(this.#rows, buffer.columns[index], from, to);
-      this.#rows += to - from;
+      this.#held.append(buffer, from, to);
       this.#bytes = bytes;
       if (bytes >= most) await this.#spill();
     }
@@ -64,7 +61,7 @@ export class Sorter {
   /** Called once, after the last `add`. No buffer is empty. */
   async *buffers(): AsyncGenerator<RowBuffer> {
     if (this.#runs.length === 0) yield* this.#sortHeld(BUFFER_BYTES);
-    else if (this.#rows > 0) await this.#spill();
+    else if (this.#held.rows > 0) await this.#spill();
     this.#release();
     if (this.#runs.length === 0) return;
     for (let batches = this.#batches(); batches.length > 1; batches = this.#batches()) {
@@ -87,7 +84,7 @@ export class Sorter {
   }
 
   #release(): void {
-    this.#held = [];
+    this.#held = new BufferBuilder([]);
     this.#order = new KeyOrder();
   }
 
@@ -103,7 +100,7 @@ export class Sorter {
 
   async #spill(): Promise<void> {
     await this.#write(this.#sortHeld(this.#spilledBytes));
-    this.#rows = 0;
+    this.#held.rows = 0;
     this.#bytes = 0;
   }
 
@@ -118,7 +115,7 @@ export class Sorter {
 
   async *#sortHeld(bytes: number): AsyncGenerator<RowBuffer> {
     const { fields, parts, distinct } = this.#ordering;
-    const held = { rows: this.#rows, columns: this.#held };
+    const held = this.#held;
     const order = this.#order.sort(keysOf(held, parts), held.rows, distinct);
     const sizes = rowSizes(held, fields);
     for (let from = 0; from < order.length; ) {

@@ -1,6 +1,5 @@
-import type { RowBuffer } from '../buffer/column.ts';
-import { sizeOfRows } from '../buffer/column.ts';
-import { BufferFile, type Typed } from './buffer-file.ts';
+import { type RowBuffer, sizeOfRows, type Typed } from '../buffer/column.ts';
+import { BufferFile } from './buffer-file.ts';
 import { copyRows, pause } from './holding.ts';
 import type { Room } from './step.ts';
 

@@ -1,13 +1,10 @@
-import type { Field, RowBuffer } from '../buffer/column.ts';
-import { nameKey } from '../buffer/types.ts';
+import type { RowBuffer } from '../buffer/column.ts';
+import { indexOfName } from '../buffer/types.ts';
 import { ConfigError, show } from '../errors.ts';
-import type { RowFault, Scope } from '../expressions/expression.ts';
+import type { RowFault, Scope, ScopeColumn } from '../expressions/expression.ts';
 
 /** A column between steps. */
-export interface FlowField extends Pick<Field, 'name' | 'type' | 'maxLength'> {
-  /** See `ScopeColumn`. */
-  readonly empty?: boolean;
-}
+export type FlowField = ScopeColumn;
 
 /** Rows that a step gives. They may share columns with its input, and never change that. */
 export interface Rows extends RowBuffer {
@@ -56,7 +53,7 @@ export interface Room {
 
 /** The place of the column that a step names. */
 export function placeIn(fields: readonly FlowField[], name: string, where = 'here'): number {
-  const place = fields.findIndex((field) => nameKey(field.name) === nameKey(name));
+  const place = indexOfName(fields, name);
   if (place >= 0) return place;
   const names = fields.slice(0, 12).map((field) => show(field.name));
   throw new ConfigError(

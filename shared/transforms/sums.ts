@@ -47,8 +47,7 @@ abstract class Sum extends Count {
   }
 
   override result(groups: Int32Array): Column {
-    const column = new ColumnBuilder(this.type);
-    column.open(0, groups.length);
+    const column = new ColumnBuilder(this.type, groups.length);
     for (let row = 0; row < groups.length; row++) {
       if (this.counts[groups[row]] === 0) column.setNull(row);
       else this.store(groups[row], column, row);

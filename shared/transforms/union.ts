@@ -1,8 +1,7 @@
-import { ColumnBuilder } from '../buffer/builder.ts';
-import type { Column } from '../buffer/column.ts';
 import { convert } from '../buffer/convert.ts';
-import { type ColumnType, commonType, nameKey, typeName } from '../buffer/types.ts';
+import { commonType, indexOfName, nameKey, typeName } from '../buffer/types.ts';
 import { ConfigError, RunError, show } from '../errors.ts';
+import { nullColumn } from './holding.ts';
 import type { FlowField, Stream } from './step.ts';
 
 /** The rows of each stream in turn. Columns are matched by name, and one that a stream lacks is NULL. */
@@ -17,11 +16,11 @@ export function united(streams: readonly Stream[]): Stream {
     tracking: streams[0].tracking,
     async *buffers() {
       for (const stream of streams) {
-        const places = fields.map(({ name }) => stream.fields.findIndex((own) => nameKey(own.name) === nameKey(name)));
+        const places = fields.map(({ name }) => indexOfName(stream.fields, name));
         for await (const { rows, columns } of stream.buffers()) {
           const own = fields.map(({ name, type }, index) => {
             const from = stream.fields[places[index]];
-            if (!from || from.empty) return nulls(type, rows);
+            if (!from || from.empty) return nullColumn(type, rows);
             return convert(columns[places[index]], from.type, type, rows, {}, (_, reason) => {
               throw new RunError(`in a union, a value of the column ${show(name)} ${reason}`);
             });
@@ -41,11 +40,4 @@ function merged(a: FlowField, b: FlowField): FlowField {
       `the column ${show(a.name)} is ${typeName(a.type)} in one branch and ${typeName(b.type)} in another; declare or convert one`,
     );
   return { name: a.name, type, maxLength: a.maxLength && b.maxLength && Math.max(a.maxLength, b.maxLength) };
-}
-
-function nulls(type: ColumnType, rows: number): Column {
-  const column = new ColumnBuilder(type);
-  column.open(0, rows);
-  for (let row = 0; row < rows; row++) column.setNull(row);
-  return column;
 }

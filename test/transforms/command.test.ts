@@ -2,7 +2,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { parseType } from '../../shared/buffer/types.ts';
 import { DATABASES } from '../../shared/databases/index.ts';
 import { ConfigError } from '../../shared/errors.ts';
-import { openCommand } from '../../shared/transforms/command.ts';
+import { Command } from '../../shared/transforms/command.ts';
 import { statementMaker } from '../../shared/transforms/command-statement.ts';
 import { RowWriter } from '../../shared/transforms/script-values.ts';
 import { isBabelfish } from '../support/mssql.ts';
@@ -12,7 +12,7 @@ function commandOn(db, types: Record<string, string>, sql: string, columns = Obj
   const fields = Object.entries(types).map(([name, type]) => ({ name, type: parseType(type) }));
   const statement = { pieces: sql.replaceAll('$t', db.table).split('§'), values };
   const spec = { kind: 'sql', database: db.database, connection: db.connection, statement, columns };
-  const command = openCommand(spec, fields, { stallSeconds: 30, idleSeconds: 60 });
+  const command = new Command(spec, fields, { stallSeconds: 30, idleSeconds: 60 });
   onTestFinished(() => command.close());
   const send = (...rows: unknown[][]) => {
     const writer = new RowWriter(fields);

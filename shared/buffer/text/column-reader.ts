@@ -7,8 +7,8 @@ import { COMMA, DOT } from './digits.ts';
 import { Moment } from './moment.ts';
 import { storeMoment } from './parse-moment.ts';
 import { parseNumber } from './parse-number.ts';
-import { readDecimals, readIntegers, readTexts } from './plain-loops.ts';
-import { emptyProfile, observe, type Profile } from './profile.ts';
+import { readBooleans, readDecimals, readIntegers, readTexts } from './plain-loops.ts';
+import { cellTraits, observe, type Profile } from './profile.ts';
 import { type Reading, type ReadingRules, settle } from './reading.ts';
 import { Spellings } from './spellings.ts';
 import * as seen from './traits.ts';
@@ -73,9 +73,7 @@ export class ColumnReader {
 
   #checkStrictly(cells: Cells, index: number): string | undefined {
     if (!this.#strict) return undefined;
-    const profile = emptyProfile();
-    observe(profile, cells, index, this.#spellings);
-    if ((profile.traits & seen.TEXT) === 0) return undefined;
+    if ((cellTraits(cells, index, this.#spellings) & seen.TEXT) === 0) return undefined;
     return 'needs a text column, and the rows loaded before cannot become text unchanged; alter the column, or declare its type';
   }
 
@@ -94,9 +92,7 @@ export class ColumnReader {
   /** Whether values beyond the sample could give this one another reading. */
   #maySettleLater(cells: Cells, index: number): boolean {
     if (('mark' in this.reading ? this.#rules.decimalMark : this.#rules.dateOrder) !== undefined) return false;
-    const alone = emptyProfile();
-    observe(alone, cells, index, this.#spellings);
-    return (alone.traits & TWO_READINGS) !== 0;
+    return (cellTraits(cells, index, this.#spellings) & TWO_READINGS) !== 0;
   }
 
   /** Reads values for as long as they can change nothing about the column, and returns the next row. */
@@ -222,23 +218,6 @@ function withoutSpace(json: Uint8Array): Uint8Array {
     if (byte === 0x5c) json[length++] = json[++at];
   }
   return json.subarray(0, length);
-}
-
-function readBooleans(
-  cells: Cells,
-  slot: number,
-  from: number,
-  kinds: number,
-  column: ColumnBuilder,
-  at: number,
-): number {
-  const { starts, ends, stride, rows, view } = cells;
-  for (let row = from, index = from * stride + slot; row < rows; row++, index += stride) {
-    const value = (cells.kinds[index] & kinds) === 0 ? -1 : trueOrFalse(view, starts[index], ends[index]);
-    if (value < 0) return row;
-    column.data[at + row] = value;
-  }
-  return rows;
 }
 
 function readBytes(bytes: Buffer, start: number, end: number, column: ColumnBuilder, row: number): string | undefined {

@@ -1,25 +1,28 @@
 import type { ColumnBuilder } from '../builder.ts';
 import { copyBytes } from '../column.ts';
 import { type Cells, NULL } from './cells.ts';
+import { trueOrFalse } from './words.ts';
 
-/*
- * The loops for values in their plainest form, which is nearly all of them. Each reads the cells of one slot from
+/**
+ * A loop for values in their plainest form, which is nearly all of them. It reads the cells of one slot from
  * row `from` to row `at + from` of the column, and returns the first row that it leaves to the general path: one
  * whose cell kind is not among `kinds`, or whose value is not plain.
  */
-
-/** Every value of this many digits is exact in a double. */
-const SAFE_DIGITS = 15;
-const POWERS = Float64Array.from({ length: SAFE_DIGITS + 1 }, (_, power) => Number(`1e${power}`));
-
-export function readTexts(
+type PlainLoop<More extends unknown[] = []> = (
   cells: Cells,
   slot: number,
   from: number,
   kinds: number,
   column: ColumnBuilder,
   at: number,
-): number {
+  ...more: More
+) => number;
+
+/** Every value of this many digits is exact in a double. */
+const SAFE_DIGITS = 15;
+const POWERS = Float64Array.from({ length: SAFE_DIGITS + 1 }, (_, power) => Number(`1e${power}`));
+
+export const readTexts: PlainLoop = (cells, slot, from, kinds, column, at) => {
   const { starts, ends, stride, rows, view: source } = cells;
   const cellKinds = cells.kinds;
   const { offsets } = column;
@@ -44,7 +47,7 @@ export function readTexts(
     offsets[at + row + 1] = end;
   }
   return rows;
-}
+};
 
 /** The value of four digits that are read as one little-endian word, or -1 if they are not all digits. */
 function fourDigits(word: number): number {
@@ -54,14 +57,7 @@ function fourDigits(word: number): number {
   return Math.imul(pairs, 100 * 0x10000 + 1) >>> 16;
 }
 
-export function readIntegers(
-  cells: Cells,
-  slot: number,
-  from: number,
-  kinds: number,
-  column: ColumnBuilder,
-  at: number,
-): number {
+export const readIntegers: PlainLoop = (cells, slot, from, kinds, column, at) => {
   const { starts, ends, stride, rows, bytes, view: source } = cells;
   const cellKinds = cells.kinds;
   const { view, width } = column;
@@ -112,18 +108,10 @@ export function readIntegers(
     if (width === 8) view.setInt32(to + 4, low >> 31, true);
   }
   return rows;
-}
+};
 
 /** `mark` is the byte before the fraction. */
-export function readDecimals(
-  cells: Cells,
-  slot: number,
-  from: number,
-  kinds: number,
-  column: ColumnBuilder,
-  at: number,
-  mark: number,
-): number {
+export const readDecimals: PlainLoop<[mark: number]> = (cells, slot, from, kinds, column, at, mark) => {
   const { starts, ends, stride, rows, bytes } = cells;
   const cellKinds = cells.kinds;
   const { view, type } = column;
@@ -159,7 +147,17 @@ export function readDecimals(
     view.setInt32(to + 12, sign, true);
   }
   return rows;
-}
+};
+
+export const readBooleans: PlainLoop = (cells, slot, from, kinds, column, at) => {
+  const { starts, ends, stride, rows, view } = cells;
+  for (let row = from, index = from * stride + slot; row < rows; row++, index += stride) {
+    const value = (cells.kinds[index] & kinds) === 0 ? -1 : trueOrFalse(view, starts[index], ends[index]);
+    if (value < 0) return row;
+    column.data[at + row] = value;
+  }
+  return rows;
+};
 
 /** Stores a whole number below 2^53. */
 export function storeInt64(view: DataView, at: number, value: number): void {

@@ -46,6 +46,13 @@ export function observe(profile: Profile, cells: Cells, index: number, spellings
   return weight(profile) !== before;
 }
 
+/** What one cell shows by itself. */
+export function cellTraits(cells: Cells, index: number, spellings = USUAL): number {
+  const profile = emptyProfile();
+  observe(profile, cells, index, spellings);
+  return profile.traits;
+}
+
 /** Grows with any change, since every part of a profile only grows. */
 function weight(profile: Profile): number {
   return profile.traits + profile.dotWhole + profile.dotScale + profile.commaWhole + profile.commaScale;
