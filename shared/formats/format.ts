@@ -96,16 +96,13 @@ export interface Format<L extends Layout = Layout> {
   recast?(chunks: AsyncIterable<Uint8Array>, layout: L): { layout: L; chunks: AsyncIterable<Uint8Array> };
 }
 
-/** A source file, for a format that must rewrite it before it can be scanned. */
-export interface Stored {
+/** A source file, for a format that must rewrite it before it can be scanned. A chunk is valid until the next is asked for. */
+export interface Stored extends Bytes {
   readonly path: string;
-  readonly size: number;
   /** The sheet to read, where the file is a workbook. */
   readonly sheet?: string;
   /** Given where only the records that start in these bytes are wanted. The layout is known then. */
   readonly range?: { readonly start: number; readonly end: number; readonly layout: Layout };
-  /** Any of its bytes. A chunk is valid until the next is asked for. */
-  read(start: number, end: number): AsyncIterable<Uint8Array>;
   /** All of it, or the range, with gzip undone and `encoding` applied. */
   text(): AsyncIterable<Uint8Array>;
   /** Tells the user, in the preview and the summary, of something that was worked out or skipped. */

@@ -1,5 +1,5 @@
 import { BARE, Cells, NULL } from '../../buffer/text/cells.ts';
-import { emptyProfile, observe } from '../../buffer/text/profile.ts';
+import { cellTraits } from '../../buffer/text/profile.ts';
 import { FAMILIES } from '../../buffer/text/traits.ts';
 import { MAX_COLUMNS, type Span } from '../format.ts';
 import { COMMENT, type Dialect, RecordSplitter, UNFINISHED } from './splitter.ts';
@@ -62,14 +62,13 @@ export class Sample {
     let values = this.#values.get(index);
     if (!values) {
       const count = Math.min(Math.max(0, this.rows[index].count), MAX_COLUMNS);
-      this.#splitterAt(index, count).record(cells, 0);
+      cells.reset(this.span.bytes, count);
+      new RecordSplitter({ ...this.span, start: this.rows[index].start }, this.dialect).record(cells, 0);
       values = Array.from({ length: count }, (_, slot) => {
-        const profile = emptyProfile();
-        observe(profile, cells, slot);
         const text = cells.text(slot).trim();
         const kind = cells.kinds[slot];
         const marker = this.#nulls?.includes(text) === true;
-        return { text, family: profile.traits & FAMILIES, isNull: kind === NULL, bare: kind === BARE, marker };
+        return { text, family: cellTraits(cells, slot) & FAMILIES, isNull: kind === NULL, bare: kind === BARE, marker };
       });
       this.#values.set(index, values);
     }
@@ -84,10 +83,5 @@ export class Sample {
   /** Whether any row from `index` on has something in the slot. */
   holds(index: number, slot: number, counts: (cell: SampleCell) => boolean): boolean {
     return this.rows.some((_, row) => row >= index && slot < this.values(row).length && counts(this.values(row)[slot]));
-  }
-
-  #splitterAt(index: number, stride: number): RecordSplitter {
-    cells.reset(this.span.bytes, stride);
-    return new RecordSplitter({ ...this.span, start: this.rows[index].start }, this.dialect);
   }
 }

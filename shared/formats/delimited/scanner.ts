@@ -1,4 +1,4 @@
-import { type Cells, NULL, QUOTED_EMPTY } from '../../buffer/text/cells.ts';
+import { BARE, type Cells, NULL, QUOTED, QUOTED_EMPTY } from '../../buffer/text/cells.ts';
 import { DataError, show } from '../../errors.ts';
 import type { BadRecord, Layout, LineNotice, Scanner, Span } from '../format.ts';
 import { countLines, LF, nextLine } from '../lines.ts';
@@ -61,7 +61,7 @@ export class DelimitedScanner extends RecordSplitter implements Scanner {
     let more = this.#scanRows(cells, bad);
     bytes[end] = this.#covered;
     if (cells.stride > 0 && this.#screenRows(cells, bad)) more = true;
-    if (this.#nulls) markNulls(cells, this.#nulls, this.#layout.quotedNulls === true);
+    if (this.#nulls) markNulls(cells, this.#nulls, this.#layout.quotedNulls ? BARE | QUOTED : BARE);
     // In a field with no name `""` is filler, whether or not this batch happens to have a value there.
     for (const slot of this.#unnamed) {
       for (let index = slot; index < cells.rows * cells.stride; index += cells.stride) {

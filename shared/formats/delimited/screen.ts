@@ -1,4 +1,4 @@
-import { BARE, type Cells, NULL } from '../../buffer/text/cells.ts';
+import { type Cells, NULL } from '../../buffer/text/cells.ts';
 import { nameKey } from '../../buffer/types.ts';
 import { afterBom, standsAt } from '../lines.ts';
 import type { DelimitedLayout } from './scanner.ts';
@@ -108,14 +108,14 @@ export class Screen {
   }
 }
 
-/** Makes NULL of the cells that are one of the markers. Only an empty marker matches inside quotes, unless `quoted`. */
-export function markNulls(cells: Cells, markers: readonly Buffer[], quoted: boolean): void {
+/** Makes NULL of the cells that are one of the markers. An empty one matches any cell, and others those of some kinds. */
+export function markNulls(cells: Cells, markers: readonly Buffer[], among: number): void {
   const { bytes, starts, ends, kinds } = cells;
   for (const marker of markers) {
     const { length } = marker;
     for (let index = 0, stop = cells.rows * cells.stride; index < stop; index++) {
       if (ends[index] - starts[index] !== length) continue;
-      if (length === 0 || ((quoted || kinds[index] === BARE) && standsAt(bytes, starts[index], ends[index], marker)))
+      if (length === 0 || ((kinds[index] & among) !== 0 && standsAt(bytes, starts[index], ends[index], marker)))
         kinds[index] = NULL;
     }
   }

@@ -14,6 +14,8 @@ const LOOK_AHEAD = 5;
 export interface Batch {
   readonly bytes: Buffer;
   readonly bounds: readonly number[];
+  /** The number of records in earlier batches. */
+  readonly above: number;
   readonly last: boolean;
 }
 
@@ -54,9 +56,10 @@ export async function* recordsOf(
     const kept = final ? [] : bounds.splice(-2 * LAST_RECORDS);
     const [next = rest] = kept;
     held = kept.length / 2;
+    const batch = { bytes, bounds, above: lines, last: final };
     lines += bounds.length / 2;
     waiting = filled - rest;
-    return [{ bytes, bounds, last: final }, bounds.length > 0 ? next : 0];
+    return [batch, bounds.length > 0 ? next : 0];
   };
   for await (const chunk of chunks) {
     if (filled + chunk.length > memory.length) memory = Buffer.concat([memory], 2 * (filled + chunk.length));

@@ -12,14 +12,13 @@ export async function* rewrite(file: Stored, options: OpenOptions): AsyncIterabl
   const width = fields.reduce((sum, field) => sum + field.width, 0);
   const writer = new RowWriter(fields, options);
   const { skipLines = 0 } = options;
-  const notice = (text: string): void => file.notice(text);
-  let above = 0;
+  const fixed = { fields, options, notice: (text: string) => file.notice(text) };
   let top: Top | undefined;
   for await (const batch of recordsOf(file.text(), options.lineEnd, width)) {
-    const { bytes, bounds, last } = batch;
+    const { bytes, bounds, above, last } = batch;
     const count = bounds.length / 2;
     if (!top && (skipLines < above + count || last)) {
-      top = findTop(batch, skipLines - above, above, fields, options, notice);
+      top = findTop(batch, skipLines - above, fixed);
       const header = 2 * (top.lines - above - 1);
       if (top.found.header) writer.heading = Buffer.from(bytes.subarray(bounds[header], bounds[header + 1]));
       yield Buffer.from(`${preamble(top)}${'\n'.repeat(paddingOf(top))}${writer.names}\n`);
@@ -27,9 +26,8 @@ export async function* rewrite(file: Stored, options: OpenOptions): AsyncIterabl
     if (top) {
       const first = Math.max(0, top.lines - above);
       const bottom = Math.max(first, count - LAST_RECORDS);
-      const wholes = last ? findBottom(batch, bottom, above, fields, top.typed, options, notice) : undefined;
+      const wholes = last ? findBottom(batch, bottom, fixed, top.typed) : undefined;
       yield* writer.write(batch, first, wholes);
     }
-    above += count;
   }
 }

@@ -1,10 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import { SLACK } from '../../buffer/column.ts';
 import { BARE, Cells } from '../../buffer/text/cells.ts';
-import { emptyProfile, observe } from '../../buffer/text/profile.ts';
+import { cellTraits } from '../../buffer/text/profile.ts';
 import { FAMILIES } from '../../buffer/text/traits.ts';
 import { DataError } from '../../errors.ts';
-import type { OpenOptions } from '../format.ts';
+import type { OpenOptions, Stored } from '../format.ts';
 import { notUtf8 } from '../utf8.ts';
 import { advance, type Batch } from './records.ts';
 import type { FixedField } from './row-writer.ts';
@@ -12,6 +12,12 @@ import type { FixedField } from './row-writer.ts';
 const SAMPLE_ROWS = 40;
 
 const cells = new Cells();
+
+/** A file that is being rewritten. */
+export interface FixedFile extends Pick<Stored, 'notice'> {
+  readonly fields: readonly FixedField[];
+  readonly options: OpenOptions;
+}
 
 export interface Row {
   /** The number of lines above it. */
@@ -24,14 +30,8 @@ export interface Row {
 }
 
 /** The first lines from `from` on that are neither blank nor comments, as far as the byte `limit`. */
-export function sample(
-  { bytes, bounds }: Batch,
-  from: number,
-  above: number,
-  fields: readonly FixedField[],
-  { comment, nulls }: OpenOptions,
-  limit: number,
-): Row[] {
+export function sample({ bytes, bounds, above }: Batch, from: number, file: FixedFile, limit: number): Row[] {
+  const { comment, nulls } = file.options;
   const rows: Row[] = [];
   let afterBlank = false;
   for (let index = from; 2 * index < bounds.length && rows.length < SAMPLE_ROWS; index++) {
@@ -48,15 +48,13 @@ export function sample(
     cells.reset(Buffer.concat([bytes.subarray(start, end)], end - start + SLACK), 1);
     cells.kinds[0] = BARE;
     cells.ends[0] = 0;
-    for (const { width, kept } of fields) {
+    for (const { width, kept } of file.fields) {
       cells.starts[0] = cells.ends[0];
       cells.ends[0] = advance(cells.bytes, cells.starts[0], end - start, width);
       if (!kept) continue;
-      const profile = emptyProfile();
-      observe(profile, cells, 0);
       const value = cells.text(0).trim();
       row.values.push(nulls?.includes(value) ? '' : value);
-      row.typed.push((profile.traits & FAMILIES) !== 0);
+      row.typed.push((cellTraits(cells, 0) & FAMILIES) !== 0);
     }
     rows.push(row);
     afterBlank = false;

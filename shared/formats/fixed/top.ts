@@ -1,9 +1,8 @@
 import { DataError, show } from '../../errors.ts';
-import { HEAD_BYTES, type OpenOptions } from '../format.ts';
+import { HEAD_BYTES } from '../format.ts';
 import type { Top } from './reader.ts';
 import type { Batch } from './records.ts';
-import type { FixedField } from './row-writer.ts';
-import { type Row, sample } from './sample.ts';
+import { type FixedFile, type Row, sample } from './sample.ts';
 
 const RULER = /^[ +|]*[-=_]{2}[-=_ +|]*$/;
 
@@ -11,15 +10,9 @@ const RULER = /^[ +|]*[-=_]{2}[-=_ +|]*$/;
  * Finds the titles and the header among the batch's lines from `from` on. The names are known without a header, so unlike
  * in delimited text a line is data unless something speaks against it.
  */
-export function findTop(
-  batch: Batch,
-  from: number,
-  above: number,
-  fields: readonly FixedField[],
-  options: OpenOptions,
-  notice: (text: string) => void,
-): Top {
-  const rows = sample(batch, from, above, fields, options, HEAD_BYTES / 2);
+export function findTop(batch: Batch, from: number, file: FixedFile): Top {
+  const { fields, options, notice } = file;
+  const rows = sample(batch, from, file, HEAD_BYTES / 2);
   const names = fields.filter(({ kept }) => kept).map(({ name }) => squeeze(name));
   const plain = rows.filter((row) => !RULER.test(row.text) && !holdsNames(row, names));
   const body = plain.slice(plain.length >> 1);
@@ -30,7 +23,7 @@ export function findTop(
   const { skipLines } = options;
   const header = options.header ?? (options.skipAfterHeader ? true : undefined);
   const verdict = (titles: number, named: boolean): Top => {
-    const skipped = titles > 0 ? rows[titles].line : above + from;
+    const skipped = titles > 0 ? rows[titles].line : batch.above + from;
     if (titles > 0)
       notice(
         `lines 1 to ${skipped} were skipped as a title, starting ${show(rows[0].text)}; \`skipLines\` overrides that`,

@@ -1,8 +1,9 @@
 import { type Cells, JSON_LITERAL, JSON_NESTED, JSON_STRING, NULL } from '../../buffer/text/cells.ts';
 import { nameKey } from '../../buffer/types.ts';
 import { DataError, type Fault } from '../../errors.ts';
+import { markNulls } from '../delimited/screen.ts';
 import { type BadRecord, MAX_COLUMNS, type Scanner, type Span, TOO_MANY_KEYS } from '../format.ts';
-import { CR, LF, standsAt } from '../lines.ts';
+import { CR, LF } from '../lines.ts';
 import { type Key, Keys, Scope } from './keys.ts';
 import { CUT_SHORT, type JsonLayout, NOT_A_RECORD, noRecordsAt } from './layout.ts';
 import { BadJson, CLOSE_ARRAY, CLOSE_OBJECT, COMMA, OPEN_ARRAY, OPEN_OBJECT, QUOTE, Tokens } from './tokens.ts';
@@ -61,13 +62,7 @@ export class JsonScanner implements Scanner {
 
   scan(cells: Cells, bad: BadRecord[]): boolean {
     const more = this.#scanRecords(cells, bad);
-    const { bytes, starts, ends, kinds } = cells;
-    for (const text of this.#nulls) {
-      for (let index = 0; index < cells.rows * cells.stride; index++) {
-        const fits = kinds[index] === JSON_STRING && ends[index] - starts[index] === text.length;
-        if (fits && (text.length === 0 || standsAt(bytes, starts[index], ends[index], text))) kinds[index] = NULL;
-      }
-    }
+    markNulls(cells, this.#nulls, JSON_STRING);
     return more;
   }
 

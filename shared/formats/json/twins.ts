@@ -1,6 +1,6 @@
 import { Cells } from '../../buffer/text/cells.ts';
-import { nameKey } from '../../buffer/types.ts';
 import { DataError } from '../../errors.ts';
+import { numberCopies } from '../copies.ts';
 import type { Span } from '../format.ts';
 import type { JsonLayout } from './layout.ts';
 import { JsonScanner } from './scanner.ts';
@@ -19,17 +19,7 @@ export function nameTwins(head: Span, layout: JsonLayout): [key: string, name: s
   } catch (error) {
     if (!(error instanceof DataError)) throw error;
   }
-  if (scanner.twins.size === 0) return [];
-  const taken = new Set(scanner.names.map(nameKey));
-  const copies = new Map<string, number>();
   // Lower case comes first and keeps its name, in whatever order the keys stand.
-  return [...scanner.twins]
-    .sort()
-    .reverse()
-    .map((key) => {
-      let copy = (copies.get(nameKey(key)) ?? 0) + 1;
-      while (copy > 1 && taken.has(`${nameKey(key)}_${copy}`)) copy++;
-      copies.set(nameKey(key), copy);
-      return [key, copy === 1 ? key : `${key}_${copy}`];
-    });
+  const keys = [...scanner.twins].sort().reverse();
+  return numberCopies(keys, scanner.names).map((name, index) => [keys[index], name]);
 }

@@ -2,7 +2,7 @@ import type { ColumnMetaData, FileMetaData, RowGroup } from 'hyparquet';
 import { parquetMetadata } from 'hyparquet/src/metadata.js';
 import { SLACK, viewOf } from '../../buffer/column.ts';
 import { DataError, messageOf } from '../../errors.ts';
-import type { Stored } from '../format.ts';
+import type { Bytes } from '../../storage/storage.ts';
 import { type Schema, schemaOf } from './schema.ts';
 import { checkThrift } from './thrift.ts';
 
@@ -12,8 +12,6 @@ const MOST_FOOTER_BYTES = 128 << 20;
 const MOST_GROUP_BYTES = 2 ** 31 - 2 * SLACK;
 const MAGIC = 'PAR1';
 const ENCRYPTED = 'is encrypted, and Millrace has no keys for it; have it written without Parquet encryption';
-
-export type Source = Pick<Stored, 'size' | 'read'>;
 
 export interface Chunk {
   readonly start: number;
@@ -45,7 +43,7 @@ export function damage(error: unknown): DataError {
   return new DataError({ reason: `is a damaged Parquet file (${what}); have it sent again` });
 }
 
-export async function readFooter(file: Source): Promise<Footer> {
+export async function readFooter(file: Bytes): Promise<Footer> {
   const { size } = file;
   const tailStart = Math.max(0, size - TAIL_BYTES);
   const tail = await readAll(file, tailStart, size);
@@ -114,7 +112,7 @@ function groupOf({ columns, num_rows }: RowGroup, { leaves }: Schema, dataEnd: n
   return { start, end, rows: Number(num_rows), chunks };
 }
 
-async function readAll(file: Source, start: number, end: number): Promise<Buffer> {
+async function readAll(file: Bytes, start: number, end: number): Promise<Buffer> {
   const bytes = Buffer.allocUnsafe(end - start + SLACK).fill(0, end - start);
   let at = 0;
   for await (const chunk of file.read(start, end)) {

@@ -1,9 +1,10 @@
 import { DataError } from '../../errors.ts';
+import type { Bytes } from '../../storage/storage.ts';
 import type { Stored } from '../format.ts';
 import { LF } from '../lines.ts';
 import { unpackerOf } from './codecs.ts';
 import { Cursor } from './cursor.ts';
-import { damage, type Footer, type Group, readFooter, type Source } from './footer.ts';
+import { damage, type Footer, type Group, readFooter } from './footer.ts';
 import { nestedWriter } from './nested.ts';
 import { Out } from './out.ts';
 import { BACKSLASH, layoutOf, type ParquetLayout, TAB } from './reader.ts';
@@ -14,7 +15,7 @@ const CHUNK_BYTES = 128 << 10;
 const READ_BYTES = 16 << 20;
 
 /** Where a file can be cut: the starts of its row groups. None if those are not stored in order. */
-export async function groupStarts(file: Source): Promise<{ layout: ParquetLayout; starts: number[] }> {
+export async function groupStarts(file: Bytes): Promise<{ layout: ParquetLayout; starts: number[] }> {
   const { columns, groups } = await readFooter(file);
   const inOrder = groups.every(({ start }, index) => index === 0 || start > groups[index - 1].start);
   return { layout: layoutOf(columns, 0), starts: inOrder ? groups.map(({ start }) => start) : [] };

@@ -1,6 +1,6 @@
 import type { SchemaElement } from 'hyparquet';
-import { nameKey } from '../../buffer/types.ts';
 import { DataError, show } from '../../errors.ts';
+import { numberCopies } from '../copies.ts';
 import { MAX_COLUMNS } from '../format.ts';
 import type { Columns } from './reader.ts';
 import { type Meaning, meaningOf } from './types.ts';
@@ -68,20 +68,11 @@ export function schemaOf(elements: readonly SchemaElement[]): Schema {
   return { columns: { ...namesOf(fields), types }, fields, leaves };
 }
 
-/** Columns are matched whatever their case, so a name that is taken gets a number. */
 function namesOf(fields: readonly Node[]): Omit<Columns, 'types'> {
   const given = fields.map(({ element }, index) => element.name.trim() || `column${index + 1}`);
-  const reserved = new Set(given.map(nameKey));
-  const uses = new Map<string, number>();
-  const notices: string[] = [];
-  const names = given.map((name) => {
-    const key = nameKey(name);
-    let count = (uses.get(key) ?? 0) + 1;
-    while (count > 1 && reserved.has(`${key}_${count}`)) count++;
-    uses.set(key, count);
-    if (count === 1) return name;
-    notices.push(`column ${show(name)} is named ${show(`${name}_${count}`)}, as another has its name`);
-    return `${name}_${count}`;
-  });
+  const names = numberCopies(given, given);
+  const notices = given.flatMap((name, index) =>
+    name === names[index] ? [] : `column ${show(name)} is named ${show(names[index])}, as another has its name`,
+  );
   return { names, notices };
 }

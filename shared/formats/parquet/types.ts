@@ -1,7 +1,7 @@
 import type { SchemaElement } from 'hyparquet';
 import { parseFloat16 } from 'hyparquet/src/convert.js';
 import { DAYS_AT, NANOS_A_DAY, SLACK, viewOf } from '../../buffer/column.ts';
-import { toDays } from '../../buffer/text/calendar.ts';
+import { FIRST_DAY, LAST_DAY } from '../../buffer/text/calendar.ts';
 import { printer } from '../../buffer/text/print.ts';
 import { type ColumnType, MAX_DECIMAL_DIGITS, TEXT } from '../../buffer/types.ts';
 import type { Out } from './out.ts';
@@ -24,7 +24,6 @@ export interface Meaning {
 
 const WIDTHS: Readonly<Record<string, number>> = { BOOLEAN: 1, INT32: 4, INT64: 8, INT96: 12, FLOAT: 4, DOUBLE: 8 };
 const UNITS: Readonly<Record<string, number>> = { MILLIS: 1e6, MICROS: 1e3, NANOS: 1 };
-const [FIRST_DAY, LAST_DAY] = [toDays(1, 1, 1), toDays(9999, 12, 31)];
 const JULIAN_1970 = 2_440_588;
 const MOST_DIGITS = 1000;
 const STRING_OR_SPACE = /("[^"\\]*(?:\\.[^"\\]*)*")|[ \t\r\n]+/g;
@@ -72,7 +71,7 @@ export function meaningOf(element: SchemaElement): Meaning {
 }
 
 /** Older files have only a converted type, whose times are all in UTC. */
-function annotated(element: SchemaElement, width: number): Omit<Meaning, 'width'> | undefined {
+function annotated(element: SchemaElement, width: number): Omit<Meaning, 'width'> | false | undefined {
   const logical: { type?: string; unit?: string; isAdjustedToUTC?: boolean; bitWidth?: number; isSigned?: boolean } =
     element.logical_type?.type ? element.logical_type : {};
   const [converted, detail] = element.converted_type?.split('_') ?? [];
@@ -82,40 +81,35 @@ function annotated(element: SchemaElement, width: number): Omit<Meaning, 'width'
   const unit = UNITS[logical.unit ?? detail];
   // Milliseconds get room for microseconds, as they do in text.
   const precision = unit === 1 ? 9 : 6;
-  const when = <T>(fits: unknown, meaning: () => T): T | undefined => (fits ? meaning() : undefined);
   switch (logical.type ?? converted) {
     case 'STRING':
     case 'UTF8':
     case 'ENUM':
-      return when(isBytes, () => ({ type: TEXT, write: writeText }));
+      return isBytes && { type: TEXT, write: writeText };
     case 'JSON':
-      return when(isBytes, () => ({ type: { kind: 'json' as const }, write: writeJson }));
+      return isBytes && { type: { kind: 'json' }, write: writeJson };
     case 'INTEGER':
     case 'INT':
-    case 'UINT':
-      return when(isWhole, () =>
-        integer(width === 8 ? 64 : (logical.bitWidth ?? Number(detail)), logical.isSigned ?? converted === 'INT'),
-      );
+    case 'UINT': {
+      const bits = width === 8 ? 64 : (logical.bitWidth ?? Number(detail));
+      return isWhole && integer(bits, logical.isSigned ?? converted === 'INT');
+    }
     case 'DECIMAL':
-      return when(isWhole || isBytes, () => decimal(element, isWhole));
+      return (isWhole || isBytes) && decimal(element, isWhole);
     case 'DATE':
-      return when(stored === 'INT32', date);
+      return stored === 'INT32' && date();
     case 'TIME':
-      return when(isWhole, () => time({ kind: 'time', precision }, unit));
-    case 'TIMESTAMP':
-      return when(stored === 'INT64', () =>
-        timestamp({ kind: logical.isAdjustedToUTC === false ? 'timestamp' : 'timestamptz', precision }, unit),
-      );
+      return isWhole && time({ kind: 'time', precision }, unit);
+    case 'TIMESTAMP': {
+      const kind = logical.isAdjustedToUTC === false ? 'timestamp' : 'timestamptz';
+      return stored === 'INT64' && timestamp({ kind, precision }, unit);
+    }
     case 'UUID':
-      return when(width === 16, () => copied({ kind: 'uuid' }));
+      return width === 16 && copied({ kind: 'uuid' });
     case 'FLOAT16':
-      return when(width === 2, () =>
-        printed({ kind: 'float32' }, ({ bytes }, start, end) =>
-          one.setFloat32(0, parseFloat16(bytes.subarray(start, end)) ?? 0, true),
-        ),
-      );
+      return width === 2 && printed({ kind: 'float32' }, loadFloat16);
     case 'INTERVAL':
-      return when(width === 12, () => ({ type: TEXT, write: writeInterval }));
+      return width === 12 && { type: TEXT, write: writeInterval };
     case 'NULL':
       return { ...plain(element), type: null };
     default:
@@ -188,6 +182,9 @@ function loadMoment(days: number, nanos: number, out: Out): boolean {
   one.setInt32(DAYS_AT + 4, 0, true);
   return isInRange(days, out);
 }
+
+const loadFloat16: Write = ({ bytes }, start, end) =>
+  one.setFloat32(0, parseFloat16(bytes.subarray(start, end)) ?? 0, true);
 
 function date(): Omit<Meaning, 'width'> {
   return printed({ kind: 'date' }, ({ view }, start, _, out) => {

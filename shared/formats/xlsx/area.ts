@@ -22,6 +22,7 @@ export function columnOf(reference: string): number {
   return column;
 }
 
+/** A to Z, then AA and so on. */
 export function lettersOf(column: number): string {
   return column === 0 ? '' : lettersOf(Math.floor((column - 1) / 26)) + String.fromCharCode(65 + ((column - 1) % 26));
 }

@@ -1,8 +1,8 @@
 import { BARE, type Cells, JSON_LITERAL, JSON_STRING, NULL, QUOTED } from '../../buffer/text/cells.ts';
 import { DataError, type Fault } from '../../errors.ts';
 import { delimited } from '../delimited/index.ts';
-import type { DelimitedLayout } from '../delimited/scanner.ts';
-import type { BadRecord, Format, Scanner, Span } from '../format.ts';
+import { type DelimitedLayout, DelimitedScanner } from '../delimited/scanner.ts';
+import type { BadRecord, Format } from '../format.ts';
 
 // A sheet is scanned as delimited text with one line for each of its rows. Numbers, booleans and moments are bare, and
 // so is text that cannot be taken for them, so that `nulls`, `comment` and the search for the header see it as it is.
@@ -72,29 +72,9 @@ export const sheetReader: Format<DelimitedLayout> = {
 };
 
 /** Gives cells the kinds that they had in the sheet. */
-class SheetScanner implements Scanner {
-  readonly #rows: Scanner;
-  readonly #scratch: number;
-
-  constructor(span: Span, layout: DelimitedLayout) {
-    this.#rows = delimited.scanner(span, layout);
-    this.#scratch = span.scratch;
-  }
-
-  get at(): number {
-    return this.#rows.at;
-  }
-
-  get lines(): number {
-    return this.#rows.lines;
-  }
-
-  get notices(): Scanner['notices'] {
-    return this.#rows.notices;
-  }
-
-  scan(cells: Cells, bad: BadRecord[]): boolean {
-    const more = this.#rows.scan(cells, bad);
+class SheetScanner extends DelimitedScanner {
+  override scan(cells: Cells, bad: BadRecord[]): boolean {
+    const more = super.scan(cells, bad);
     for (const [index, record] of bad.entries())
       bad[index] = { ...record, value: record.value && restore(record.value).replaceAll(SEPARATOR, ', ') };
     const { bytes, starts, ends, kinds, stride } = cells;
@@ -105,7 +85,7 @@ class SheetScanner implements Scanner {
       if (kinds[index] === QUOTED) {
         kinds[index] = JSON_STRING;
         // An escape has a doubled quote, so its cell is a copy, which may be changed.
-        if (start >= this.#scratch) ends[index] = start + bytes.write(restore(cells.text(index)), start);
+        if (start >= this.span.scratch) ends[index] = start + bytes.write(restore(cells.text(index)), start);
       } else if (bytes[start] !== MARK_BYTE) {
         kinds[index] = kindOf(bytes, start, ends[index]);
       } else {

@@ -16,9 +16,7 @@ export interface Row {
 }
 
 /** A row with its cells written out. */
-export interface Line {
-  readonly number: number;
-  readonly columns: number[];
+export interface Line extends Omit<Row, 'cells'> {
   readonly fields: string[];
   readonly length: number;
 }

@@ -7,12 +7,11 @@ import { RunError, show } from '../../errors.ts';
 import type { NewFile } from '../../storage/storage.ts';
 import { compressed, type Sink } from '../sink.ts';
 import type { WriteOptions } from '../write-options.ts';
+import { LAST_COLUMN, LAST_ROW, lettersOf } from './area.ts';
 import { MOST_DIGITS, NEXT_ROW, SAME_ROW, TEXT_END, textStart } from './write-cells.ts';
-import { columnLetters, escaped, fixedParts, SHEET_END, SHEET_PATH, STYLE, sheetStart } from './write-parts.ts';
+import { escaped, fixedParts, SHEET_END, SHEET_PATH, STYLE, sheetStart } from './write-parts.ts';
 
-const MOST_ROWS = 1 << 20;
-const MOST_COLUMNS = 1 << 14;
-const ROW_DIGITS = String(MOST_ROWS).length;
+const ROW_DIGITS = String(LAST_ROW).length;
 
 /** In characters. A date or number that is wider than its column shows as ####. */
 const WIDTHS: Partial<Record<Kind, number>> = {
@@ -32,7 +31,7 @@ export async function open(file: NewFile, fields: readonly Field[], options: Wri
   const { path, header = false, sheet = 'Sheet1' } = options;
   const tooMuch = (what: string): RunError =>
     new RunError(`${path} would have ${what}, which a sheet cannot hold; write less, or CSV or Parquet`);
-  if (fields.length > MOST_COLUMNS) throw tooMuch('more than 16,384 columns');
+  if (fields.length > LAST_COLUMN) throw tooMuch('more than 16,384 columns');
   const long = header && fields.find(({ name }) => name.length > LONGEST_CELL);
   if (long) throw tooMuch(`the name ${show(long.name)} of more than 32,767 characters`);
 
@@ -51,7 +50,7 @@ export async function open(file: NewFile, fields: readonly Field[], options: Wri
   let memory = new Uint8Array(0);
   return {
     async write(block, rows) {
-      if (above + rows > MOST_ROWS) throw tooMuch('more than 1,048,576 rows');
+      if (above + rows > LAST_ROW) throw tooMuch('more than 1,048,576 rows');
       const most = block.length + rows * (fields.length + 1) * ROW_DIGITS;
       if (memory.length < most) memory = new Uint8Array(most + (most >> 3));
       const length = numberRows(block, above, memory);
@@ -76,7 +75,7 @@ function widthOf({ name, type }: Field, header: boolean): number {
 
 function headerRow(fields: readonly Field[]): string {
   const cells = fields.map(
-    ({ name }, index) => `<c r="${columnLetters(index)}1"${textStart(STYLE.header)}${escaped(name)}${TEXT_END}`,
+    ({ name }, index) => `<c r="${lettersOf(index + 1)}1"${textStart(STYLE.header)}${escaped(name)}${TEXT_END}`,
   );
   return `<row r="1">${cells.join('')}</row>`;
 }

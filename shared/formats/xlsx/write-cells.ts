@@ -2,7 +2,8 @@ import { bufferOf, type Column, DAYS_AT, isNull, NANOS_A_DAY, viewOf } from '../
 import type { Encoder, EncoderSpec } from '../../buffer/encoder.ts';
 import { type Print, printAscii, printedSize, printer } from '../../buffer/text/print.ts';
 import type { ColumnType } from '../../buffer/types.ts';
-import { columnLetters, escaped, MOST_PLACES, STYLE } from './write-parts.ts';
+import { lettersOf } from './area.ts';
+import { escaped, MOST_PLACES, STYLE } from './write-parts.ts';
 
 /*
  * An encoder does not know how many rows came before, so it leaves marks where their numbers go. No XML has these bytes.
@@ -35,7 +36,7 @@ const SUSPECT = Uint8Array.from({ length: 256 }, (_, byte) =>
 
 /** The rows of a sheet. Text is inline, since a table of shared strings would grow with the file. */
 export function createEncoder({ fields }: EncoderSpec): Encoder {
-  const starts = fields.map((_, index) => `<c r="${columnLetters(index)}${String.fromCharCode(SAME_ROW)}"`);
+  const starts = fields.map((_, index) => `<c r="${lettersOf(index + 1)}${String.fromCharCode(SAME_ROW)}"`);
   return {
     bound: ({ columns, rows }) =>
       fields.reduce((sum, { type }, index) => {

@@ -34,11 +34,6 @@ export function escaped(text: string): string {
   });
 }
 
-/** A to Z, then AA and so on. */
-export function columnLetters(index: number): string {
-  return (index < 26 ? '' : columnLetters(Math.floor(index / 26) - 1)) + String.fromCharCode(65 + (index % 26));
-}
-
 /** All files of the archive but the sheet. */
 export function fixedParts(sheet: string): [path: string, xml: string][] {
   const override = (path: string, kind: string): string =>

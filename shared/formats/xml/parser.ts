@@ -1,6 +1,7 @@
 import { SaxesParser, type SaxesTagNS } from 'saxes';
 import { DataError } from '../../errors.ts';
 import { type Attribute, type Element, isBlank } from './element.ts';
+import type { Router } from './router.ts';
 
 const MAX_DEPTH = 256;
 const MAX_CHARACTERS = 32 << 20;
@@ -11,15 +12,6 @@ const XMLNS = 'http://www.w3.org/2000/xmlns/';
 const XSI = 'http://www.w3.org/2001/XMLSchema-instance';
 const NONE: readonly Attribute[] = [];
 
-/** Hears of the elements that are inside no record. */
-export interface Listener {
-  /** True if it is a record, whose content is then kept. */
-  open(element: Element): boolean;
-  /** Of an element that is no record. */
-  text(text: string): void;
-  close(element: Element): void;
-}
-
 /** Builds elements from text, within the limits. saxes reads no DTD and knows only XML's own five entities. */
 export class Parser {
   root: Element | undefined;
@@ -27,8 +19,8 @@ export class Parser {
   hasDefaults = false;
   readonly #saxes = new SaxesParser({ xmlns: true });
   readonly #open: Element[] = [];
-  #listener: Listener | undefined;
-  /** The depth from which content is kept. Until there is a listener, all is. */
+  #router: Router | undefined;
+  /** The depth from which content is kept. Until there is a router, all is. */
   #keptFrom = 0;
   #attributes: Attribute[] | undefined;
   #tagLine = 1;
@@ -71,7 +63,7 @@ export class Parser {
 
   /** No record that is still to close starts above this line. */
   get settledLine(): number {
-    return (this.#listener && this.#open[this.#keptFrom]?.line) ?? this.#lastLine;
+    return (this.#router && this.#open[this.#keptFrom]?.line) ?? this.#lastLine;
   }
 
   /** Whether an element started in the last text. If not, a long value is under way, of which nothing is known yet. */
@@ -96,22 +88,22 @@ export class Parser {
     if (!this.#blank) this.#saxes.close();
   }
 
-  /** Tells the listener of all that was read so far, and from now on keeps only records. */
-  listen(listener: Listener): void {
-    this.#listener = listener;
+  /** Tells the router of all that was read so far, and from now on keeps only records. */
+  route(router: Router): void {
+    this.#router = router;
     this.#keptFrom = Number.POSITIVE_INFINITY;
     const replay = (element: Element, depth: number): void => {
-      if (listener.open(element)) {
+      if (router.open(element)) {
         if (!element.closed) this.#keptFrom = depth;
       } else {
-        listener.text(element.text);
+        router.text(element.text);
         for (const child of element.children ?? []) {
           replay(child, depth + 1);
-          listener.text(child.tail);
+          router.text(child.tail);
         }
         element.children = undefined;
       }
-      if (element.closed) listener.close(element);
+      if (element.closed) router.close(element);
     };
     if (this.root) replay(this.root, 0);
     this.#characters = 0;
@@ -154,7 +146,7 @@ export class Parser {
     if (parent && depth > this.#keptFrom) {
       if (parent.children) parent.children.push(element);
       else parent.children = [element];
-    } else if (this.#listener?.open(element)) {
+    } else if (this.#router?.open(element)) {
       this.#keptFrom = depth;
     } else {
       this.#release();
@@ -165,9 +157,9 @@ export class Parser {
     const element = this.#open.pop() as Element;
     element.closed = true;
     this.#lastLine = this.#saxes.line;
-    if (this.#open.length > this.#keptFrom || !this.#listener) return;
+    if (this.#open.length > this.#keptFrom || !this.#router) return;
     this.#keptFrom = Number.POSITIVE_INFINITY;
-    this.#listener.close(element);
+    this.#router.close(element);
     this.#release();
   }
 
@@ -175,7 +167,7 @@ export class Parser {
     const depth = this.#open.length;
     if (depth === 0) return;
     const element = this.#open[depth - 1];
-    if (depth <= this.#keptFrom) this.#listener?.text(text);
+    if (depth <= this.#keptFrom) this.#router?.text(text);
     else if (element.children) element.children[element.children.length - 1].tail += text;
     else element.text += text;
   }

@@ -63,7 +63,7 @@ class Records {
     if (parser.hasDefaults) file.notice('its DTD gives attributes default values, which were not applied');
     this.#text = preamble(given ? {} : { recordsAt: path });
     this.#router = new Router(given || (guess ? stepsTo(guess) : []));
-    parser.listen(this.#router);
+    parser.route(this.#router);
     this.#tell();
   }
 

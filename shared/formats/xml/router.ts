@@ -1,12 +1,11 @@
 import { show } from '../../errors.ts';
 import { type Element, isBlank } from './element.ts';
-import type { Listener } from './parser.ts';
 import type { Step } from './record-path.ts';
 
 const MOST_TOLD = 8;
 
 /** Picks the records from a document's elements, and notes where values outside them are left out. */
-export class Router implements Listener {
+export class Router {
   /** The records that closed, until they are taken. */
   readonly records: Element[] = [];
   /** The record that is open. */
@@ -22,6 +21,7 @@ export class Router implements Listener {
     this.#steps = steps;
   }
 
+  /** Hears of each element that is inside no record. True if it is a record, whose content is then kept. */
   open(element: Element): boolean {
     const depth = this.#open.push(element.local);
     if (this.#onPath === depth - 1 && this.#steps[depth - 1]?.(element)) this.#onPath = depth;
@@ -33,6 +33,7 @@ export class Router implements Listener {
     return false;
   }
 
+  /** Of an element that is no record. */
   text(text: string): void {
     if (!isBlank(text)) this.#leaveOut('text()');
   }
