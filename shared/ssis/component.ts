@@ -34,6 +34,11 @@ export class Component {
     return this.element.all('outputs/output').filter((each) => !each.is('isErrorOut'));
   }
 
+  /** Those of its outputs at which a path starts. */
+  get readOutputs(): Element[] {
+    return this.outputs.filter((output) => this.isRead(output));
+  }
+
   get errorOutputs(): Element[] {
     return this.element.all('outputs/output').filter((each) => each.is('isErrorOut'));
   }
@@ -69,13 +74,15 @@ export class Component {
     return this.#expressions.map((each) => each.get('Name') ?? '').filter((key) => !this.#asked.has(key));
   }
 
-  /** How it names its connection managers: a GUID or a path, and a path. */
-  get connections(): { readonly name: string; readonly id: string; readonly ref: string }[] {
-    return this.element.all('connections/connection').map((each) => ({
-      name: each.get('name') ?? '',
-      id: each.get('connectionManagerID') ?? '',
-      ref: each.get('connectionManagerRefId') ?? '',
-    }));
+  /** How it names its connection manager: a GUID or a path, and a path. */
+  get connection(): [id: string, ref: string] {
+    const connection = this.element.first('connections/connection');
+    return [connection?.get('connectionManagerID') ?? '', connection?.get('connectionManagerRefId') ?? ''];
+  }
+
+  /** Records what was left out of it or differs, though the same rows load. */
+  note(kind: string, advice: string): void {
+    this.setting.findings.note(this.setting.where, kind, advice);
   }
 
   get #expressions(): Element[] {

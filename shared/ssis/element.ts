@@ -45,6 +45,15 @@ export class Element {
   }
 }
 
+/** The name of a package, a task, a variable or a connection manager. */
+export const nameOf = (element: Element): string => element.get('ObjectName') ?? '';
+
+/** The expression that works out one of an element's properties at run time. */
+export function expressionFor(element: Element | undefined, property: string): string | undefined {
+  const text = element?.all('PropertyExpression').find((each) => each.get('Name') === property)?.text;
+  return text?.trim() ? text : undefined;
+}
+
 export function isTrue(value: string | undefined): boolean {
   return /^(true|-?1)$/i.test(value?.trim() ?? '');
 }

@@ -28,6 +28,16 @@ export class Unconvertible extends Error {
   }
 }
 
+/** What some work gives, or undefined if it throws an error of this kind. */
+export function unless<T>(Kind: new (...args: never[]) => Error, work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof Kind) return undefined;
+    throw error;
+  }
+}
+
 /** What the conversion of one package has found. */
 export class Findings {
   readonly holes: Finding[] = [];

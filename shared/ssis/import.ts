@@ -50,10 +50,8 @@ export async function importPackages(path: string, out: string, force = false): 
         converted.push(await convertFile(file, project, out));
       } catch (error) {
         // A fault of the importer in one package must not cost the estimate for the others.
-        failed.push({
-          path: file.path,
-          reason: `${error instanceof RunError ? '' : 'unexpected: '}${messageOf(error)}`,
-        });
+        const reason = `${error instanceof RunError ? '' : 'unexpected: '}${messageOf(error)}`;
+        failed.push({ path: file.path, reason });
       }
     }
   }

@@ -1,3 +1,4 @@
+import type { TaskScope } from './control/scope.ts';
 import type { Element } from './element.ts';
 import type { Findings } from './findings.ts';
 
@@ -17,7 +18,6 @@ export interface PackageFile {
 
 /** Packages, with what they share. A package that comes alone has a project of the files beside it. */
 export interface Project {
-  readonly name: string;
   readonly packages: readonly PackageFile[];
   /** The root of each `.conmgr`. */
   readonly connections: readonly Element[];
@@ -25,31 +25,11 @@ export interface Project {
   readonly parameters: readonly Element[];
 }
 
-/** The variables and parameters as one task sees them. Each method throws an `Unconvertible` where it has no answer. */
-export interface Scope {
-  /** The pipeline's parameter for a variable or parameter that is read: `User::x`, `$Project::x`, `x` or its GUID. */
-  read(variable: string): string;
-  /** The same for one that the task sets. */
-  write(variable: string): string;
-  /** A variable's type in SQL, unless it is text. */
-  sqlTypeOf(variable: string): string | undefined;
-  /** An expression, with its variables as the pipeline names them. Its columns are left as they are. */
-  expression(text: string): string;
-  /** The value of an expression that nothing can change from run to run. Otherwise undefined. */
-  constant(expression: string): string | undefined;
-  /** What an expression gives, as text with placeholders: for a path, a table's name or another option. */
-  text(expression: string): string;
-  /** The SQL that an expression gives, with a bound placeholder for each value in it. */
-  sql(expression: string): string;
-  /** Declares a parameter that `--param` must give, such as a path, and returns its placeholder. */
-  given(name: string, was: string): string;
-  /** Given inside a loop over files, whose data flow reads them all as one source. */
-  readonly loop?: FileLoop;
-}
-
 export interface FileLoop {
   /** If an expression gives the loop's current file: the glob of all its files, with placeholders. */
   globOf(expression: string): string | undefined;
+  /** How often `globOf` has given a glob. */
+  readonly globs: number;
   /** An expression for each row, in which the loop's variable is worked out from the column that `fileColumn` names. */
   rowExpression(text: string): string;
   /** Given once `rowExpression` has needed it. The source that reads the files must then have this `fileColumn`. */
@@ -60,7 +40,7 @@ export interface FileLoop {
 export interface Setting {
   /** The task's place, such as `Load\Orders`. */
   readonly where: string;
-  readonly scope: Scope;
+  readonly scope: TaskScope;
   readonly findings: Findings;
   /** The connection managers of the package, and then those of its project. */
   readonly managers: readonly Element[];
@@ -79,16 +59,6 @@ export interface Cache {
   changedBy?: string;
 }
 
-/** A data flow as the keys of a pipeline's flow. */
-export interface FlowKeys extends Keys {
-  source?: Keys | string;
-  steps?: Keys[];
-  target?: Keys | string;
-  branches?: Map<string, FlowKeys>;
-  buffer?: Keys;
-  rejects?: Keys | string;
-}
-
 /** A column on a path of a data flow. */
 export interface Column {
   readonly lineage: string;
@@ -104,7 +74,7 @@ export interface SourceEnd {
   /** What gives its columns the component's names and types. */
   readonly steps: readonly Keys[];
   readonly columns: readonly Column[];
-  readonly rejects?: Keys | string;
+  readonly rejects?: string;
 }
 
 /** What a destination becomes. */
@@ -112,5 +82,5 @@ export interface TargetEnd {
   /** What picks and names its columns. */
   readonly steps: readonly Keys[];
   readonly target: Keys;
-  readonly rejects?: Keys | string;
+  readonly rejects?: string;
 }

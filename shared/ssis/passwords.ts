@@ -1,5 +1,3 @@
-import { Remarked } from '../pipeline/write.ts';
-
 /** How the name of something that holds a password ends, or a word in it. */
 const SECRET = String.raw`(?:(?:passw(?:or)?d|passphrase|pwd|secret(?!ar))\w*|(?:token|(?<!by)pass|(?:api|access|account|private)_?key)\b)`;
 const SETTING =
@@ -55,7 +53,6 @@ export function usesAsPassword(text: string, use: string): boolean {
 /** A part of a pipeline with each of its texts changed. */
 export function mapTexts(value: unknown, change: (text: string) => string): unknown {
   if (typeof value === 'string') return change(value);
-  if (value instanceof Remarked) return new Remarked(mapTexts(value.value, change), change(value.remark));
   if (Array.isArray(value)) return value.map((item) => mapTexts(item, change));
   if (typeof value !== 'object' || value === null) return value;
   const entries: [unknown, unknown][] = value instanceof Map ? [...value] : Object.entries(value);

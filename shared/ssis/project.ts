@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { basename, dirname, extname, join, posix, resolve } from 'node:path';
+import { basename, dirname, extname, join, posix } from 'node:path';
 import { ConfigError, messageOf, RunError } from '../errors.ts';
 import { textOfFile } from '../pipeline/file.ts';
 import { type Element, parseXml } from './element.ts';
@@ -30,7 +30,7 @@ export async function openProjects(path: string): Promise<Opened> {
     throw new ConfigError(`${path} is not a package. Give a .dtsx, an .ispac, or a project's folder.`);
   const unread: { path: string; reason: string }[] = [];
   const folder = stats.isDirectory() ? path : dirname(path);
-  const files: Files = extension === '.ispac' ? await readIspac(path) : filesIn(folder, '', extension === '');
+  const files: Files = extension === '.ispac' ? await readIspac(path) : new Map(filesIn(folder, '', extension === ''));
   // A folder with built projects alone is read through these.
   const archives = extension === '' ? [...files.keys()].filter((name) => /\.ispac$/i.test(name)) : [];
   for (const archive of archives) {
@@ -43,8 +43,6 @@ export async function openProjects(path: string): Promise<Opened> {
   }
   const packages = [...files.keys()].filter((name) => /\.dtsx$/i.test(name)).sort();
   if (packages.length === 0 && unread.length === 0) throw new ConfigError(`${path} holds no .dtsx package.`);
-  const own =
-    extension === '.ispac' || extension === '.dtproj' ? basename(path, extname(path)) : basename(resolve(folder));
   const projects = [...new Set(packages.map(posix.dirname))].map((home) => {
     const beside = (pattern: RegExp): string[] =>
       [...files.keys()].filter((name) => posix.dirname(name) === home && pattern.test(posix.basename(name))).sort();
@@ -59,30 +57,22 @@ export async function openProjects(path: string): Promise<Opened> {
         }
       });
     const project: Project = {
-      name: home === '.' ? own : posix.basename(home),
       packages: beside(/\.dtsx$/i).map((name) => ({ path: name, root: () => checked(parsed(name)) })),
       connections: roots(/\.conmgr$/i),
       parameters: roots(/^project\.params$/i).flatMap((root) => root.all('Parameter')),
     };
-    return {
-      project,
-      wanted: project.packages.filter((each) => extension !== '.dtsx' || each.path === basename(path)),
-    };
+    const wanted = project.packages.filter((each) => extension !== '.dtsx' || each.path === basename(path));
+    return { project, wanted };
   });
   return { projects, unread };
 }
 
-function filesIn(root: string, below: string, deep: boolean): Files {
-  const files: Files = new Map();
-  for (const entry of readdirSync(join(root, below), { withFileTypes: true })) {
+function filesIn(root: string, below: string, deep: boolean): [string, () => Uint8Array][] {
+  return readdirSync(join(root, below), { withFileTypes: true }).flatMap((entry) => {
     const name = posix.join(below, entry.name);
-    if (!entry.isDirectory()) {
-      if (!entry.name.startsWith('._')) files.set(name, () => read(join(root, name)));
-    } else if (deep && !BUILT.test(entry.name)) {
-      for (const [inner, content] of filesIn(root, name, true)) files.set(inner, content);
-    }
-  }
-  return files;
+    if (entry.isDirectory()) return deep && !BUILT.test(entry.name) ? filesIn(root, name, true) : [];
+    return entry.name.startsWith('._') ? [] : [[name, () => read(join(root, name))]];
+  });
 }
 
 function read(path: string): Uint8Array {

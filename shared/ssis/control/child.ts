@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
 import { RunError } from '../../errors.ts';
-import { Element } from '../element.ts';
+import { Element, expressionFor, nameOf } from '../element.ts';
 import { detailsOf, managerOf } from '../ends/managers.ts';
 import { Unconvertible } from '../findings.ts';
 import { configuredBy, enter, reportSettings } from './enter.ts';
-import { expressionFor, nameOf, type Place, type Plan } from './plan.ts';
+import type { Place, Plan } from './plan.ts';
 import { TaskScope } from './scope.ts';
 import { settingOf } from './tasks.ts';
 

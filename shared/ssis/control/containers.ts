@@ -1,4 +1,5 @@
 import type { Element } from '../element.ts';
+import { expressionFor, nameOf } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import { addChildPackage } from './child.ts';
 import { ALWAYS, all, any, type Condition, is, isAlways, NEVER, textOf } from './condition.ts';
@@ -6,7 +7,7 @@ import { enter, reportSettings } from './enter.ts';
 import { Files } from './file-loop.ts';
 import { addFileLoop } from './loop.ts';
 import { operand } from './parts.ts';
-import { expressionFor, nameOf, type Place, type Watch } from './plan.ts';
+import type { Place, Watch } from './plan.ts';
 import { inOrder, type Link, linksOf } from './precedence.ts';
 import { TaskScope } from './scope.ts';
 import { kindOfTask } from './task-kinds.ts';
@@ -92,18 +93,14 @@ function addExecutable(task: Element, outer: Place): void {
   const { plan, where } = place;
   const disable = expressionFor(task, 'Disable');
   if (place.when.length === 0 || (task.is('Disabled') && !disable)) {
-    plan.findings.note(
-      where,
-      'Disabled task',
-      place.when.length === 0 ? 'it was left out, as no run reaches it.' : 'it was left out.',
-    );
+    const why = place.when.length === 0 ? ', as no run reaches it' : '';
+    plan.findings.note(where, 'Disabled task', `it was left out${why}.`);
     return;
   }
-  if (disable)
-    place = {
-      ...place,
-      when: all(place.when, fact(`!(DT_BOOL) ${operand(disable)}`, place.when, `${nameOf(task)} enabled`, place)),
-    };
+  if (disable) {
+    const enabled = fact(`!(DT_BOOL) ${operand(disable)}`, place.when, `${nameOf(task)} enabled`, place);
+    place = { ...place, when: all(place.when, enabled) };
+  }
   reportSettings(task, place);
   const { kind, advice } = kindOfTask(task);
   const scope = new TaskScope(place.names, plan);
@@ -114,12 +111,8 @@ function addExecutable(task: Element, outer: Place): void {
     else if (kind === 'Execute Package Task') addChildPackage(task, place, scope, addChildren);
     else addTask(task, place, scope);
   } catch (error) {
-    plan.items.push({
-      name: nameOf(task),
-      where,
-      when: place.when,
-      keys: { todo: plan.findings.caught(where, error) },
-    });
+    const todo = plan.findings.caught(where, error);
+    plan.items.push({ name: nameOf(task), where, when: place.when, keys: { todo } });
     addOneTurn(task, place, scope);
   }
 }

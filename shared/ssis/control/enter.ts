@@ -1,7 +1,8 @@
 import type { Element } from '../element.ts';
+import { expressionFor, nameOf } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import { quoted } from './parameters.ts';
-import { expressionFor, nameOf, type Place } from './plan.ts';
+import type { Place } from './plan.ts';
 import { TaskScope } from './scope.ts';
 import { Names, packageParameterOf, spellsPassword, type Variable, variableOf } from './variables.ts';
 
@@ -59,12 +60,8 @@ export function enter(element: Element, outer: Place): Place {
     );
     const variable = variableOf(each, locale, isConfigured);
     const expression = each.is('EvaluateAsExpression') ? each.get('Expression') : expressionFor(each, 'Value');
-    if (spellsPassword(variable, expression ?? ''))
-      Object.assign(variable, {
-        initial: undefined,
-        known: undefined,
-        was: `${variable.name}, whose expression was not copied`,
-      });
+    const withheld = { initial: undefined, known: undefined, was: `${variable.name}, whose expression was not copied` };
+    if (spellsPassword(variable, expression ?? '')) Object.assign(variable, withheld);
     else if (expression?.trim()) variable.formula = formulaOf(variable, expression, new TaskScope(names, outer.plan));
     names.own.push(variable);
   }
@@ -103,38 +100,30 @@ export function configuredBy(configuration: Element): string | undefined {
 export function reportSettings(element: Element, place: Place): void {
   const { findings } = place.plan;
   const where = place.where || nameOf(element);
+  const hole = findings.hole.bind(findings, where);
+  const note = findings.note.bind(findings, where);
   if (element.get('TransactionOption') === '2')
-    findings.hole(
-      where,
+    hole(
       'Transaction',
       'each task now commits by itself. Put statements that must succeed together in one `sql` task, after flows that load staging tables.',
     );
   if (Number(element.get('ForceExecResult') ?? -1) >= 0)
-    findings.hole(
-      where,
-      'Forced result',
-      'a task ends as it really does. Give one whose failure is not to stop the run a `catch`.',
-    );
+    hole('Forced result', 'a task ends as it really does. Give one whose failure is not to stop the run a `catch`.');
   if (Number(element.get('MaxErrorCount') ?? 1) !== 1)
-    findings.note(
-      where,
-      'Error count',
-      'the first task that fails now ends the run. Give a `catch` to one that should not.',
-    );
+    note('Error count', 'the first task that fails now ends the run. Give a `catch` to one that should not.');
   if (Number(element.get('CheckpointUsage') ?? 0) > 0)
-    findings.note(
-      where,
+    note(
       'Checkpoints',
       'a run after a failure starts with the first task. The ledger skips loaded files, but SQL and reads of tables run again.',
     );
   if (element.first('LogProviders/LogProvider') || element.first('LoggingOptions')?.get('LoggingMode') === '1')
-    findings.note(where, 'Logging', 'it was left out. See the summary of a run, --report and `millrace history`.');
+    note('Logging', 'it was left out. See the summary of a run, --report and `millrace history`.');
   for (const each of element.all('Configurations/Configuration')) {
     const name = configuredBy(each)?.replace(/^.*::/, '');
     const remedy = name
       ? `Pass --param ${name}=VALUE.`
       : 'Pass the variables that it sets with --param, and its connections in the environment.';
-    findings.note(where, 'Configuration', `${nameOf(each)} is not read. ${remedy}`);
+    note('Configuration', `${nameOf(each)} is not read. ${remedy}`);
   }
   for (const handler of element.all('EventHandlers/EventHandler')) {
     const tasks = handler.below('Executable').filter((each) => !each.is('Disabled') && each.first('ObjectData'));
@@ -142,26 +131,20 @@ export function reportSettings(element: Element, place: Place): void {
     if (tasks.length === 0 || handler.is('Disabled') || element.is('DisableEventHandlers')) continue;
     const what = `${event} ran ${tasks.map(nameOf).join(', ')}.`;
     if (/^On(Error|TaskFailed|Warning|Information|Progress)$/.test(event) || tasks.every(onlyLogs))
-      findings.note(
-        where,
+      note(
         'Event handler',
         `${what} It was left out. The summary tells how each task ended, and a task can follow a failure with \`catch\` and \`when\`.`,
       );
-    else findings.hole(where, 'Event handler', `${what} Write these as tasks, or leave them out if they only log.`);
+    else hole('Event handler', `${what} Write these as tasks, or leave them out if they only log.`);
   }
   if (element === place.packages.at(-1) && (element.is('Disabled') || expressionFor(element, 'Disable')))
-    findings.hole(
-      where,
-      'Disabled package',
-      'SSIS ran none of its tasks while it was disabled. Check that they are to run.',
-    );
+    hole('Disabled package', 'SSIS ran none of its tasks while it was disabled. Check that they are to run.');
   // Any other task is a hole as a whole.
   const data = element.first('ObjectData/*')?.name;
   if (data !== undefined && !['pipeline', 'SqlTaskData', 'ExecutePackageTask', 'ExpressionTask'].includes(data)) return;
   for (const property of element.all('PropertyExpression').map((each) => each.get('Name') ?? ''))
     if (!HARMLESS.test(property) && !OF_A_FLOW.test(property))
-      findings.hole(
-        where,
+      hole(
         'Property expression',
         `that of ${property} was not converted, and its saved value was taken. Check that this is right.`,
       );

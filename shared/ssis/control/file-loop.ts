@@ -1,10 +1,9 @@
 import { literal } from '../../pipeline/write.ts';
 import { bothCases } from '../../storage/any-case.ts';
-import { type Element, isTrue } from '../element.ts';
+import { type Element, expressionFor, isTrue, nameOf } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import type { FileLoop } from '../model.ts';
 import { quoted } from './parameters.ts';
-import { expressionFor, nameOf } from './plan.ts';
 import type { TaskScope } from './scope.ts';
 import type { Variable } from './variables.ts';
 
@@ -21,7 +20,6 @@ export class Files {
   readonly #scope: TaskScope;
   readonly #enumerator: Element | undefined;
   readonly #retrieval: string;
-  #isRead = false;
 
   constructor(loop: Element, scope: TaskScope) {
     this.#loop = loop;
@@ -45,17 +43,11 @@ export class Files {
     this.#retrieval = this.#saved('FileNameRetrievalType') ?? FULL_PATH;
   }
 
-  /** Whether a source has taken the glob since this was last asked. */
-  wasRead(): boolean {
-    const was = this.#isRead;
-    this.#isRead = false;
-    return was;
-  }
-
   /** The loop as one of its tasks sees it. */
   for(scope: TaskScope): FileLoop {
     const { parameters } = scope;
     const loop = {
+      globs: 0,
       fileColumn: undefined as string | undefined,
       globOf: (expression: string): string | undefined => {
         const resolved = scope.resolve(expression);
@@ -65,7 +57,7 @@ export class Files {
             KIND,
             "its path is worked out from the loop's file, but is not that file. Give a glob of the files, or one path.",
           );
-        this.#isRead = true;
+        loop.globs++;
         return this.#glob(scope);
       },
       rowExpression: (text: string): string => {

@@ -1,9 +1,10 @@
 import type { Element } from '../element.ts';
-import { managerOf } from '../ends/connections.ts';
+import { expressionFor } from '../element.ts';
+import { managerOf } from '../ends/managers.ts';
 import { Unconvertible } from '../findings.ts';
 import { enter, reportSettings } from './enter.ts';
 import type { Files } from './file-loop.ts';
-import { expressionFor, type Item, type Place } from './plan.ts';
+import type { Item, Place } from './plan.ts';
 import { inOrder, linksOf } from './precedence.ts';
 import { mentions, sqlIn, targetsOf } from './reloads.ts';
 import { TaskScope } from './scope.ts';
@@ -63,8 +64,8 @@ export function addFileLoop(loop: Element, files: Files, place: Place): void {
           each.barred = IN_LOOP;
         }
         if (item?.flow) flows.push(item);
-        const readsFiles = files.wasRead();
-        if (item && findings.holes.length === holes) checkOnce(item, readsFiles);
+
+        if (item && findings.holes.length === holes) checkOnce(item, scope.loop.globs > 0);
       }
     } catch (error) {
       findings.converted.delete(task);
@@ -115,22 +116,17 @@ function checkOnce({ keys, flow }: Item, readsFiles: boolean): void {
       KIND,
       'it ran for each file, and would now run once. If that does the same, keep it as it is.',
     );
-  if (!readsFiles) {
+  if (!readsFiles)
     throw new Unconvertible(
       KIND,
       "it ran for each file, but does not read the loop's file. If once is enough, keep it as it is.",
     );
-  }
-  for (const { table } of targetsOf(keys)) {
-    if (
-      table !== undefined &&
-      mentions(sqlIn(keys), table) > targetsOf(keys).filter((each) => each.table === table).length
-    )
-      throw new Unconvertible(
-        KIND,
-        'it read the table that it loads, and so saw the rows of earlier files. Use `mode: upsert` with a `key`.',
-      );
-  }
+  const tables = targetsOf(keys).flatMap(({ table }) => table ?? []);
+  if (tables.some((table) => mentions(sqlIn(keys), table) > tables.filter((each) => each === table).length))
+    throw new Unconvertible(
+      KIND,
+      'it read the table that it loads, and so saw the rows of earlier files. Use `mode: upsert` with a `key`.',
+    );
 }
 
 /** Whether a File System Task moves, renames or deletes the loop's file. */

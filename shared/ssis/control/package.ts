@@ -1,5 +1,7 @@
+import { textsIn } from '../../pipeline/placeholders.ts';
 import { literal } from '../../pipeline/write.ts';
 import type { Element } from '../element.ts';
+import { nameOf } from '../element.ts';
 import type { Findings } from '../findings.ts';
 import type { Keys, Project } from '../model.ts';
 import { usesAsPassword } from '../passwords.ts';
@@ -7,8 +9,8 @@ import { ALWAYS } from './condition.ts';
 import { addChildren } from './containers.ts';
 import { enter, reportSettings, variablesOfRun } from './enter.ts';
 import { Parameters, placeholderOf } from './parameters.ts';
-import { nameOf, type Plan, tasksOf, withoutIdleKeepers } from './plan.ts';
-import { settleReloads, textsOf, withReplaces } from './reloads.ts';
+import { type Plan, tasksOf, withoutIdleKeepers } from './plan.ts';
+import { settleReloads, withReplaces } from './reloads.ts';
 import { Names, projectParameterOf, US_ENGLISH } from './variables.ts';
 
 /** A package as the keys of a pipeline file. */
@@ -33,18 +35,15 @@ export function convertPackage(root: Element, project: Project, findings: Findin
   addChildren(root, place);
   const items = withReplaces(withoutIdleKeepers(plan.items), findings);
   settleReloads(items, findings);
-  if (items.length === 0)
-    items.push({
-      name,
-      where: name,
-      when: ALWAYS,
-      keys: { todo: findings.hole(name, 'Empty package', 'it has no task that does any work. Leave it out.') },
-    });
+  if (items.length === 0) {
+    const todo = findings.hole(name, 'Empty package', 'it has no task that does any work. Leave it out.');
+    items.push({ name, where: name, when: ALWAYS, keys: { todo } });
+  }
   const tasks = tasksOf(items);
   const [only] = tasks;
   const isOneFlow = tasks.length === 1 && only.source && !only.when && !only.catch;
   const body = isOneFlow ? items[0].keys : { tasks };
-  const texts = textsOf(body);
+  const texts = textsIn(body);
   const inAny =
     (test: (text: string, use: string) => boolean) =>
     (each: string): boolean =>

@@ -1,9 +1,11 @@
 import { printAll } from '../../buffer/text/print.ts';
-import { type ColumnType, nameKey, parseType, TEXT } from '../../buffer/types.ts';
+import { type ColumnType, parseType, TEXT } from '../../buffer/types.ts';
 import { ConfigError } from '../../errors.ts';
 import { compileExpression } from '../../expressions/index.ts';
 import { literal } from '../../pipeline/write.ts';
 import type { Findings } from '../findings.ts';
+import { unless } from '../findings.ts';
+import { claim } from '../names.ts';
 import { isWindowsPath, type Variable } from './variables.ts';
 
 /** A string or a column's name, or else a variable. */
@@ -33,7 +35,7 @@ export class Parameters {
   readonly #findings: Findings;
   readonly #tagged: Variable[] = [];
   readonly #names = new Map<Variable, string>();
-  readonly #taken = new Set<string>();
+  readonly #taken: string[] = [];
   readonly #given = new Map<string, Variable>();
   readonly #written = new Set<Variable>();
   /** Those that every run has set by now, and those that may be read before that. */
@@ -77,19 +79,13 @@ export class Parameters {
       this.tag(each).slice(2, -1),
       { type: parseType(each.type ?? '') ?? TEXT, text: textOf(each) ?? null },
     ]);
-    try {
-      const expression = compileExpression(resolved, {
-        columns: [],
-        variables: Object.fromEntries(entries),
-        startedAt: 0,
-      });
+    return unless(ConfigError, () => {
+      const variables = Object.fromEntries(entries);
+      const expression = compileExpression(resolved, { columns: [], variables, startedAt: 0 });
       const { column, faults } = expression.evaluate({ rows: 1, columns: [] });
       const text = faults.length > 0 ? undefined : (printAll(column, expression.type, 1)[0] ?? undefined);
       return { type: expression.type, text };
-    } catch (error) {
-      if (error instanceof ConfigError) return undefined;
-      throw error;
-    }
+    });
   }
 
   /** The value that an expression has in every run. */
@@ -108,10 +104,7 @@ export class Parameters {
   /** A name that no other parameter has. */
   fresh(wanted: string): string {
     const stem = wanted.replace(/[^\p{L}\p{N}_]+/gu, '_').replace(/^_+|_+$/g, '') || 'value';
-    let name = stem;
-    for (let count = 2; this.#taken.has(nameKey(name)); count++) name = `${stem}_${count}`;
-    this.#taken.add(nameKey(name));
-    return name;
+    return claim(stem, this.#taken, '_');
   }
 
   read(variable: Variable): string {

@@ -1,5 +1,6 @@
 import { Mistake } from '../../expressions/mistake.ts';
 import { type Token, tokensOf } from '../../expressions/tokens.ts';
+import { unless } from '../findings.ts';
 
 const LOOSER_THAN_PLUS = /^([?|^&<>]|\|\||&&|[=!<>]=)$/;
 
@@ -29,13 +30,7 @@ export function operand(expression: string): string {
 /** The signs that are in no parentheses. An expression that cannot be read has none. */
 function outermost(text: string): Token[] {
   let depth = 0;
-  try {
-    return tokensOf(text).filter(({ kind, text: sign }) => {
-      if (kind !== 'symbol') return false;
-      return (sign === '(' ? depth++ : sign === ')' ? --depth : depth) === 0;
-    });
-  } catch (error) {
-    if (error instanceof Mistake) return [];
-    throw error;
-  }
+  return (unless(Mistake, () => tokensOf(text)) ?? []).filter(
+    ({ kind, text: sign }) => kind === 'symbol' && (sign === '(' ? depth++ : sign === ')' ? --depth : depth) === 0,
+  );
 }

@@ -3,8 +3,9 @@ import { literal } from '../../pipeline/write.ts';
 import type { Element } from '../element.ts';
 import type { Findings } from '../findings.ts';
 import type { Cache, Keys, PackageFile, Project } from '../model.ts';
+import { claim } from '../names.ts';
 import { type Condition, type Fact, textOf } from './condition.ts';
-import type { Globals } from './scope.ts';
+import type { Parameters } from './parameters.ts';
 import type { Names, Variable } from './variables.ts';
 
 /** A task of the pipeline that is being made. */
@@ -35,7 +36,10 @@ export interface Watch {
 }
 
 /** What the conversion of a package and of its children shares. */
-export interface Plan extends Globals {
+export interface Plan {
+  readonly parameters: Parameters;
+  /** The project's parameters. Those that are missing from it are added as they are read. */
+  readonly project: Names;
   readonly items: Item[];
   readonly findings: Findings;
   readonly source: Project;
@@ -58,23 +62,13 @@ export interface Place {
   readonly watch?: Watch;
 }
 
-export const nameOf = (element: Element): string => element.get('ObjectName') ?? '';
-
-export function expressionFor(element: Element | undefined, property: string): string | undefined {
-  const text = element?.all('PropertyExpression').find((each) => each.get('Name') === property)?.text;
-  return text?.trim() ? text : undefined;
-}
-
 /** The items as a pipeline's `tasks`. Names that are used twice get their containers' too. */
 export function tasksOf(items: readonly Item[]): Keys[] {
-  const taken = new Set<string>();
+  const taken: string[] = [];
   return items.map((item) => {
     const isShared = items.some((each) => each !== item && nameKey(each.name) === nameKey(item.name));
     const stem = (isShared ? [...item.where.split('\\').slice(-2, -1), item.name].join(' - ') : item.name) || 'task';
-    let name = stem;
-    for (let count = 2; taken.has(nameKey(name)); count++) name = `${stem} ${count}`;
-    taken.add(nameKey(name));
-    return { name: literal(name), when: textOf(item.when), catch: item.catch, ...item.keys };
+    return { name: literal(claim(stem, taken)), when: textOf(item.when), catch: item.catch, ...item.keys };
   });
 }
 

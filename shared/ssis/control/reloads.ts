@@ -1,9 +1,8 @@
 import { lex, replaceTokens } from '../../databases/lexer.ts';
-import { Remarked } from '../../pipeline/write.ts';
+import { textsIn } from '../../pipeline/placeholders.ts';
 import { PACKAGE_SQL } from '../ends/sql.ts';
 import type { Findings } from '../findings.ts';
 import type { Cache, Keys } from '../model.ts';
-import { mapTexts } from '../passwords.ts';
 import { isSame } from './condition.ts';
 import { placeholderOf } from './parameters.ts';
 import type { Item } from './plan.ts';
@@ -26,24 +25,10 @@ const UNSEEN = /\b(exec|execute|call|use|sp_\w+)\b/i;
 const BRANCHES = /\b(if|else|while|begin|goto|return|create|alter|merge|with|use)\b|\/\*|'/i;
 const STATEMENT = /^\s*(--.*\s*)*(select|insert|update|delete|truncate|merge|with|drop|create|alter|set)\b/i;
 
-/** Each text in a part of a pipeline. */
-export function textsOf(value: unknown): string[] {
-  const texts: string[] = [];
-  mapTexts(value, (text) => String(texts.push(text)));
-  return texts;
-}
-
-function plain(value: unknown): unknown {
-  return value instanceof Remarked ? value.value : value;
-}
-
 /** The maps under a key of a flow and of its branches. */
 function endsOf(flow: Keys, key: 'source' | 'steps' | 'target'): Keys[] {
-  const branches = plain(flow.branches) instanceof Map ? [...(plain(flow.branches) as Map<string, Keys>).values()] : [];
-  return [flow, ...branches]
-    .map((line) => plain((plain(line) as Keys)[key]))
-    .filter((end) => end !== undefined)
-    .map((end) => (typeof end === 'string' ? { path: end } : (end as Keys)));
+  const branches: Keys[] = flow.branches instanceof Map ? [...flow.branches.values()] : [];
+  return [flow, ...branches].flatMap((line) => line[key] ?? []) as Keys[];
 }
 
 export const targetsOf = (flow: Keys): Keys[] => endsOf(flow, 'target');
@@ -53,7 +38,7 @@ const tablesOf = (target: Keys): unknown[] =>
 
 /** The parts of a table's name, without SQL Server's default schema. */
 function partsOf(table: unknown): string[] {
-  const parts = String(plain(table)).match(/\[[^\]]+\]|"[^"]+"|[^.]+/g) ?? [];
+  const parts = String(table).match(/\[[^\]]+\]|"[^"]+"|[^.]+/g) ?? [];
   const names = parts.map((part) => part.replace(/^["[]|["\]]$/g, '').toLowerCase());
   return names.length === 2 && names[0] === 'dbo' ? names.slice(1) : names;
 }
@@ -62,17 +47,15 @@ function partsOf(table: unknown): string[] {
 export function mentions(value: unknown, table: unknown): number {
   const name = (partsOf(table).at(-1) ?? '').replace(/[^\p{L}\p{N}_]/gu, '.');
   const word = new RegExp(String.raw`(?<![\p{L}\p{N}_])${name}(?![\p{L}\p{N}_])`, 'iu');
-  return textsOf(value).filter((text) => word.test(text)).length;
+  return textsIn(value).filter((text) => word.test(text)).length;
 }
 
 /** The `table`, `query` and `sql` of all that a task does on a connection, or on any. */
-export function sqlIn(value: unknown, connection?: unknown): string[] {
-  const keys = plain(value);
+export function sqlIn(keys: unknown, connection?: unknown): string[] {
   if (typeof keys !== 'object' || keys === null) return [];
   const entries = new Map<unknown, unknown>(keys instanceof Map ? keys : Object.entries(keys));
-  const isThere =
-    entries.has('connection') && (connection === undefined || plain(entries.get('connection')) === connection);
-  const own = isThere ? ['table', 'query', 'sql', 'statement'].flatMap((key) => textsOf(entries.get(key))) : [];
+  const isThere = entries.has('connection') && (connection === undefined || entries.get('connection') === connection);
+  const own = isThere ? ['table', 'query', 'sql', 'statement'].flatMap((key) => textsIn(entries.get(key))) : [];
   return [...own, ...[...entries.values()].flatMap((each) => sqlIn(each, connection))];
 }
 
@@ -85,21 +68,21 @@ export function markChangedCaches({ name, keys }: Item, caches: ReadonlyMap<stri
     ...targets.flatMap(tablesOf),
   ];
   const set = keys.set ?? keys.sets;
-  const names = set instanceof Map ? [...set.keys()] : textsOf(set);
+  const names = set instanceof Map ? [...set.keys()] : textsIn(set);
   for (const cache of caches.values()) {
     const { from } = cache;
     const isChanged =
       changed.some((table) => mentions(sqlIn(from), table) > 0) ||
       callsProcedure(keys, from.connection) ||
       targets.some(({ path }) => path !== undefined && path === from.path) ||
-      names.some((each) => textsOf(from).some((text) => text.includes(placeholderOf(each))));
+      names.some((each) => textsIn(from).some((text) => text.includes(placeholderOf(each))));
     if (isChanged) cache.changedBy ??= name;
   }
 }
 
 /** Whether a task is SQL on this connection that does not show what it changes. */
 function callsProcedure({ sql, connection: own }: Keys, connection: unknown): boolean {
-  return typeof sql === 'string' && own === plain(connection) && /\b(exec|execute|call)\b/i.test(sql);
+  return typeof sql === 'string' && own === connection && /\b(exec|execute|call)\b/i.test(sql);
 }
 
 /** Makes `mode: replace` of each statement that empties a table for the flow that next loads it. */
@@ -145,10 +128,10 @@ function nextLoad(later: readonly Item[], emptier: Item, table: string): Keys | 
       return undefined;
     if (named === 0) continue;
     const target = targetsOf(keys).find(
-      (each) => plain(each.connection) === connection && partsOf(each.table).join('.') === partsOf(table).join('.'),
+      (each) => each.connection === connection && partsOf(each.table).join('.') === partsOf(table).join('.'),
     );
     const isAlike = isSame(when, emptier.when) && !caught;
-    return flow && named === 1 && isAlike && !movesFiles && !target?.mode && !target?.commit ? target : undefined;
+    return flow && named === 1 && isAlike && !movesFiles && !target?.mode ? target : undefined;
   }
   return undefined;
 }
@@ -182,11 +165,7 @@ export function settleReloads(items: readonly Item[], findings: Findings): void 
         `each run adds its files again, as SSIS did, since ${caller.name} may delete their rows. If it does not, write \`changedFiles: load\` in the target in place of \`reload\`.`,
       );
     // The ledger would skip an unchanged file, whatever is new on the other side.
-    const joins =
-      targets.length > 0 &&
-      endsOf(item.keys, 'steps')
-        .flat()
-        .some(({ join }) => join !== undefined);
+    const joins = targets.length > 0 && endsOf(item.keys, 'steps').some(({ join }) => join !== undefined);
     if (joins && !remover)
       findings.note(
         item.where,

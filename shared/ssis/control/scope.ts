@@ -1,9 +1,11 @@
 import { literal } from '../../pipeline/write.ts';
+import { wordOf } from '../ends/managers.ts';
 import { Unconvertible } from '../findings.ts';
-import type { FileLoop, Scope } from '../model.ts';
+import type { FileLoop } from '../model.ts';
 import { boundSql } from './dynamic-sql.ts';
 import { mapVariables, type Parameters, placeholderOf } from './parameters.ts';
 import { bare, operand, partsOf } from './parts.ts';
+import type { Plan } from './plan.ts';
 import { isWindowsPath, type Names, type Variable } from './variables.ts';
 
 /** The engine knows these by name. */
@@ -24,15 +26,9 @@ const SQL_TYPES = new Map(
   }),
 );
 
-/** What all the scopes of a pipeline share. */
-export interface Globals {
-  readonly parameters: Parameters;
-  /** The project's parameters. Those that are missing from it are added as they are read. */
-  readonly project: Names;
-}
-
-/** The scope of one task or constraint. */
-export class TaskScope implements Scope {
+/** The variables and parameters as one task or constraint sees them. Where it has no answer, it throws an `Unconvertible`. */
+export class TaskScope {
+  /** Given inside a loop over files, whose data flow reads them all as one source. */
   loop?: FileLoop;
   /** What a `set` task must work out just before the task. */
   readonly before = new Map<string, string>();
@@ -40,22 +36,26 @@ export class TaskScope implements Scope {
   readonly writes = new Set<Variable>();
   readonly parameters: Parameters;
   readonly #names: Names;
-  readonly #globals: Globals;
+  readonly #plan: Plan;
+  #rejects: string | undefined;
 
-  constructor(names: Names, globals: Globals) {
+  constructor(names: Names, plan: Plan) {
     this.#names = names;
-    this.#globals = globals;
-    this.parameters = globals.parameters;
+    this.#plan = plan;
+    this.parameters = plan.parameters;
   }
 
+  /** The pipeline's parameter for a variable or parameter that is read: `User::x`, `$Project::x`, `x` or its GUID. */
   read(variable: string): string {
     return this.parameterFor(this.resolve(`@[${variable}]`), variable.replace(/^.*::/, ''));
   }
 
+  /** A variable's type in SQL, unless it is text. */
   sqlTypeOf(variable: string): string | undefined {
     return SQL_TYPES.get(this.parameters.evaluate(this.resolve(`@[${variable}]`))?.type.kind ?? '');
   }
 
+  /** As `read`, for one that the task sets. */
   write(written: string): string {
     const variable = this.find(written);
     if (variable.type !== undefined) variable.barred = undefined;
@@ -63,14 +63,17 @@ export class TaskScope implements Scope {
     return this.parameters.write(variable);
   }
 
+  /** An expression, with its variables as the pipeline names them. Its columns are left as they are. */
   expression(text: string): string {
     return this.written(this.resolve(text));
   }
 
+  /** The value of an expression that nothing can change from run to run. Otherwise undefined. */
   constant(expression: string): string | undefined {
     return this.parameters.fold(this.resolve(expression));
   }
 
+  /** What an expression gives, as text with placeholders: for a path, a table's name or another option. */
   text(expression: string): string {
     return this.textOf(expression, (text) => literal(text.replaceAll('\\', '/')));
   }
@@ -103,12 +106,20 @@ export class TaskScope implements Scope {
     return parts.map(written).join('');
   }
 
+  /** The SQL that an expression gives, with a bound placeholder for each value in it. */
   sql(expression: string): string {
     return boundSql(this.partsOf(expression), this);
   }
 
+  /** Declares a parameter that `--param` must give, such as a path, and returns its placeholder. */
   given(name: string, was: string): string {
     return this.parameters.given(name, was);
+  }
+
+  /** The file for the rows that a source or a destination redirected. A flow has one, named after the first to ask. */
+  rejectsOf(component: string): string {
+    this.#rejects ??= this.given(`${wordOf(component)}_rejects`, `a .jsonl file for the error output of ${component}`);
+    return this.#rejects;
   }
 
   find(written: string): Variable {
@@ -124,7 +135,7 @@ export class TaskScope implements Scope {
           : `${written} is not declared in the package. If it is a parent's, import the parent; if not, declare it.`,
       );
     const missing = { namespace: '$Project', name, guid: written, was: `${written}, which Project.params lacks` };
-    this.#globals.project.own.push(missing);
+    this.#plan.project.own.push(missing);
     return missing;
   }
 

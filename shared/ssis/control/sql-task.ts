@@ -1,13 +1,13 @@
 import { replaceTokens, tokensOf, wordsOf } from '../../databases/lexer.ts';
 import { literal } from '../../pipeline/write.ts';
 import type { Element } from '../element.ts';
-import { databaseOf, managerOf } from '../ends/connections.ts';
-import { detailsOf, findManager } from '../ends/managers.ts';
+import { expressionFor, nameOf } from '../element.ts';
+import { databaseOf } from '../ends/connections.ts';
+import { detailsOf, findManager, managerOf } from '../ends/managers.ts';
 import { bindMarkers, PACKAGE_SQL, tidied, typedMarkers, withoutBrackets } from '../ends/sql.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Keys, Setting } from '../model.ts';
 import { placeholderOf } from './parameters.ts';
-import { expressionFor, nameOf } from './plan.ts';
 import type { TaskScope } from './scope.ts';
 
 interface Binding {
@@ -26,7 +26,8 @@ const DATES: Record<string, readonly string[]> = { oledb: ['133'], odbc: ['9', '
 /** A named parameter, or a placeholder, whose colon starts none. */
 const NAMED = /\$\{[^}]*\}|(?<![\w@:])[@:]\w+/;
 
-export function convertSql(task: Element, setting: Setting, scope: TaskScope): Keys {
+export function convertSql(task: Element, setting: Setting): Keys {
+  const { scope, findings, where } = setting;
   const data = task.first('ObjectData/SqlTaskData');
   if (!data) throw new Unconvertible(KIND, 'it has no statement. Write one, or remove the task.');
   const result = (data.get('ResultType') ?? 'None').replace('ResultSetType_', '');
@@ -48,18 +49,9 @@ export function convertSql(task: Element, setting: Setting, scope: TaskScope): K
         'end the SQL with a query that gives all the values, and take them with `sets`.',
       );
     if (Number(data.get('TimeOut') ?? 0) > 0)
-      setting.findings.note(
-        setting.where,
-        'Timeout',
-        'the statement now runs for as long as the database is at work on it.',
-      );
-    const bound = withBindings(
-      tidied(statementOf(task, data, setting, scope)),
-      data,
-      provider,
-      kind === 'mssql',
-      scope,
-    );
+      findings.note(where, 'Timeout', 'the statement now runs for as long as the database is at work on it.');
+    const statement = tidied(statementOf(task, data, setting));
+    const bound = withBindings(statement, data, provider, kind === 'mssql', scope);
     const sql = kind === 'mssql' ? withoutBrackets(bound) : bound;
     refuseSession(sql, findManager(setting, data.get('Connection') ?? ''));
     if (results.length === 0) return { connection, sql, sets: outputs.length > 0 ? outputs.map(write) : undefined };
@@ -86,7 +78,7 @@ function refuseSession(sql: string, manager: Element | undefined): void {
 }
 
 /** With its placeholders, and its own text guarded. */
-function statementOf(task: Element, data: Element, setting: Setting, scope: TaskScope): string {
+function statementOf(task: Element, data: Element, setting: Setting): string {
   const source = data.get('SqlStatementSource') ?? '';
   const expression = expressionFor(task, 'SqlStatementSource');
   const from = data.get('SqlStmtSourceType') ?? 'DirectInput';
@@ -95,14 +87,14 @@ function statementOf(task: Element, data: Element, setting: Setting, scope: Task
       'SQL file',
       `its SQL is in the file of ${nameOf(managerOf(setting, source))}, which is not in the package. Paste it here as \`sql\`.`,
     );
-  if (from === 'Variable' && !expression) return scope.sql(`@[${source}]`);
-  const sql = expression ? scope.sql(expression) : literal(source);
+  if (from === 'Variable' && !expression) return setting.scope.sql(`@[${source}]`);
+  const sql = expression ? setting.scope.sql(expression) : literal(source);
   if (sql.trim() === '') throw new Unconvertible(KIND, 'it has no statement. Write one, or remove the task.');
   return sql;
 }
 
 function withBindings(statement: string, data: Element, provider: string, isTsql: boolean, scope: TaskScope): string {
-  const bindings = data.all('ParameterBinding').map((each): Binding => {
+  const saved = data.all('ParameterBinding').map((each): Binding => {
     const variable = each.get('DtsVariableName') ?? '';
     return {
       name: (each.get('ParameterName') ?? '').replace(/^[@:]/, ''),
@@ -112,8 +104,8 @@ function withBindings(statement: string, data: Element, provider: string, isTsql
       sqlType: scope.sqlTypeOf(variable),
     };
   });
-  const isNumbered = bindings.every(({ name }) => /^\d+$/.test(name));
-  if (isNumbered) bindings.sort((a, b) => Number(a.name) - Number(b.name));
+  const isNumbered = saved.every(({ name }) => /^\d+$/.test(name));
+  const bindings = isNumbered ? saved.toSorted((a, b) => Number(a.name) - Number(b.name)) : saved;
   const types = new Map<string, string | undefined>();
   const local = ({ name }: Binding): string => `@${name.replace(/^(?=\d)/, 'p')}`;
   const markers = bindings.map((binding) => {
@@ -140,10 +132,7 @@ function withBindings(statement: string, data: Element, provider: string, isTsql
   // The statement is guarded already, so the second guard is taken off.
   else if (bindings.length > 0) sql = bindMarkers(sql, markers).replaceAll('$${', () => '${');
   sql = typedMarkers(sql, types, isTsql);
-  const outputs = data.all('ParameterBinding').flatMap((each) => {
-    const binding = bindings.find(({ name }) => name === each.get('ParameterName')?.replace(/^[@:]/, ''));
-    return binding && binding.direction !== 'Input' ? binding : [];
-  });
+  const outputs = saved.filter(({ direction }) => direction !== 'Input');
   if (outputs.length === 0) return sql;
   if (/^\s*go\s*$/im.test(sql))
     throw new Unconvertible('Output parameter', 'its SQL has several batches. Give each a task of its own.');

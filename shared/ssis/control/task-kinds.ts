@@ -62,17 +62,8 @@ const KINDS: readonly (readonly [pattern: RegExp, kind: string, advice?: string]
 const OTHER = 'it has no counterpart. Do its work before or after the run, or in a `sql` task.';
 
 export function kindOfTask(task: Element): { readonly kind: string; readonly advice: string } {
-  const type = task.get('ExecutableType') ?? task.get('CreationName') ?? '';
+  const [type] = (task.get('ExecutableType') ?? task.get('CreationName') ?? '').split(',');
   if (task.first('ObjectData/pipeline')) return { kind: 'Data Flow Task', advice: OTHER };
-  const [, kind, advice = OTHER] = KINDS.find(([pattern]) => pattern.test(type.split(',')[0])) ?? [];
-  return {
-    kind:
-      kind ??
-      (type
-        .split(',')[0]
-        .replace(/\.\d+$/, '')
-        .replace(/^.*\./, '') ||
-        'Task'),
-    advice,
-  };
+  const [, kind, advice = OTHER] = KINDS.find(([pattern]) => pattern.test(type)) ?? [];
+  return { kind: kind ?? (type.replace(/\.\d+$/, '').replace(/^.*\./, '') || 'Task'), advice };
 }

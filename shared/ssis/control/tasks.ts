@@ -1,9 +1,10 @@
 import type { Element } from '../element.ts';
+import { nameOf } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import { convertFlow } from '../flow/flow.ts';
 import type { Keys, Setting } from '../model.ts';
 import { all, is, isAlways } from './condition.ts';
-import { type Item, nameOf, type Place } from './plan.ts';
+import type { Item, Place } from './plan.ts';
 import { markChangedCaches } from './reloads.ts';
 import type { TaskScope } from './scope.ts';
 import { convertSql } from './sql-task.ts';
@@ -19,7 +20,7 @@ export function settingOf({ where, plan, managers, locale }: Place, scope: TaskS
 }
 
 /** Adds what a task that holds no other becomes. */
-export function addTask(task: Element, place: Place, scope: TaskScope, more: Partial<Item> = {}): Item | undefined {
+export function addTask(task: Element, place: Place, scope: TaskScope): Item | undefined {
   const { plan, where, watch } = place;
   const name = nameOf(task);
   let keys: Keys | undefined;
@@ -44,7 +45,7 @@ export function addTask(task: Element, place: Place, scope: TaskScope, more: Par
   if (scope.before.size > 0 && !keys.todo)
     plan.items.push({ name: `Values for ${name}`, where, when, keys: { set: scope.before } });
   const flow = task.first('ObjectData/pipeline') && task;
-  const item = { name, where, keys, when, catch: watch?.flag?.parameter, writes: scope.writes, flow, ...more };
+  const item = { name, where, keys, when, catch: watch?.flag?.parameter, writes: scope.writes, flow };
   plan.items.push(item);
   markChangedCaches(item, plan.caches);
   // A hole, or a flow with one, may not show what it sets.
@@ -56,7 +57,7 @@ export function addTask(task: Element, place: Place, scope: TaskScope, more: Par
 function keysOf(task: Element, place: Place, scope: TaskScope): Keys | undefined {
   const { kind, advice } = kindOfTask(task);
   if (kind === 'Data Flow Task') return convertFlow(task, settingOf(place, scope));
-  if (kind === 'Execute SQL Task') return convertSql(task, settingOf(place, scope), scope);
+  if (kind === 'Execute SQL Task') return convertSql(task, settingOf(place, scope));
   if (kind === 'Expression Task') {
     const [written, expression] = assignmentOf(task);
     const variable = scope.find(written);

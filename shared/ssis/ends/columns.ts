@@ -1,10 +1,8 @@
-import { nameKey } from '../../buffer/types.ts';
 import { literal } from '../../pipeline/write.ts';
-import type { Component } from '../component.ts';
 import type { Element } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Column, Keys } from '../model.ts';
-import { wordOf } from './managers.ts';
+import { claim } from '../names.ts';
 
 /** A column of a component, with that of the file or table which it is mapped to. */
 export interface Mapped extends Column {
@@ -20,10 +18,15 @@ export function refer(name: string): string {
   throw new Unconvertible('Column name', `an expression cannot name the column ${name}. Rename it.`);
 }
 
+export const inputColumns = (input?: Element): Element[] => input?.all('inputColumns/inputColumn') ?? [];
+export const outputColumns = (output?: Element): Element[] => output?.all('outputColumns/outputColumn') ?? [];
+export const lineageOf = (column: Element): string => column.get('lineageId') ?? column.get('refId') ?? '';
+
 export function externalsOf(end: Element): Element[] {
   return end.all('externalMetadataColumns/externalMetadataColumn');
 }
 
+/** The column of a file or table, or the parameter, to which a column of an input or an output is mapped. */
 export function externalOf(end: Element, column: Element): Element | undefined {
   const id = column.get('externalMetadataColumnId');
   return id === undefined ? undefined : externalsOf(end).find((each) => (each.get('refId') ?? each.get('id')) === id);
@@ -31,12 +34,12 @@ export function externalOf(end: Element, column: Element): Element | undefined {
 
 /** The columns of a source's output. SSIS tells names apart by their case, so here some get a number. */
 export function outputColumnsOf(output: Element): Mapped[] {
-  const names = new Names();
-  return output.all('outputColumns/outputColumn').map((declared) => {
+  const names: string[] = [];
+  return outputColumns(output).map((declared) => {
     const external = externalOf(output, declared) ?? declared;
     return {
-      lineage: declared.get('lineageId') ?? declared.get('refId') ?? '',
-      name: names.add(declared.get('name') ?? ''),
+      lineage: lineageOf(declared),
+      name: claimColumn(declared.get('name') ?? '', names),
       declared,
       external,
       outer: external.get('name') ?? '',
@@ -44,17 +47,9 @@ export function outputColumnsOf(output: Element): Mapped[] {
   });
 }
 
-/** Names of which no two are the same to a pipeline. */
-export class Names {
-  readonly #taken = new Set<string>();
-
-  add(wanted: string): string {
-    const stem = wanted.trim() || 'column';
-    let name = stem;
-    for (let number = 2; this.#taken.has(nameKey(name)); number++) name = `${stem}_${number}`;
-    this.#taken.add(nameKey(name));
-    return name;
-  }
+/** A column's name that is not among those `taken`, which it then joins. */
+export function claimColumn(wanted: string, taken: string[]): string {
+  return claim(wanted.trim() || 'column', taken, '_');
 }
 
 /** A step that takes a map of columns, unless it would have none. */
@@ -66,10 +61,8 @@ export function stepOf(key: string, entries: readonly (readonly [string, string]
 
 /** Gives columns the component's names. */
 export function renaming(columns: readonly Mapped[]): Keys[] {
-  return stepOf(
-    'rename',
-    columns.filter(({ name, outer }) => name !== outer).map(({ name, outer }) => [outer, name]),
-  );
+  const pairs = columns.map(({ name, outer }) => [outer, name] as const).filter(([outer, name]) => outer !== name);
+  return stepOf('rename', pairs);
 }
 
 export type Disposition = 'fail' | 'ignore' | 'redirect';
@@ -77,10 +70,4 @@ export type Disposition = 'fail' | 'ignore' | 'redirect';
 export function dispositionOf(element: Element, of: 'error' | 'truncation'): Disposition {
   const written = element.get(`${of}RowDisposition`);
   return written === 'IgnoreFailure' ? 'ignore' : written === 'RedirectRow' ? 'redirect' : 'fail';
-}
-
-/** The file for the rows that a source or a destination redirected. */
-export function rejectsOf({ setting, name }: Component): string {
-  const word = `${wordOf({ ...setting, managers: [] }, name)}_rejects`;
-  return setting.scope.given(word, `a .jsonl file for the error output of ${name}`);
 }

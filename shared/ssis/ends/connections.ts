@@ -1,11 +1,10 @@
 import { quote } from '../../databases/sql.ts';
 import type { Element } from '../element.ts';
+import { expressionFor } from '../element.ts';
 import { type Findings, Unconvertible } from '../findings.ts';
 import type { Keys, Setting } from '../model.ts';
-import { detailsOf, expressionOn, findManager, nameIn, settingsOf, wordOf } from './managers.ts';
+import { detailsOf, findManager, managerWord, nameIn, settingsOf, wordOf } from './managers.ts';
 import { namePartsOf, tableOf, tidied, wholeTableOf, withoutBrackets } from './sql.ts';
-
-export { managerOf } from './managers.ts';
 
 export interface Database {
   /** A placeholder. */
@@ -38,7 +37,7 @@ const TAKEN = /^(PATH|HOME|USER|USERNAME|TEMP|TMP|LANG|SHELL|PWD|TZ|OS|HOST|HOST
 export function databaseOf(setting: Setting, idOrRefOrName: string, ref?: string): Database {
   const manager = findManager(setting, idOrRefOrName, ref);
   const name = manager?.get('ObjectName') ?? nameIn(ref || idOrRefOrName);
-  const variable = wordOf(setting, name, manager).toUpperCase().replace(TAKEN, '$&_DB');
+  const variable = managerWord(setting, name, manager).toUpperCase().replace(TAKEN, '$&_DB');
   const need = (was: string): string => setting.findings.need(`\${env:${variable}}`, was);
   if (!manager)
     return { connection: need(`${name}, whose .conmgr file was not found`), kind: 'mssql', provider: 'oledb' };
@@ -73,7 +72,7 @@ export function databaseOf(setting: Setting, idOrRefOrName: string, ref?: string
 /** The expressions that say where a manager leads. */
 function addressOf(manager: Element): string[] {
   return ['ConnectionString', 'ServerName', 'InitialCatalog'].flatMap(
-    (property) => expressionOn(manager, property) ?? [],
+    (property) => expressionFor(manager, property) ?? [],
   );
 }
 
@@ -115,8 +114,7 @@ function lacking(name: string, driver: string): Unconvertible {
 }
 
 /** A source that reads what some SQL gives. The SQL has its placeholders, and is guarded by `literal`. */
-export function relationOf(_setting: Setting, database: Database, sql: string): Keys {
-  const { connection, kind } = database;
+export function relationOf({ connection, kind }: Database, sql: string): Keys {
   const table = wholeTableOf(sql);
   if (table !== undefined) return { connection, table: tableOf(namePartsOf(table)) };
   return { connection, query: tidied(kind === 'mssql' ? withoutBrackets(sql) : sql) };
@@ -138,7 +136,7 @@ export function tableIn(setting: Setting, database: Database, name: string): Key
       `${name} is on a linked server, or in a database that varies. Give it a connection of its own.`,
     );
   const connection = setting.findings.need(
-    `${database.connection.slice(0, -1)}__${wordOf({ ...setting, managers: [] }, parts[0]).toUpperCase()}}`,
+    `${database.connection.slice(0, -1)}__${wordOf(parts[0]).toUpperCase()}}`,
     `the database ${parts[0]}, on the server of ${database.connection}`,
   );
   return { connection, table: tableOf(parts.slice(1)) };
@@ -148,8 +146,6 @@ export function tableIn(setting: Setting, database: Database, name: string): Key
 export function tableToRead(setting: Setting, database: Database, name: string): Keys {
   const parts = partsIn(database, name);
   if (parts.length < 3 || name.includes('${')) return tableIn(setting, database, name);
-  return {
-    connection: database.connection,
-    query: `SELECT * FROM ${parts.map((part) => part && quote(part)).join('.')}`,
-  };
+  const table = parts.map((part) => part && quote(part)).join('.');
+  return { connection: database.connection, query: `SELECT * FROM ${table}` };
 }

@@ -3,10 +3,9 @@ import type { Component } from '../component.ts';
 import type { Element } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Keys, SourceEnd } from '../model.ts';
-import { dispositionOf, externalsOf, type Mapped, outputColumnsOf, refer, rejectsOf, renaming } from './columns.ts';
+import { dispositionOf, externalsOf, type Mapped, outputColumnsOf, refer, renaming } from './columns.ts';
 import { type Database, databaseOf, relationOf, tableToRead } from './connections.ts';
-import { connectionOf } from './managers.ts';
-import { fixedOf, nameOf, noteTuning, variableIn } from './properties.ts';
+import { fixedOf, noteTuning, tableNameOf, variableIn } from './properties.ts';
 import { bindMarkers, countMarkers, typedMarkers } from './sql.ts';
 import { castOf, isNumber, lengthOf, typeOf } from './types.ts';
 
@@ -17,7 +16,7 @@ export function tablePropertyOf(component: Component): string {
 }
 
 export function databaseSource(component: Component, output: Element): SourceEnd {
-  const database = databaseOf(component.setting, ...connectionOf(component));
+  const database = databaseOf(component.setting, ...component.connection);
   const columns = outputColumnsOf(output);
   noteTuning(component);
   // Oracle's NUMBER has no size, so the component's is the one that later steps count on.
@@ -48,7 +47,7 @@ export function databaseSource(component: Component, output: Element): SourceEnd
       ...casts.values(),
     ],
     columns,
-    rejects: redirects ? rejectsOf(component) : undefined,
+    rejects: redirects ? component.setting.scope.rejectsOf(component.name) : undefined,
   };
 }
 
@@ -66,28 +65,20 @@ function relationIn(component: Component, database: Database): Keys {
   const property = tablePropertyOf(component);
   const hasTable = Boolean(component.expressionOf(property) || component.property(property));
   if (isOleDb ? mode < 2 : mode === 0 && hasTable)
-    return tableToRead(setting, database, nameOf(component, property, mode === 1));
+    return tableToRead(setting, database, tableNameOf(component, property, mode === 1));
   const expression = isOleDb && mode === 3 ? variableIn(component, 'SqlCommandVariable') : own;
   const fixed = expression ? setting.scope.constant(expression) : (component.property('SqlCommand') ?? '');
   const sql = fixed ?? setting.scope.sql(expression ?? '');
   // The designer keeps the mappings of markers that were taken out.
   const parameters = countMarkers(sql) > 0 ? parametersOf(component, countMarkers(sql)) : [];
-  if (fixed !== undefined)
-    return relationOf(
-      setting,
-      database,
-      typedMarkers(
-        bindMarkers(
-          fixed,
-          parameters.map(([placeholder]) => placeholder),
-        ),
-        new Map(parameters),
-        database.kind === 'mssql',
-      ),
-    );
+  if (fixed !== undefined) {
+    const placeholders = parameters.map(([placeholder]) => placeholder);
+    const bound = bindMarkers(fixed, placeholders);
+    return relationOf(database, typedMarkers(bound, new Map(parameters), database.kind === 'mssql'));
+  }
   if (parameters.length > 0)
     throw new Unconvertible('Dynamic SQL', 'its query is built at run time and has markers too. Write the query.');
-  return relationOf(setting, database, sql);
+  return relationOf(database, sql);
 }
 
 /** `ParameterMapping` is a list such as `"Parameter0:Input",{GUID};`. */

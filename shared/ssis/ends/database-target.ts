@@ -2,12 +2,11 @@ import type { Component } from '../component.ts';
 import { isTrue } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Column, Keys, TargetEnd } from '../model.ts';
-import { dispositionOf, rejectsOf } from './columns.ts';
+import { dispositionOf } from './columns.ts';
 import { type Database, databaseOf, tableIn } from './connections.ts';
 import { tablePropertyOf } from './database-source.ts';
-import { connectionOf } from './managers.ts';
 import { type Change, mappedOf, mappingSteps } from './mapping.ts';
-import { fixedOf, nameOf, noteTuning } from './properties.ts';
+import { fixedOf, noteTuning, tableNameOf } from './properties.ts';
 import { wholeTableOf } from './sql.ts';
 import { castOf, isNumber, scaleOf, typeOf } from './types.ts';
 
@@ -15,21 +14,20 @@ const NO_LIMIT = 2 ** 31 - 1;
 
 export function databaseTarget(component: Component, columns: readonly Column[]): TargetEnd {
   const { setting, kind } = component;
-  const database = databaseOf(setting, ...connectionOf(component));
+  const database = databaseOf(setting, ...component.connection);
   const mode = kind === 'OLEDBDestination' ? Number(fixedOf(component, 'AccessMode') ?? 0) : 0;
   const name =
     mode === 2
-      ? wholeTableOf(nameOf(component, 'SqlCommand'))
-      : nameOf(component, tablePropertyOf(component), mode === 1 || mode === 4);
+      ? wholeTableOf(tableNameOf(component, 'SqlCommand'))
+      : tableNameOf(component, tablePropertyOf(component), mode === 1 || mode === 4);
   if (name === undefined)
     throw new Unconvertible('Query as a destination', 'it inserts into the result of a query. Name the table.');
   noteTuning(component);
   const steps = mappingSteps(component, columns, mappedOf(component, columns), fitted);
   const target = { ...tableIn(setting, database, name), fastLoad: fastLoadOf(component, database, mode > 2) };
   const onError = dispositionOf(component.inputs[0], 'error');
-  if (onError === 'ignore')
-    setting.findings.note(setting.where, 'Ignored errors', 'the rows that SSIS dropped go to the rejects.');
-  return { steps, target, rejects: onError === 'fail' ? undefined : rejectsOf(component) };
+  if (onError === 'ignore') component.note('Ignored errors', 'the rows that SSIS dropped go to the rejects.');
+  return { steps, target, rejects: onError === 'fail' ? undefined : component.setting.scope.rejectsOf(component.name) };
 }
 
 /** What a driver does to a value of another type than its column's, where a load here would refuse it. */
@@ -49,13 +47,12 @@ const fitted: Change = (value, from, to) => {
 
 /** The options that differ from Millrace's own, which are those of an INSERT. */
 function fastLoadOf(component: Component, { kind }: Database, isFast: boolean): Keys | undefined {
-  const { findings, where } = component.setting;
   const isBulk = component.kind === 'SQLServerDestination';
   const get = (property: string): string | undefined => fixedOf(component, property);
   const limits = ['FastLoadMaxInsertCommitSize', 'MaxInsertCommitSize', 'TransactionSize'];
   const limited = limits.filter((each) => component.expressionOf(each) || Number(component.property(each)) % NO_LIMIT);
   if (limited.length > 0)
-    findings.note(where, 'Commit size', 'all rows commit together, so a load that fails leaves none behind.');
+    component.note('Commit size', 'all rows commit together, so a load that fails leaves none behind.');
   if (Number(get('BulkInsertFirstRow')) > 1 || Number(get('BulkInsertLastRow')) > 0)
     throw new Unconvertible('Range of rows', 'it loads only a range of its rows. Add a filter.');
   if (kind !== 'mssql' || !(isFast || isBulk)) return undefined;
@@ -64,7 +61,7 @@ function fastLoadOf(component: Component, { kind }: Database, isFast: boolean): 
     isBulk ? isTrue(get(`BulkInsert${property}`) ?? usual) : new RegExp(`\\b${hint}\\b`, 'i').test(hints);
   const keeps = (what: string): boolean => isTrue(get(`${isBulk ? 'BulkInsert' : 'FastLoad'}Keep${what}`));
   if (/\bORDER\b/i.test(hints) || get('BulkInsertOrder'))
-    findings.note(where, 'Fast-load option', 'its ORDER hint was left out, so the server may sort the rows again.');
+    component.note('Fast-load option', 'its ORDER hint was left out, so the server may sort the rows again.');
   const options = {
     tableLock: has('TABLOCK', 'Tablock', 'true') || undefined,
     checkConstraints: has('CHECK_CONSTRAINTS', 'CheckConstraints', 'true') && undefined,

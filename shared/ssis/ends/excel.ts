@@ -1,13 +1,14 @@
 import { literal } from '../../pipeline/write.ts';
 import type { Component } from '../component.ts';
 import type { Element } from '../element.ts';
+import { expressionFor } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import type { SourceEnd } from '../model.ts';
 import { externalsOf, outputColumnsOf, renaming } from './columns.ts';
-import { connectionOf, detailsOf, expressionOn, managerOf, settingsOf } from './managers.ts';
+import { detailsOf, findManager, managerOf, settingsOf } from './managers.ts';
 import { type Place, pathToRead, placeOf } from './paths.ts';
-import { fixedOf, nameOf, noteTuning } from './properties.ts';
-import { mayRound, typingOf } from './typing.ts';
+import { fixedOf, noteTuning, tableNameOf } from './properties.ts';
+import { rounds, typingOf } from './typing.ts';
 
 export interface Sheet {
   readonly place: Place;
@@ -25,14 +26,15 @@ const PLAIN_SELECT = new RegExp(
 const AROUND_PATH = /^\s*"[^"]*Data Source=([^";]*)"\s*\+(.*)\+\s*"([^";]*);.*"\s*$/is;
 
 /** Whether a component reads or writes a workbook. An OLE DB one may, through Office's provider. */
-export function isWorkbook(component: Component, manager: Element | undefined): boolean {
+export function isWorkbook(component: Component): boolean {
+  const manager = findManager(component.setting, ...component.connection);
   const connection = (manager && detailsOf(manager).get('ConnectionString')) ?? '';
   return component.kind.startsWith('Excel') || /Extended Properties\s*=\s*["']?\s*Excel/i.test(connection);
 }
 
 export function sheetOf(component: Component): Sheet {
   const { setting } = component;
-  const manager = managerOf(setting, ...connectionOf(component));
+  const manager = managerOf(setting, ...component.connection);
   const whole = placeOf(setting, manager);
   const saved = settingsOf(whole.saved).get('data source') ?? '';
   if (/\.xlsb?$/i.test(saved))
@@ -41,11 +43,11 @@ export function sheetOf(component: Component): Sheet {
   if (around === null)
     throw new Unconvertible('Property expression', "its workbook's connection string is worked out. Give the path.");
   const expression =
-    expressionOn(manager, 'ExcelFilePath') ??
-    expressionOn(manager, 'ServerName') ??
+    expressionFor(manager, 'ExcelFilePath') ??
+    expressionFor(manager, 'ServerName') ??
     (around && [`"${around[1]}"`, around[2].trim(), `"${around[3]}"`].filter((part) => part !== '""').join(' + '));
   const mode = Number(fixedOf(component, 'AccessMode') ?? 0);
-  const name = nameOf(component, mode < 2 ? 'OpenRowset' : 'SqlCommand', mode % 2 === 1);
+  const name = tableNameOf(component, mode < 2 ? 'OpenRowset' : 'SqlCommand', mode % 2 === 1);
   const table = mode < 2 ? name : PLAIN_SELECT.exec(name)?.[1];
   if (table === undefined)
     throw new Unconvertible('Excel query', 'it does more than pick columns. Read the sheet, and add steps.');
@@ -76,8 +78,7 @@ export function excelSource(component: Component, output: Element): SourceEnd {
   const width = Math.max(0, ...externalsOf(output).map((each) => Number(each.get('name')?.slice(1)) || 0));
   const placed = Array.from({ length: header ? 0 : width }, (_, index) => `F${index + 1}`);
   if (columns.some(({ outer }) => outer.includes('#')))
-    component.setting.findings.note(
-      component.setting.where,
+    component.note(
       'Excel names',
       'SSIS shows a dot in a heading as #. Where the sheet has a dot, write one in the pipeline.',
     );
@@ -94,7 +95,7 @@ export function excelSource(component: Component, output: Element): SourceEnd {
       totals: 'load',
       emptyRows: 'load',
       trim: false,
-      extraDigits: mayRound(columns) ? 'drop' : undefined,
+      extraDigits: columns.some(rounds) ? 'drop' : undefined,
       columns: new Map([...placed.map((name) => [name, 'text'] as const), ...types]),
     },
     steps: [{ select: columns.map(({ outer }) => literal(outer)) }, ...renaming(columns), ...typing.steps],

@@ -50,19 +50,17 @@ export function flatFileTarget(component: Component, columns: readonly Column[])
 }
 
 /** Values as SSIS writes them. */
-function spelling({ setting }: Component, { locale, separator }: FlatFile): Change {
+function spelling(component: Component, { locale, separator }: FlatFile): Change {
   return (value, from) => {
     const type = typeOf(from);
     if (type === 'bytes') throw new Unconvertible('Flat file', 'it writes a binary column. Cast that to text.');
     if (type.startsWith('float') || dataTypeOf(from) === 'date')
-      setting.findings.note(
-        setting.where,
+      component.note(
         'Spelling',
         'floats are written in their shortest digits, and a DT_DATE as 2031-12-31 23:59:59. SSIS may spell them otherwise.',
       );
     const scale = scaleOf(from);
-    if (scale)
-      setting.findings.note(setting.where, 'Spelling', 'a decimal below 1 is written as 0.5, where SSIS writes .5.');
+    if (scale) component.note('Spelling', 'a decimal below 1 is written as 0.5, where SSIS writes .5.');
     if ((scale || type.startsWith('float')) && locale.decimalMark === ',')
       return `REPLACE(${AS_TEXT}${value()}, ".", ",")`;
     const isCast = /^(bool|time|uuid)/.test(type) || (separator === undefined && type !== 'text');
@@ -93,9 +91,8 @@ export function excelTarget(component: Component, columns: readonly Column[]): T
   };
 }
 
-function noteAppending({ setting }: Component): void {
-  setting.findings.note(
-    setting.where,
+function noteAppending(component: Component): void {
+  component.note(
     'Adding to a file',
     'SSIS added rows to a file that exists, which is refused here. Give a new file or a folder, or set mode: replace.',
   );

@@ -1,10 +1,10 @@
 import { NO_SEPARATOR } from '../../formats/read-options.ts';
 import { literal } from '../../pipeline/write.ts';
 import type { Component } from '../component.ts';
-import { type Element, isTrue, unescaped } from '../element.ts';
+import { type Element, expressionFor, isTrue, unescaped } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import { type Locale, localeOf } from './locale.ts';
-import { connectionOf, detailsOf, expressionOn, managerOf } from './managers.ts';
+import { detailsOf, managerOf } from './managers.ts';
 import { type Place, placeOf } from './paths.ts';
 import { constantOf } from './properties.ts';
 
@@ -36,10 +36,10 @@ export interface FlatFile {
 
 export function flatFileOf(component: Component): FlatFile {
   const { setting } = component;
-  const manager = managerOf(setting, ...connectionOf(component));
+  const manager = managerOf(setting, ...component.connection);
   const details = detailsOf(manager);
   const get = (property: string): string | undefined => {
-    const expression = expressionOn(manager, property);
+    const expression = expressionFor(manager, property);
     return expression ? constantOf(setting, property, expression) : details.get(property);
   };
   const columns = details.all('FlatFileColumns/FlatFileColumn').map(columnOf);

@@ -4,7 +4,7 @@ import { type Component, propertyOf } from '../component.ts';
 import { type Element, isTrue } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Keys, SourceEnd } from '../model.ts';
-import { externalsOf, type Mapped, Names, outputColumnsOf, refer, renaming, stepOf } from './columns.ts';
+import { claimColumn, externalsOf, type Mapped, outputColumnsOf, refer, renaming, stepOf } from './columns.ts';
 import { type FlatFile, flatFileOf, lineEndFor, separatorFor } from './flat-file.ts';
 import { encodingOf, isMultiByte } from './locale.ts';
 import { pathToRead } from './paths.ts';
@@ -21,13 +21,12 @@ export function flatFileSource(component: Component, output: Element): SourceEnd
     throw new Unconvertible('Flat file', 'it has binary or packed columns. Read the file with a script.');
   const zeroes = !isTrue(fixedOf(component, 'RetainNulls'));
   const typing = typingOf(component, read, zeroes);
-  const names = new Names();
-  for (const { name } of columns) names.add(name);
+  const names = columns.map(({ name }) => name);
   const places = new Map(read.map((column) => [placeIn(file, output, column), column]));
   const fields = file.columns.map(({ name }, place) => {
-    const own = places.get(place)?.name ?? names.add(name);
+    const own = places.get(place)?.name ?? claimColumn(name, names);
     // To a source, such names mean a place or a filler.
-    return /^(column\d+|_\d*)$/i.test(own) ? names.add(`field ${place + 1}`) : own;
+    return /^(column\d+|_\d*)$/i.test(own) ? claimColumn(`field ${place + 1}`, names) : own;
   });
   const types = new Map(
     fields.map((name, place) => {
@@ -80,14 +79,13 @@ function skippedLines({ skipped: [above, below], header, lineEnd, headerLineEnd 
   return above + Number(header) + below;
 }
 
-function delimitedKeys({ setting }: Component, { separator = '', qualifier, columns, padsShortRows }: FlatFile): Keys {
+function delimitedKeys(component: Component, { separator = '', qualifier, columns, padsShortRows }: FlatFile): Keys {
   if (!/^[!-~]?$/.test(qualifier) || (qualifier && separator.includes(qualifier)))
     throw new Unconvertible('Flat file', `its text qualifier ${qualifier} is not one ASCII character. Set quote.`);
   if (qualifier && columns.some(({ qualified }) => !qualified))
-    setting.findings.note(setting.where, 'Text qualifier', 'quotes are taken off all columns, and not only some.');
+    component.note('Text qualifier', 'quotes are taken off all columns, and not only some.');
   if (columns.length > 1)
-    setting.findings.note(
-      setting.where,
+    component.note(
       'Extra fields',
       'a row with too many fields is a bad row, unless they are empty. SSIS put them into its last column.',
     );
@@ -98,10 +96,9 @@ function delimitedKeys({ setting }: Component, { separator = '', qualifier, colu
   };
 }
 
-function fixedKeys({ setting }: Component, { columns, codePage }: FlatFile, fields: readonly string[]): Keys {
+function fixedKeys(component: Component, { columns, codePage }: FlatFile, fields: readonly string[]): Keys {
   if (isMultiByte(codePage))
-    setting.findings.note(
-      setting.where,
+    component.note(
       'Fixed widths',
       'widths count characters, and in SSIS bytes. That differs for a file with text outside ASCII.',
     );

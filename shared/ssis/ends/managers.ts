@@ -1,5 +1,5 @@
-import type { Component } from '../component.ts';
 import type { Element } from '../element.ts';
+import { nameOf } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Setting } from '../model.ts';
 
@@ -27,18 +27,9 @@ export function managerOf(setting: Setting, idOrRefOrName: string, ref?: string)
   );
 }
 
-/** How a component names its one connection manager. */
-export function connectionOf({ connections }: Component): [id: string, ref: string] {
-  return [connections[0]?.id ?? '', connections[0]?.ref ?? ''];
-}
-
 /** The element that holds a manager's own properties. */
 export function detailsOf(manager: Element): Element {
   return manager.first('ObjectData/*') ?? manager;
-}
-
-export function expressionOn(manager: Element, property: string): string | undefined {
-  return manager.all('PropertyExpression').find((each) => each.get('Name') === property)?.text || undefined;
 }
 
 /** The settings of a connection string, by their names in lower case. */
@@ -52,18 +43,20 @@ export function settingsOf(connectionString: string): Map<string, string> {
   );
 }
 
-/** A manager's name in lower snake case, with a number if an earlier manager's gives the same. */
-export function wordOf({ managers }: Setting, name: string, manager?: Element): string {
-  const snake = (text: string): string =>
-    text
-      .normalize('NFKD')
-      .replace(/[\u0300-\u036f]/g, '')
-      .replace(/([a-z])([A-Z])/g, '$1_$2')
-      .toLowerCase()
-      .match(/[a-z0-9]+/g)
-      ?.join('_')
-      .replace(/^\d/, 'c_$&') ?? 'connection';
-  const alike = managers.filter((each) => snake(each.get('ObjectName') ?? '') === snake(name));
+/** A name in lower snake case. */
+export function wordOf(name: string): string {
+  const words = name
+    .normalize('NFKD')
+    .replace(/[\u0300-\u036f]/g, '')
+    .replace(/([a-z])([A-Z])/g, '$1_$2')
+    .toLowerCase()
+    .match(/[a-z0-9]+/g);
+  return words?.join('_').replace(/^\d/, 'c_$&') ?? 'connection';
+}
+
+/** The word for a manager, with a number if an earlier manager's is the same. */
+export function managerWord({ managers }: Setting, name: string, manager?: Element): string {
+  const alike = managers.filter((each) => wordOf(nameOf(each)) === wordOf(name));
   const place = manager ? alike.indexOf(manager) : alike.length;
-  return place > 0 ? `${snake(name)}__${place + 1}` : snake(name);
+  return place > 0 ? `${wordOf(name)}__${place + 1}` : wordOf(name);
 }

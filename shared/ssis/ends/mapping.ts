@@ -1,15 +1,16 @@
+import { isDeepStrictEqual } from 'node:util';
 import { nameKey } from '../../buffer/types.ts';
 import { literal } from '../../pipeline/write.ts';
 import type { Component } from '../component.ts';
 import type { Element } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Column, Keys } from '../model.ts';
-import { externalOf, type Mapped, refer, stepOf } from './columns.ts';
+import { externalOf, inputColumns, type Mapped, refer, stepOf } from './columns.ts';
 
 /** The columns that a destination writes. */
 export function mappedOf(component: Component, columns: readonly Column[]): Mapped[] {
   const [input] = component.inputs;
-  const mapped = (input?.all('inputColumns/inputColumn') ?? []).flatMap((each) => {
+  const mapped = inputColumns(input).flatMap((each) => {
     const external = externalOf(input, each);
     if (!external) return [];
     const column = columns.find(({ lineage }) => lineage === each.get('lineageId'));
@@ -38,7 +39,6 @@ export function mappingSteps(
   const firsts = mapped.filter((column) => firstOf(column) === column);
   if (order) firsts.sort((a, b) => order.indexOf(a.outer) - order.indexOf(b.outer));
   const kept = firsts.map(({ name }) => name);
-  const same = (a: readonly string[], b: readonly string[]): boolean => a.join('\0') === b.join('\0');
   // A loop's source may add a column for the file's name.
   const picks = order !== undefined || kept.length < columns.length || component.setting.scope.loop !== undefined;
   const renamed = firsts.filter(({ name, outer }) => (order ? name !== outer : nameKey(name) !== nameKey(outer)));
@@ -48,12 +48,8 @@ export function mappingSteps(
     return changed !== undefined || firstOf(column) !== column ? [[column.outer, changed ?? value()]] : [];
   });
   const empty = order?.filter((name) => !mapped.some(({ outer }) => outer === name)) ?? [];
-  const sorts =
-    order &&
-    !same(
-      [...firsts, ...mapped.filter((each) => !firsts.includes(each))].map(({ outer }) => outer).concat(empty),
-      order,
-    );
+  const made = [...firsts, ...mapped.filter((each) => !firsts.includes(each))].map(({ outer }) => outer);
+  const sorts = order && !isDeepStrictEqual([...made, ...empty], order);
   return [
     ...(picks ? [{ select: kept.map(literal) }] : []),
     ...stepOf(

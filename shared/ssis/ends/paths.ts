@@ -1,6 +1,7 @@
 import type { Element } from '../element.ts';
+import { expressionFor, nameOf } from '../element.ts';
 import type { Setting } from '../model.ts';
-import { detailsOf, expressionOn, wordOf } from './managers.ts';
+import { detailsOf, managerWord } from './managers.ts';
 
 /** Where files are: as the package saved it, and the expression that works it out, if there is one. */
 export interface Place {
@@ -13,9 +14,9 @@ export interface Place {
 /** The place of a FLATFILE, MULTIFLATFILE or FILE manager. */
 export function placeOf(setting: Setting, manager: Element): Place {
   return {
-    word: wordOf(setting, manager.get('ObjectName') ?? '', manager),
+    word: managerWord(setting, nameOf(manager), manager),
     saved: detailsOf(manager).get('ConnectionString') ?? '',
-    expression: expressionOn(manager, 'ConnectionString'),
+    expression: expressionFor(manager, 'ConnectionString'),
   };
 }
 

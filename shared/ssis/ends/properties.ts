@@ -22,7 +22,7 @@ export function variableIn(component: Component, property: string): string {
 }
 
 /** The name of a table or a sheet, with placeholders: from a property, or from the variable that `${property}Variable` names. */
-export function nameOf(component: Component, property: string, fromVariable = false): string {
+export function tableNameOf(component: Component, property: string, fromVariable = false): string {
   const own = component.expressionOf(property);
   const expression = fromVariable ? variableIn(component, `${property}Variable`) : own;
   return expression ? component.setting.scope.text(expression) : literal(component.property(property) ?? '');
@@ -30,13 +30,12 @@ export function nameOf(component: Component, property: string, fromVariable = fa
 
 /** Tells of a time limit, and passes over what only tunes a driver. */
 export function noteTuning(component: Component): void {
-  const { findings, where } = component.setting;
   for (const property of ['BatchSize', 'DefaultCodePage', 'LobChunkSize', 'PrefetchCount'])
     component.expressionOf(property);
   for (const property of ['CommandTimeout', 'StatementTimeout', 'Timeout']) {
     const seconds = Number(component.property(property) ?? 0);
     const usual = seconds === 0 || (seconds === 30 && !component.kind.startsWith('OLEDB'));
     if (component.expressionOf(property) || !usual)
-      findings.note(where, 'Timeout', `its ${property} was left out, as no statement has a time limit here.`);
+      component.note('Timeout', `its ${property} was left out, as no statement has a time limit here.`);
   }
 }

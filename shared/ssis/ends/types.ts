@@ -81,3 +81,7 @@ export function scaleOf(declared: Element): number | undefined {
 export function isNumber(declared: Element): boolean {
   return /^(int|float|decimal)/.test(typeOf(declared));
 }
+
+export function isText(declared: Element): boolean {
+  return /^(w?str|n?text)$/.test(dataTypeOf(declared));
+}

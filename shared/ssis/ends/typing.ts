@@ -1,7 +1,7 @@
 import type { Component } from '../component.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Keys } from '../model.ts';
-import { type Disposition, dispositionOf, type Mapped, refer, rejectsOf, stepOf } from './columns.ts';
+import { type Disposition, dispositionOf, type Mapped, refer, stepOf } from './columns.ts';
 import { castOf, lengthOf, typeOf } from './types.ts';
 
 /** How the text of a file becomes a component's columns. */
@@ -14,11 +14,15 @@ export interface Typing {
 }
 
 const ROUNDS = /^(float|decimal|date$)/;
-const ZERO = { number: '0', date: '1753-01-01', time: '00:00:00', uuid: '0'.repeat(32) };
+/** The zero of each type that is no number. */
+const ZEROES: readonly (readonly [RegExp, string])[] = [
+  [/^(date|timestamp)/, '1753-01-01'],
+  [/^time$/, '00:00:00'],
+  [/^uuid$/, '0'.repeat(32)],
+];
 
-export function mayRound(columns: readonly Mapped[]): boolean {
-  return columns.some(({ declared }) => ROUNDS.test(typeOf(declared)));
-}
+/** Whether a column's type may hold fewer digits than a text has. */
+export const rounds = ({ declared }: Mapped): boolean => ROUNDS.test(typeOf(declared));
 
 /** With `zeroes`, an empty cell is its type's zero. */
 export function typingOf(component: Component, columns: readonly Mapped[], zeroes = false): Typing {
@@ -36,26 +40,18 @@ export function typingOf(component: Component, columns: readonly Mapped[], zeroe
       .map(({ name, declared }) => [name, `text(${lengthOf(declared)})`]);
   const redirects = onError('redirect').length > 0 || onTruncation('redirect').length > 0;
   if (redirects && onError('fail').length > 0)
-    component.setting.findings.note(
-      component.setting.where,
-      'Error output',
-      'a value of the wrong type goes to the rejects too, where SSIS failed.',
-    );
+    component.note('Error output', 'a value of the wrong type goes to the rejects too, where SSIS failed.');
   // A bad value can be passed over only by a step, so these are read as text.
   const lenient = onError('ignore');
-  const wide = ({ declared }: Mapped): string => {
+  const wide = ({ name, declared }: Mapped): [string, string] => {
     const type = typeOf(declared);
-    return !ROUNDS.test(type) ? type : type === 'date' ? 'timestamp' : 'number';
+    return [name, !ROUNDS.test(type) ? type : type === 'date' ? 'timestamp' : 'number'];
   };
   const filled = ({ name, declared }: Mapped): [string, string] => {
-    const type = typeOf(declared);
-    const zero = /^(date|timestamp)/.test(type)
-      ? ZERO.date
-      : type === 'time' || type === 'uuid'
-        ? ZERO[type]
-        : ZERO.number;
+    const zero = ZEROES.find(([pattern]) => pattern.test(typeOf(declared)))?.[1] ?? '0';
     return [name, `${refer(name)} == "" ? "${zero}" : ${refer(name)}`];
   };
+  const cast = ({ name, declared }: Mapped): [string, string] => [name, `${castOf(declared)}${refer(name)}`];
   const ignoring = { onError: 'ignore' };
   return {
     read: (column) => (lenient.includes(column) ? 'text' : typeOf(column.declared)),
@@ -64,19 +60,9 @@ export function typingOf(component: Component, columns: readonly Mapped[], zeroe
       ...stepOf('convert', onTruncation('redirect'), { onTruncation: 'redirect' }),
       ...stepOf('convert', onTruncation('ignore'), { onTruncation: 'ignore' }),
       ...stepOf('derive', zeroes ? lenient.map(filled) : []),
-      ...stepOf(
-        'convert',
-        lenient.map((column) => [column.name, wide(column)]),
-        ignoring,
-      ),
-      ...stepOf(
-        'derive',
-        lenient
-          .filter((column) => mayRound([column]))
-          .map(({ name, declared }) => [name, `${castOf(declared)}${refer(name)}`]),
-        ignoring,
-      ),
+      ...stepOf('convert', lenient.map(wide), ignoring),
+      ...stepOf('derive', lenient.filter(rounds).map(cast), ignoring),
     ],
-    rejects: redirects ? rejectsOf(component) : undefined,
+    rejects: redirects ? component.setting.scope.rejectsOf(component.name) : undefined,
   };
 }

@@ -8,7 +8,7 @@ import { wordOf } from './managers.ts';
 import { pathToRead } from './paths.ts';
 import { fixedOf, variableIn } from './properties.ts';
 import { dataTypeOf } from './types.ts';
-import { mayRound, typingOf } from './typing.ts';
+import { rounds, typingOf } from './typing.ts';
 
 /** Each output has the elements of one name, with their attributes and simple children as columns. */
 export function xmlSource(component: Component, output: Element): SourceEnd {
@@ -40,14 +40,14 @@ export function xmlSource(component: Component, output: Element): SourceEnd {
   return {
     source: {
       path: pathToRead(setting, {
-        word: wordOf({ ...setting, managers: [] }, component.name),
+        word: wordOf(component.name),
         saved: component.property('XMLData') ?? '',
         expression: mode === 1 ? variableIn(component, 'XMLDataVariable') : own,
       }),
       format: 'xml',
       recordsAt: element.includes('.') ? [literal(element)] : literal(element),
       trim: false,
-      extraDigits: mayRound(columns) ? 'drop' : undefined,
+      extraDigits: columns.some(rounds) ? 'drop' : undefined,
       columns: types,
     },
     steps: [

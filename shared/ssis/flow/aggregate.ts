@@ -1,11 +1,13 @@
 import { literal } from '../../pipeline/write.ts';
 import type { Element } from '../element.ts';
-import { castOf } from '../ends/types.ts';
+import { outputColumns } from '../ends/columns.ts';
+import { castOf, dataTypeOf, isText } from '../ends/types.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Column } from '../model.ts';
+import { unique } from '../names.ts';
 import { declaredColumn, reshape, written } from './columns.ts';
-import { damaged, outputColumns, referenceOf, settingOf } from './graph.ts';
-import { columnOf, dataTypeOf, isText, listOf, namesOf, type Stream, type Transform, unique } from './lines.ts';
+import { damaged, referenceOf, settingOf } from './graph.ts';
+import { columnOf, listOf, namesOf, type Stream, type Transform } from './lines.ts';
 import { refuseInLoop } from './sort.ts';
 
 /** By `AggregationType`. */
@@ -13,9 +15,9 @@ const OPERATIONS = ['by', 'count', 'all', 'countDistinct', 'sum', 'avg', 'min', 
 
 export const aggregate: Transform = (component, [input], flow) => {
   refuseInLoop(component);
-  const read = component.outputs.filter((output) => component.isRead(output));
+
   return flow
-    .copies(component, input, read)
+    .copies(component, input, component.readOutputs)
     .map(([output, stream]) => [output, output ? grouped(output, stream) : stream]);
 };
 
@@ -26,7 +28,7 @@ function grouped(output: Element, input: Stream): Stream {
     if (operation === undefined) throw damaged(`the column ${declared.get('name')} has no known operation`);
     const to = declaredColumn(declared);
     const from = operation === 'all' ? to : columnOf(input, referenceOf(declared, 'AggregationColumnId'));
-    if (isText(from) && Number(settingOf(declared, 'AggregationComparisonFlags')) !== 0)
+    if (isText(from.declared) && Number(settingOf(declared, 'AggregationComparisonFlags')) !== 0)
       throw new Unconvertible(
         'Comparison flags',
         `an aggregate compares texts exactly. Derive a key such as UPPER(${from.name}), and group by that.`,
@@ -42,10 +44,11 @@ function grouped(output: Element, input: Stream): Stream {
     const name = unique(to.name, namesOf(made));
     let of = from.name;
     // An average of exact numbers is rounded to a few decimals, where SSIS's float is not.
-    if (operation === 'avg' && /^r[48]$/.test(dataTypeOf(to)) && !/^r[48]$/.test(dataTypeOf(from))) {
+    if (operation === 'avg' && /^r[48]$/.test(dataTypeOf(to.declared)) && !/^r[48]$/.test(dataTypeOf(from.declared))) {
       of = unique(`${from.name} as float`, namesOf(input.columns));
       before.set(of, `(DT_R8)${written(from.name)}`);
-    } else if (operation === 'avg' && dataTypeOf(to) !== 'r8') after.set(name, castOf(to.declared) + written(name));
+    } else if (operation === 'avg' && dataTypeOf(to.declared) !== 'r8')
+      after.set(name, castOf(to.declared) + written(name));
     columns.set(
       name,
       operation === 'all' ? 'count()' : literal(`${operation}(${/^\[|^\*$/.test(of) ? `[${of}]` : of})`),

@@ -2,10 +2,11 @@ import { nameKey } from '../../buffer/types.ts';
 import { literal } from '../../pipeline/write.ts';
 import type { Component } from '../component.ts';
 import { Element } from '../element.ts';
+import { lineageOf } from '../ends/columns.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Column } from '../model.ts';
-import { lineageOf } from './graph.ts';
-import { listOf, namesOf, type Stream, unique } from './lines.ts';
+import { claim, unique } from '../names.ts';
+import { listOf, namesOf, type Stream } from './lines.ts';
 
 /** The lineage of the column that holds each row's file, in a loop over files. */
 export const FILE = 'file';
@@ -53,8 +54,7 @@ export function reshape(stream: Stream, wanted: readonly (readonly [from: Column
   for (const [from, to] of file ? [...wanted, [file, file]] : wanted) {
     let { name } = from;
     if (becomes.has(name)) {
-      name = unique(to.name, all);
-      all.push(name);
+      name = claim(to.name, all);
       copies.set(name, written(from.name));
     }
     becomes.set(name, to);

@@ -1,15 +1,15 @@
+import { externalOf, externalsOf, inputColumns, lineageOf } from '../ends/columns.ts';
 import { databaseOf } from '../ends/connections.ts';
 import { bindMarkers, tidied, withoutBrackets } from '../ends/sql.ts';
 import { Unconvertible } from '../findings.ts';
 import { ErrorOutput } from './errors.ts';
-import { externalName, inputColumns, lineageOf } from './graph.ts';
 import { columnOf, listOf, type Transform } from './lines.ts';
 import { connectionOf, statementOf } from './lookup.ts';
 
 export const command: Transform = (component, [stream], flow) => {
   const [input] = component.inputs;
-  const { id, ref } = connectionOf(component);
-  const { connection, kind } = databaseOf(component.setting, id, ref);
+
+  const { connection, kind } = databaseOf(component.setting, ...connectionOf(component));
   const { sql, isBound } = statementOf(component);
   if (/\?\s*OUT(PUT)?\s*(,|;|$)|(^\s*\{?|\bEXEC(UTE)?)\s*\?\s*=/i.test(sql))
     throw new Unconvertible(
@@ -17,10 +17,10 @@ export const command: Transform = (component, [stream], flow) => {
       'a sql step gives no value back. Get it with a lookup, or in a later task.',
     );
   // A procedure's parameters have their own names, and are listed in order.
-  const listed = input.all('externalMetadataColumns/externalMetadataColumn').map((each) => each.get('name'));
+  const listed = externalsOf(input).map((each) => each.get('name'));
   const columns = inputColumns(input)
     .flatMap((each) => {
-      const name = externalName(input, each);
+      const name = externalOf(input, each)?.get('name');
       const place = Number(/^Param_(\d+)$/.exec(name ?? '')?.[1] ?? listed.indexOf(name));
       return name === undefined ? [] : { place, name: columnOf(stream, lineageOf(each)).name };
     })

@@ -1,9 +1,8 @@
 import { Component } from '../component.ts';
 import { Element } from '../element.ts';
-import { convertSource, isSource } from '../ends/sources.ts';
-import { convertTarget, isTarget } from '../ends/targets.ts';
+import { convertSource, convertTarget, isSource, isTarget } from '../ends/index.ts';
 import { Unconvertible } from '../findings.ts';
-import type { Keys, Scope, Setting, TargetEnd } from '../model.ts';
+import type { Keys, Setting, TargetEnd } from '../model.ts';
 import { aggregate } from './aggregate.ts';
 import { command } from './command.ts';
 import { audit, characterMap, copyColumn, dataConversion, derivedColumn } from './derive.ts';
@@ -46,7 +45,7 @@ const LOGS_ERRORS = /^(FlatFileDestination|UnionAll|DerivedColumn|DataConvert|Co
 /** Converts the components of a data flow, each after those that give it rows. */
 export class Conversion {
   readonly flow: Lines;
-  rejects: Keys | string | undefined;
+  rejects: string | undefined;
   readonly #task: Element;
   readonly #setting: Setting;
   readonly #streams = new Map<Element | undefined, Stream>();
@@ -58,16 +57,14 @@ export class Conversion {
   /** The sources and destinations that send no rows to the rejects. */
   readonly #strict: Component[] = [];
   readonly #fileColumn: string | undefined;
-  /** How often a source has been given a loop's files. */
-  #globs = 0;
 
   constructor(task: Element, setting: Setting) {
     const { findings } = setting;
     this.#task = task;
-    this.#setting = { ...setting, scope: this.#watching(setting.scope) };
-    const graph = new Graph(task, this.#setting);
+    this.#setting = setting;
+    const graph = new Graph(task, setting);
     this.flow = new Lines(graph);
-    this.#fileColumn = fileColumnOf(graph, setting.scope);
+    this.#fileColumn = fileColumnOf(graph, setting.scope.loop);
     for (const component of graph.ordered()) if (!this.#done.has(component)) this.#add(component);
     for (const dealing of this.#dealings.toReversed()) {
       if (foldArms(dealing, this.flow)) continue;
@@ -81,37 +78,6 @@ export class Conversion {
       const names = this.#strict.map(({ name }) => name).join(', ');
       findings.note(setting.where, 'Error output', `bad rows of ${names} go to the rejects too, where SSIS failed.`);
     }
-  }
-
-  /** A flow has one file of rejects, however many ends ask for one. */
-  #watching(scope: Scope): Scope {
-    const { loop } = scope;
-    let rejects: string | undefined;
-    return {
-      read: (variable) => scope.read(variable),
-      sqlTypeOf: (variable) => scope.sqlTypeOf(variable),
-      write: (variable) => scope.write(variable),
-      expression: (text) => scope.expression(text),
-      constant: (text) => scope.constant(text),
-      text: (text) => scope.text(text),
-      sql: (text) => scope.sql(text),
-      given(name, was) {
-        if (!was.startsWith('a .jsonl file')) return scope.given(name, was);
-        rejects ??= scope.given(name, was);
-        return rejects;
-      },
-      loop: loop && {
-        globOf: (expression) => {
-          const glob = loop.globOf(expression);
-          if (glob !== undefined) this.#globs++;
-          return glob;
-        },
-        rowExpression: (text) => loop.rowExpression(text),
-        get fileColumn() {
-          return loop.fileColumn;
-        },
-      },
-    };
   }
 
   #add(component: Component): void {
@@ -150,12 +116,14 @@ export class Conversion {
 
   /** For a component that is given no rows here. */
   #passOver(component: Component, isRejected: boolean): void {
-    const { findings, where } = component.setting;
-    if (isRejected) for (const output of component.outputs) this.#rejected.add(output);
-    if (isRejected) findings.note(where, 'Error output', 'it was left out. Its rows go to the rejects, as JSON Lines.');
-    else if (component.kind === 'RowCount' || /^(FlatFile|Excel)Destination$/.test(component.kind))
-      findings.note(where, 'Component with no rows', 'it was left out, since no row can reach it.');
-    if (!isRejected) findings.converted.add(component.element);
+    if (isRejected) {
+      for (const output of component.outputs) this.#rejected.add(output);
+      component.note('Error output', 'it was left out. Its rows go to the rejects, as JSON Lines.');
+      return;
+    }
+    if (component.kind === 'RowCount' || /^(FlatFile|Excel)Destination$/.test(component.kind))
+      component.note('Component with no rows', 'it was left out, since no row can reach it.');
+    component.setting.findings.converted.add(component.element);
   }
 
   #convert(component: Component, inputs: readonly Stream[]): Outputs {
@@ -175,13 +143,14 @@ export class Conversion {
   }
 
   #source(component: Component): Outputs {
-    const read = component.outputs.filter((output) => component.isRead(output));
+    const { loop } = component.setting.scope;
+    const read = component.readOutputs;
     return read.map((output) => {
-      const globs = this.#globs;
+      const globs = loop?.globs;
       const end = convertSource(component, output);
-      const isLooped = this.#globs > globs;
+      const isLooped = loop?.globs !== globs;
       const onlyFills = [...this.flow.graph.after(output)].every(({ kind }) => kind === 'Cache');
-      if (component.setting.scope.loop && !isLooped && !onlyFills)
+      if (loop && !isLooped && !onlyFills)
         throw new Unconvertible(
           'Second source in a loop',
           'SSIS read it again for each file of the loop. Give it a task of its own, or read it with a lookup.',
@@ -215,13 +184,9 @@ export class Conversion {
 
   #dimension(component: Component, input: Stream): void {
     const { parts, destination, columns, filled, keys } = dimensionOf(component, input, this.flow.graph);
-    const { findings, where } = component.setting;
-    if (component.setting.scope.loop)
-      findings.note(
-        where,
-        'Dimension in a loop',
-        "a run adds one version of a key at the most, from the last file's row.",
-      );
+    const { findings, scope } = component.setting;
+    if (scope.loop)
+      component.note('Dimension in a loop', "a run adds one version of a key at the most, from the last file's row.");
     const rest = new Component(without(destination.element, filled), destination.kind, this.#task, this.#setting);
     const end = convertTarget(rest, columns);
     this.#target(destination, input.line, { ...end, target: { ...end.target, fastLoad: undefined, ...keys } });

@@ -1,13 +1,15 @@
 import type { Component } from '../component.ts';
 import { type Element, isTrue } from '../element.ts';
+import { inputColumns, lineageOf, outputColumns } from '../ends/columns.ts';
 import { localeOf } from '../ends/locale.ts';
+import { dataTypeOf, isText } from '../ends/types.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Column } from '../model.ts';
 import { addColumn, written } from './columns.ts';
 import { ErrorOutput } from './errors.ts';
 import { expressionIn, fitted, inScope } from './expressions.ts';
-import { inputColumns, lineageOf, outputColumns, referenceOf, settingOf } from './graph.ts';
-import { columnOf, dataTypeOf, isText, type Lines, type Stream, type Transform } from './lines.ts';
+import { referenceOf, settingOf } from './graph.ts';
+import { columnOf, type Lines, type Stream, type Transform } from './lines.ts';
 
 // The components that become one `derive` step.
 
@@ -48,8 +50,8 @@ export const copyColumn = deriving((holder, _, input) =>
 export const dataConversion = deriving((holder, component, input, flow) => {
   const column = columnOf(input, referenceOf(holder, 'SourceInputColumnLineageID'));
   const name = written(column.name);
-  if (!isText(column) || isTrue(settingOf(holder, 'FastParse'))) return name;
-  const to = dataTypeOf({ declared: holder });
+  if (!isText(column.declared) || isTrue(settingOf(holder, 'FastParse'))) return name;
+  const to = dataTypeOf(holder);
   const locale = Math.max(0, Number(component.element.get('localeId'))) || component.setting.locale;
   if (/^(date|dbDate|dbTimeStamp)/i.test(to)) flow.dateOrder ??= localeOf(locale).dateOrder;
   if (!/^(r4|r8|cy|decimal|numeric)$/.test(to)) return name;

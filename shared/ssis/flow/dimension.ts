@@ -2,10 +2,12 @@ import { nameKey } from '../../buffer/types.ts';
 import { literal } from '../../pipeline/write.ts';
 import type { Component } from '../component.ts';
 import type { Element } from '../element.ts';
+import { externalOf, inputColumns, lineageOf, outputColumns } from '../ends/columns.ts';
+import { isText } from '../ends/types.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Column, Keys } from '../model.ts';
-import { externalName, type Graph, inputColumns, lineageOf, outputColumns, referenceOf, settingOf } from './graph.ts';
-import { columnOf, isText, listOf, type Stream } from './lines.ts';
+import { type Graph, referenceOf, settingOf } from './graph.ts';
+import { columnOf, listOf, type Stream } from './lines.ts';
 
 /** What the Slowly Changing Dimension wizard made, as one target. */
 export interface Dimension {
@@ -54,7 +56,7 @@ export function dimensionOf(component: Component, stream: Stream, graph: Graph):
   const [key, overwritten, history, fixed] = ['1', '2', '3', '4'].map((type) =>
     inputColumns(input)
       .filter((each) => settingOf(each, 'ColumnType') === type)
-      .map((each) => externalName(input, each) ?? columnOf(stream, lineageOf(each)).name),
+      .map((each) => externalOf(input, each)?.get('name') ?? columnOf(stream, lineageOf(each)).name),
   );
   if (fixed.length > 0 && !component.is('FailOnFixedAttributeChange'))
     throw differs('it passes over a row that changes a fixed attribute, which is a bad row here');
@@ -74,7 +76,7 @@ export function dimensionOf(component: Component, stream: Stream, graph: Graph):
   const insertOnly: string[] = [];
   let flags: string[] | undefined;
   for (const each of inputColumns(destination.inputs[0])) {
-    const name = externalName(destination.inputs[0], each) ?? '';
+    const name = externalOf(destination.inputs[0], each)?.get('name') ?? '';
     const lineage = lineageOf(each);
     const declared = own.find((column) => lineageOf(column) === lineage);
     if (declared) {
@@ -122,7 +124,7 @@ function formulasOf(derived: Component | undefined): Element[] {
 function flagsOf(declared: Element, yes: string, closing: Component): string[] | undefined {
   const formula = settingOf(formulasOf(closing)[0] ?? declared, 'FriendlyExpression');
   const no = /^(?:\(DT_[^)]+\))?\s*\(?"?([\w ]+)"?\)?$/.exec(formula.trim())?.[1];
-  if (no !== undefined && no !== yes && isText({ declared })) return [yes, no];
+  if (no !== undefined && no !== yes && isText(declared)) return [yes, no];
   if (/^(1|true)$/i.test(yes) && /^(0|false)$/i.test(no ?? '')) return undefined;
   throw differs(`it marks versions with ${yes} and ${formula}`);
 }

@@ -1,10 +1,9 @@
 import { nameKey } from '../../buffer/types.ts';
 import type { Component } from '../component.ts';
 import type { Element } from '../element.ts';
-import { dispositionOf } from '../ends/columns.ts';
+import { dispositionOf, lineageOf, outputColumns } from '../ends/columns.ts';
 import type { Column, Keys } from '../model.ts';
 import { addColumn, extraColumn } from './columns.ts';
-import { lineageOf, outputColumns } from './graph.ts';
 import type { Lines, Outputs, Stream } from './lines.ts';
 
 const REASONS = ['ErrorColumn', 'ErrorReason'];
@@ -46,7 +45,7 @@ export class ErrorOutput {
     const [first, ...others] = this.#sent;
     if (!first) return [];
     const { line } = first;
-    const { errorOutputs, setting } = this.#component;
+    const { errorOutputs } = this.#component;
     if (others.length > 0) line.steps.push({ union: this.#flow.take(others) });
     const used = this.#flow.graph.usedAfter(errorOutputs[0]);
     const columns = [...first.columns];
@@ -57,8 +56,7 @@ export class ErrorOutput {
     }
     if (derive.size > 0) line.steps.push({ derive });
     if (derive.size > 0 && code === undefined)
-      setting.findings.note(
-        setting.where,
+      this.#component.note(
         'Error output',
         "ErrorCode is -1 and ErrorColumn 0, in place of SSIS's own numbers. For the cause in words, load ErrorReason.",
       );

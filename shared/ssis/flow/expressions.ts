@@ -6,12 +6,13 @@ import { Mistake } from '../../expressions/mistake.ts';
 import { parse, type Syntax } from '../../expressions/parser.ts';
 import type { Component } from '../component.ts';
 import type { Element } from '../element.ts';
-import { castOf, typeOf } from '../ends/types.ts';
-import { Unconvertible } from '../findings.ts';
+import { inputColumns, lineageOf } from '../ends/columns.ts';
+import { castOf, dataTypeOf, typeOf } from '../ends/types.ts';
+import { Unconvertible, unless } from '../findings.ts';
 import type { Column } from '../model.ts';
 import { written } from './columns.ts';
-import { inputColumns, lineageOf, settingOf } from './graph.ts';
-import { columnOf, dataTypeOf, type Stream } from './lines.ts';
+import { settingOf } from './graph.ts';
+import { columnOf, type Stream } from './lines.ts';
 
 const STRING = String.raw`"(?:[^"\\]|\\.)*"`;
 const NAME = String.raw`(?:\[[^\]]*\]|[\p{L}_][\p{L}\p{M}\p{N}_@$#]*)`;
@@ -58,12 +59,7 @@ export function expressionIn(holder: Element, component: Component, stream: Stre
 
 /** What an expression says, whatever its spaces and spare parentheses. */
 function shapeOf(text: string): string {
-  try {
-    return JSON.stringify(parse(text), (key, value) => (key === 'at' ? undefined : value));
-  } catch (error) {
-    if (error instanceof Mistake) return text;
-    throw error;
-  }
+  return JSON.stringify(unless(Mistake, () => parse(text)) ?? text, (key, value) => (key === 'at' ? undefined : value));
 }
 
 /** With its variables as the pipeline names them. */
@@ -73,13 +69,8 @@ export function inScope(text: string, { setting: { scope } }: Component): string
 
 function scopeOf({ columns }: Stream): ScopeColumn[] {
   return columns.flatMap(({ name, declared }) => {
-    try {
-      const type = parseType(typeOf(declared)) ?? TEXT;
-      return { name, type, maxLength: Number(declared.get('length')) || undefined };
-    } catch (error) {
-      if (error instanceof Unconvertible) return [];
-      throw error;
-    }
+    const type = unless(Unconvertible, () => parseType(typeOf(declared)) ?? TEXT);
+    return type ? { name, type, maxLength: Number(declared.get('length')) || undefined } : [];
   });
 }
 
@@ -99,21 +90,18 @@ export function fitted(text: string, declared: Element, stream: Stream): string 
 }
 
 function fits(text: string, declared: Element, stream: Stream): boolean {
-  const kind = dataTypeOf({ declared });
+  const kind = dataTypeOf(declared);
   const same = stream.columns.find(({ name }) => text === name || text === `[${name}]`);
   if (same && castOf(same.declared) === castOf(declared)) return true;
   // These hold less than the column type that stands for them.
   if (/^(str|text|u?i1|ui\d|bytes|dbTime|dbTime2|dbTimeStamp2|dbTimeStampOffset)$/i.test(kind)) return false;
-  try {
-    const { type, maxLength } = compileExpression(text, { columns: scopeOf(stream), variables: {}, startedAt: 0 });
-    if (kind === 'wstr') return type.kind === 'text' && (maxLength ?? Infinity) <= Number(declared.get('length'));
-    const wanted = parseType(typeOf(declared)) ?? TEXT;
-    return type.kind === 'timestamp' ? wanted.kind === 'timestamp' : typeName(type) === typeName(wanted);
-  } catch (error) {
-    // The type of a variable is not known here.
-    if (error instanceof ConfigError) return false;
-    throw error;
-  }
+  // The type of a variable is not known here.
+  const scope = { columns: scopeOf(stream), variables: {}, startedAt: 0 };
+  const { type, maxLength = Infinity } = unless(ConfigError, () => compileExpression(text, scope)) ?? {};
+  if (!type) return false;
+  if (kind === 'wstr') return type.kind === 'text' && maxLength <= Number(declared.get('length'));
+  const wanted = parseType(typeOf(declared)) ?? TEXT;
+  return type.kind === 'timestamp' ? wanted.kind === 'timestamp' : typeName(type) === typeName(wanted);
 }
 
 /** Whether a condition can be NULL. */

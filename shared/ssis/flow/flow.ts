@@ -1,5 +1,5 @@
-import { type Element, isTrue } from '../element.ts';
-import type { FlowKeys, Keys, Setting } from '../model.ts';
+import { type Element, expressionFor, isTrue } from '../element.ts';
+import type { Keys, Setting } from '../model.ts';
 import { Conversion } from './conversion.ts';
 import { withoutDefaults } from './errors.ts';
 import type { Line, Lines } from './lines.ts';
@@ -11,7 +11,7 @@ const SSIS_BYTES = 10 * MB;
 const ENDINGS = ['split', 'multicast', 'count', 'sql', 'lookup'];
 
 /** A data flow task as the keys of a flow. Undefined if it has nothing to run, as when it only fills a cache. */
-export function convertFlow(task: Element, setting: Setting): FlowKeys | undefined {
+export function convertFlow(task: Element, setting: Setting): Keys | undefined {
   const { findings, where } = setting;
   const holes = findings.holes.length;
   let conversion: Conversion;
@@ -28,7 +28,7 @@ export function convertFlow(task: Element, setting: Setting): FlowKeys | undefin
   const [main, ...others] = flow.all;
   if (!main) return undefined;
   if (flow.dateOrder && main.source && !main.source.todo) main.source.dateOrder ??= flow.dateOrder;
-  const keys = (line: Line): FlowKeys => keysOf(line, flow, rejects !== undefined);
+  const keys = (line: Line): Keys => keysOf(line, flow, rejects !== undefined);
   // A branch that only carries rows from one step to another needs no entry.
   const branches = others
     .map((line) => [line.name, keys(line)] as const)
@@ -36,7 +36,7 @@ export function convertFlow(task: Element, setting: Setting): FlowKeys | undefin
   return { ...keys(main), branches: branches.length > 0 ? new Map(branches) : undefined, buffer, rejects };
 }
 
-function keysOf(line: Line, flow: Lines, hasRejects: boolean): FlowKeys {
+function keysOf(line: Line, flow: Lines, hasRejects: boolean): Keys {
   const { name, source, target } = line;
   const steps = line.steps.map((step) => withoutDefaults(step, hasRejects));
   const isEnded = target || flow.taken.has(line) || ENDINGS.some((kind) => kind in (steps.at(-1) ?? {}));
@@ -48,7 +48,7 @@ function keysOf(line: Line, flow: Lines, hasRejects: boolean): FlowKeys {
 function bufferOf(task: Element, { scope, findings, where }: Setting): Keys | undefined {
   const property = (name: string): string | undefined => {
     const saved = task.first('ObjectData/pipeline')?.get(name[0].toLowerCase() + name.slice(1));
-    const expression = task.all('PropertyExpression').find((each) => each.get('Name') === name)?.text;
+    const expression = expressionFor(task, name);
     const value = expression === undefined ? saved : scope.constant(expression);
     if (expression !== undefined && value === undefined)
       findings.note(where, 'Buffer setting', `the expression for ${name} was left out. Its saved value holds.`);

@@ -1,5 +1,6 @@
 import { Component } from '../component.ts';
 import type { Element } from '../element.ts';
+import { inputColumns, lineageOf } from '../ends/columns.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Setting } from '../model.ts';
 import { kindOf } from './kinds.ts';
@@ -11,11 +12,6 @@ export interface Path {
   readonly to: Component;
   readonly input: Element;
 }
-
-export const inputColumns = (input: Element | undefined): Element[] => input?.all('inputColumns/inputColumn') ?? [];
-export const outputColumns = (output: Element | undefined): Element[] =>
-  output?.all('outputColumns/outputColumn') ?? [];
-export const lineageOf = (column: Element): string => column.get('lineageId') ?? column.get('refId') ?? '';
 
 /** A property of a column or an output. Writers differ in the case of names such as `SourceInputColumnLineageID`. */
 export function settingOf(element: Element, name: string): string {
@@ -30,14 +26,6 @@ export function referenceOf(element: Element, name: string): string {
   return settingOf(element, name)
     .trim()
     .replace(/^#\{(.*)\}$|^#(\d+)$/s, '$1$2');
-}
-
-/** The name of the table's column, or of the parameter, to which an input column is mapped. */
-export function externalName(input: Element, column: Element): string | undefined {
-  return input
-    .all('externalMetadataColumns/externalMetadataColumn')
-    .find((each) => each.get('refId') === column.get('externalMetadataColumnId'))
-    ?.get('name');
 }
 
 /** The components of a data flow, and the paths between them. */

@@ -1,9 +1,9 @@
 import type { Component } from '../component.ts';
 import type { Element } from '../element.ts';
+import { outputColumns } from '../ends/columns.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Column } from '../model.ts';
 import { addColumn } from './columns.ts';
-import { outputColumns } from './graph.ts';
 import { titleOf } from './kinds.ts';
 import { type Lines, listOf, type Outputs, type Stream } from './lines.ts';
 
@@ -30,10 +30,8 @@ export function unknown(component: Component): Unconvertible {
   if (kind === 'ScriptComponent') {
     const saved = saveScript(component);
     const advice = `port its code to TypeScript, as a script ${inputs.length === 0 ? 'source' : 'step'}.`;
-    return new Unconvertible(
-      titleOf(kind),
-      saved ? `${advice} It is saved in the scripts folder, as ${saved}.` : advice,
-    );
+    const place = saved ? ` It is saved in the scripts folder, as ${saved}.` : '';
+    return new Unconvertible(titleOf(kind), advice + place);
   }
   const usual =
     inputs.length === 0

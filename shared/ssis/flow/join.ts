@@ -1,9 +1,12 @@
+import { inputColumns, lineageOf, outputColumns } from '../ends/columns.ts';
+import { isText } from '../ends/types.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Column } from '../model.ts';
+import { claim } from '../names.ts';
 import { declaredColumn, reshape } from './columns.ts';
-import { damaged, inputColumns, lineageOf, outputColumns, referenceOf } from './graph.ts';
-import { columnOf, isText, namesOf, pairsOf, type Stream, type Transform, unique } from './lines.ts';
-import { inKeyOrder, refuseInLoop } from './sort.ts';
+import { damaged, referenceOf } from './graph.ts';
+import { columnOf, namesOf, pairsOf, type Stream, type Transform } from './lines.ts';
+import { inKeyOrder, refuseInLoop, sortKeyOf } from './sort.ts';
 
 /** By `JoinType`. The third is `inner`, the default. */
 const TYPES = ['full', 'left'];
@@ -28,8 +31,7 @@ export const mergeJoin: Transform = (component, [left, right], flow) => {
     // A full join fills its keys from either side, where SSIS leaves the left ones NULL. So it gets copies.
     let column = type === 'full' ? undefined : kept.find(([from]) => from === key)?.[1];
     if (!column) {
-      column = { ...key, lineage: `key ${key.lineage}`, name: unique(key.name, names) };
-      names.push(column.name);
+      column = { ...key, lineage: `key ${key.lineage}`, name: claim(key.name, names) };
       kept.push([key, column]);
     }
     return [column.name, theirs[index].name];
@@ -51,15 +53,11 @@ export const mergeJoin: Transform = (component, [left, right], flow) => {
 function keysOf(side: Stream, count: number): Column[] {
   const keys = side.columns.map((column) => {
     const cached = inputColumns(side.input).find((each) => lineageOf(each) === column.lineage);
-    return {
-      column,
-      position: Number(cached?.get('cachedSortKeyPosition') ?? column.declared.get('sortKeyPosition') ?? 0),
-      flags: Number(cached?.get('cachedComparisonFlags') ?? column.declared.get('comparisonFlags') ?? 0),
-    };
+    return sortKeyOf(column, cached);
   });
   const first = inKeyOrder(keys).slice(0, count);
   if (first.length < count || count < 1) throw damaged('an input is not sorted by all the keys');
-  if (first.some(({ column, flags }) => isText(column) && flags !== 0))
+  if (first.some(({ column, flags }) => isText(column.declared) && flags !== 0))
     throw new Unconvertible(
       'Comparison flags',
       'a join compares texts exactly. Derive keys such as UPPER(name) on both sides, and join on those.',

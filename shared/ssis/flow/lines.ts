@@ -1,9 +1,9 @@
-import { nameKey } from '../../buffer/types.ts';
 import { MAIN } from '../../pipeline/flows.ts';
 import { literal } from '../../pipeline/write.ts';
 import type { Component } from '../component.ts';
 import type { Element } from '../element.ts';
 import type { Cache, Column, Keys } from '../model.ts';
+import { unique } from '../names.ts';
 import { damaged, type Graph } from './graph.ts';
 
 /** The main line or a branch, as it is being written. */
@@ -87,13 +87,6 @@ export class Lines {
   }
 }
 
-export function unique(name: string, others: readonly string[]): string {
-  const taken = new Set(others.map(nameKey));
-  let free = name;
-  for (let count = 2; taken.has(nameKey(free)); count++) free = `${name} ${count}`;
-  return free;
-}
-
 export const namesOf = (columns: readonly Column[]): string[] => columns.map(({ name }) => name);
 
 /** Names as the value of an option that takes one or a list. */
@@ -112,8 +105,3 @@ export function columnOf({ columns }: Pick<Stream, 'columns'>, lineage: string):
   if (!found) throw damaged(`no path brings the column ${/\[([^[]*)\]$/.exec(lineage)?.[1] ?? lineage} here`);
   return found;
 }
-
-/** A column's type as the package names it, such as `wstr`. */
-export const dataTypeOf = ({ declared }: Pick<Column, 'declared'>): string =>
-  declared.get('dataType') ?? declared.get('cachedDataType') ?? '';
-export const isText = (column: Pick<Column, 'declared'>): boolean => /^(w?str|n?text)$/i.test(dataTypeOf(column));

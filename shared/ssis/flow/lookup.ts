@@ -1,13 +1,15 @@
 import { literal } from '../../pipeline/write.ts';
 import type { Component } from '../component.ts';
-import { dispositionOf } from '../ends/columns.ts';
-import { databaseOf, managerOf, relationOf } from '../ends/connections.ts';
+import { dispositionOf, inputColumns, lineageOf, outputColumns } from '../ends/columns.ts';
+import { databaseOf, relationOf } from '../ends/connections.ts';
+import { managerOf } from '../ends/managers.ts';
+import { isText } from '../ends/types.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Keys } from '../model.ts';
 import { addColumn } from './columns.ts';
 import { ErrorOutput } from './errors.ts';
-import { damaged, inputColumns, lineageOf, outputColumns, settingOf } from './graph.ts';
-import { columnOf, isText, type Outputs, pairsOf, type Transform } from './lines.ts';
+import { damaged, settingOf } from './graph.ts';
+import { columnOf, type Outputs, pairsOf, type Transform } from './lines.ts';
 
 /** DTS_E_LOOKUPNOMATCH */
 const NO_MATCH = -1071607778;
@@ -17,7 +19,8 @@ interface Reference {
   readonly from: Keys;
   /** How keys are compared. */
   readonly options?: Keys;
-  nameOf(column: string): string;
+  /** Its columns, where they have other names than the lookup gives them. */
+  readonly columns?: ReadonlyMap<string, string>;
 }
 
 export const lookup: Transform = (component, [input], flow) => {
@@ -28,7 +31,7 @@ export const lookup: Transform = (component, [input], flow) => {
       .map((each) => ({ column: columnOf(input, lineageOf(each)), other: settingOf(each, property) })),
   );
   if (joined.length === 0) throw damaged('it joins on no column');
-  const hasText = joined.some(({ column }) => isText(column));
+  const hasText = joined.some(({ column }) => isText(column.declared));
   const reference = component.property('ConnectionType') === '1' ? cached(component) : queried(component, hasText);
   const used = new Set([...flow.graph.usedAfter(matched), ...replaced.map(({ column }) => column.lineage)]);
   const columns = [...input.columns];
@@ -37,7 +40,7 @@ export const lookup: Transform = (component, [input], flow) => {
     other: settingOf(each, 'CopyFromReferenceColumn'),
   }));
   const [on, returned] = [joined, [...replaced, ...added]].map((all) =>
-    pairsOf(all.map(({ column, other }) => [column.name, reference.nameOf(other)])),
+    pairsOf(all.map(({ column, other }) => [column.name, reference.columns?.get(other) ?? other])),
   );
   const keys: Keys = { from: reference.from, on, columns: returned, ...reference.options };
   const outputs: Outputs = [[matched, { line: input.line, columns }]];
@@ -50,18 +53,18 @@ export const lookup: Transform = (component, [input], flow) => {
   } else if (disposition === 'redirect') keys.unmatched = errors.branch(input.columns);
   else if (disposition === 'ignore') keys.noMatch = null;
   input.line.steps.push({ lookup: keys });
-  if (component.is('TreatDuplicateKeysAsError')) noteDuplicates(component);
+  noteDuplicates(component);
   return [...outputs, ...errors.outputs(NO_MATCH)];
 };
 
-function noteDuplicates({ setting }: Component): void {
-  setting.findings.note(setting.where, 'Duplicate keys', 'a repeated key gives a notice, where SSIS failed.');
+function noteDuplicates(component: Component): void {
+  if (component.is('TreatDuplicateKeysAsError'))
+    component.note('Duplicate keys', 'a repeated key gives a notice, where SSIS failed.');
 }
 
-export function connectionOf(component: Component): Component['connections'][number] {
-  const [connection] = component.connections;
-  if (!connection) throw damaged('it has no connection');
-  return connection;
+export function connectionOf(component: Component): Component['connection'] {
+  if (!component.element.first('connections/connection')) throw damaged('it has no connection');
+  return component.connection;
 }
 
 /** The statement in a component's `SqlCommand`, or the one that an expression gives. */
@@ -73,14 +76,12 @@ export function statementOf(component: Component): { readonly sql: string; reado
 }
 
 function queried(component: Component, hasText: boolean): Reference {
-  const { setting } = component;
-  const { id, ref } = connectionOf(component);
-  const database = databaseOf(setting, id, ref);
+  const database = databaseOf(component.setting, ...connectionOf(component));
   const { sql, isBound } = statementOf(component);
-  const from = relationOf(setting, database, isBound ? sql : literal(sql));
-  const nameOf = (column: string): string => column;
+  const from = relationOf(database, isBound ? sql : literal(sql));
+
   const custom = component.expressionOf('SqlCommandParam');
-  if (Number(component.property('CacheType') ?? 0) === 0) return { from, nameOf };
+  if (Number(component.property('CacheType') ?? 0) === 0) return { from };
   if (custom !== undefined || !isUsualQuery(component))
     throw new Unconvertible(
       'Lookup with a custom query',
@@ -88,12 +89,11 @@ function queried(component: Component, hasText: boolean): Reference {
     );
   // With a partial cache or none, the database compared the keys.
   const loose = (hasText && database.kind === 'mssql') || undefined;
-  setting.findings.note(
-    setting.where,
+  component.note(
     'Lookup with no full cache',
     `the reference is read once, so rows that the flow adds to it are not found.${loose ? " Keys are compared as in SQL Server's usual collations: remove ignoreCase if yours tells case apart." : ''}`,
   );
-  return { from, nameOf, options: { ignoreCase: loose, ignorePadding: loose, nullsMatch: false } };
+  return { from, options: { ignoreCase: loose, ignorePadding: loose, nullsMatch: false } };
 }
 
 /** Whether the query for one row is the one that the designer writes. */
@@ -108,8 +108,7 @@ function isUsualQuery(component: Component): boolean {
 }
 
 function cacheName(component: Component): string {
-  const { id, ref } = connectionOf(component);
-  return managerOf(component.setting, id, ref).get('ObjectName') ?? '';
+  return managerOf(component.setting, ...connectionOf(component)).get('ObjectName') ?? '';
 }
 
 function cached(component: Component): Reference {
@@ -125,7 +124,7 @@ function cached(component: Component): Reference {
       'Lookup in a cache',
       `${name} kept rows that ${cache.changedBy} may then change. Load them into a table of their own before that, and look them up there.`,
     );
-  return { from: cache.from, nameOf: (column) => cache.columns.get(column) ?? column };
+  return cache;
 }
 
 /** It adds no step: lookups read its source in its place. */
@@ -141,9 +140,9 @@ export const cacheTransform: Transform = (component, [input], flow) => {
     origin.columns.get(lineageOf(each)) ?? columnOf(input, lineageOf(each)).name,
   ]);
   component.setting.caches.set(cacheName(component), { from: origin.from, columns: new Map(columns) });
-  if (component.is('TreatDuplicateKeysAsError')) noteDuplicates(component);
+  noteDuplicates(component);
   const isAlone = line.source && !line.steps.some((step) => 'count' in step || 'multicast' in step);
-  if (!isAlone || component.outputs.some((output) => component.isRead(output))) return [[component.outputs[0], input]];
+  if (!isAlone || component.readOutputs.length > 0) return [[component.outputs[0], input]];
   flow.all = flow.all.filter((each) => each !== line);
   return [];
 };

@@ -1,29 +1,23 @@
 import { literal } from '../../pipeline/write.ts';
 import { isTrue } from '../element.ts';
-import { dispositionOf } from '../ends/columns.ts';
+import { dispositionOf, inputColumns, lineageOf, outputColumns } from '../ends/columns.ts';
 import { castOf } from '../ends/types.ts';
 import type { Column, Keys } from '../model.ts';
 import { declaredColumn, reshape } from './columns.ts';
 import { ErrorOutput } from './errors.ts';
 import { expressionIn, mayBeNull } from './expressions.ts';
-import { damaged, inputColumns, lineageOf, outputColumns, referenceOf, settingOf } from './graph.ts';
+import { damaged, referenceOf, settingOf } from './graph.ts';
 import { columnOf, listOf, type Outputs, type Transform } from './lines.ts';
-import { sortStep } from './sort.ts';
+import { sortKeyOf, sortStep } from './sort.ts';
 
 // The components that part rows, and that bring them together.
 
-export const multicast: Transform = (component, [input], flow) =>
-  flow.copies(
-    component,
-    input,
-    component.outputs.filter((output) => component.isRead(output)),
-  );
+export const multicast: Transform = (component, [input], flow) => flow.copies(component, input, component.readOutputs);
 
 export const rowCount: Transform = (component, [input]) => {
-  const { scope, findings, where } = component.setting;
+  const { scope } = component.setting;
   input.line.steps.push({ count: literal(scope.write(component.property('VariableName') ?? '')) });
-  if (scope.loop)
-    findings.note(where, 'Row Count', 'it counts the rows of all files, where SSIS counted those of each.');
+  if (scope.loop) component.note('Row Count', 'it counts the rows of all files, where SSIS counted those of each.');
   return [[component.outputs[0], input]];
 };
 
@@ -91,12 +85,7 @@ export const union: Transform = (component, inputs, flow) => {
   const nullOf = ({ declared }: Column): string => `NULL${castOf(declared)}`;
   if (lacking.length > 0) line.steps.push({ derive: new Map(lacking.map((each) => [each.name, nullOf(each)])) });
   if (component.kind === 'Merge') {
-    const position = ({ declared }: Column): number => Number(declared.get('sortKeyPosition') ?? 0);
-    const keys = own.map((column) => ({
-      column,
-      position: position(column),
-      flags: Number(column.declared.get('comparisonFlags') ?? 0),
-    }));
+    const keys = own.map((column) => sortKeyOf(column));
     line.steps.push(...sortStep(component, keys, false));
   }
   return [[output, { line, columns: [...given.values(), ...lacking] }]];

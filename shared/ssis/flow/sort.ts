@@ -1,9 +1,13 @@
 import type { Component } from '../component.ts';
+import type { Element } from '../element.ts';
+import { inputColumns, lineageOf, outputColumns } from '../ends/columns.ts';
+import { isText } from '../ends/types.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Column, Keys } from '../model.ts';
+import { unique } from '../names.ts';
 import { declaredColumn, reshape } from './columns.ts';
-import { inputColumns, lineageOf, outputColumns, referenceOf, settingOf } from './graph.ts';
-import { columnOf, isText, listOf, namesOf, type Transform, unique } from './lines.ts';
+import { referenceOf, settingOf } from './graph.ts';
+import { columnOf, listOf, namesOf, type Transform } from './lines.ts';
 
 export interface SortKey {
   readonly column: Column;
@@ -15,7 +19,16 @@ export interface SortKey {
 
 const IGNORE_CASE = 1;
 
-export function inKeyOrder<Key extends Pick<SortKey, 'position'>>(all: readonly Key[]): Key[] {
+/** A column's part in the order of its rows, as the input column `cached` or else its declaration has it. */
+export function sortKeyOf(column: Column, cached?: Element): SortKey {
+  return {
+    column,
+    position: Number(cached?.get('cachedSortKeyPosition') ?? column.declared.get('sortKeyPosition') ?? 0),
+    flags: Number(cached?.get('cachedComparisonFlags') ?? column.declared.get('comparisonFlags') ?? 0),
+  };
+}
+
+export function inKeyOrder(all: readonly SortKey[]): SortKey[] {
   return all.filter(({ position }) => position !== 0).sort((a, b) => Math.abs(a.position) - Math.abs(b.position));
 }
 
@@ -29,10 +42,9 @@ export function refuseInLoop({ setting }: Component): void {
 }
 
 export function sortStep(component: Component, all: readonly SortKey[], distinct: boolean): Keys[] {
-  const { findings, where } = component.setting;
   const keys = inKeyOrder(all);
   if (keys.length === 0) return [];
-  const flags = keys.filter(({ column }) => isText(column)).map((key) => key.flags);
+  const flags = keys.filter(({ column }) => isText(column.declared)).map((key) => key.flags);
   const ignoreCase = flags.length > 0 && flags.every((each) => each === IGNORE_CASE);
   if (distinct) refuseInLoop(component);
   if (distinct && !ignoreCase && flags.some((each) => each !== 0))
@@ -40,17 +52,14 @@ export function sortStep(component: Component, all: readonly SortKey[], distinct
       'Comparison flags',
       'a sort can ignore only case, and only in all its keys. Derive keys that compare as you need, and sort by those.',
     );
-  if (flags.length > 0) findings.note(where, 'Text order', 'texts are sorted by code point, and not by the locale.');
+  if (flags.length > 0) component.note('Text order', 'texts are sorted by code point, and not by the locale.');
   const by = listOf(
     keys.map(({ column: { name }, position }) =>
       position < 0 ? `${name} desc` : /\s(asc|desc)$/i.test(name) ? `${name} asc` : name,
     ),
   );
-  return [
-    {
-      sort: distinct || ignoreCase ? { by, distinct: distinct || undefined, ignoreCase: ignoreCase || undefined } : by,
-    },
-  ];
+  const options = { by, distinct: distinct || undefined, ignoreCase: ignoreCase || undefined };
+  return [{ sort: distinct || ignoreCase ? options : by }];
 }
 
 export const sort: Transform = (component, [input], flow) => {

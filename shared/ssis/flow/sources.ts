@@ -1,6 +1,6 @@
 import { literal } from '../../pipeline/write.ts';
-import { Unconvertible } from '../findings.ts';
-import type { Cache, Keys, Scope, SourceEnd } from '../model.ts';
+import { Unconvertible, unless } from '../findings.ts';
+import type { Cache, FileLoop, Keys, SourceEnd } from '../model.ts';
 import { extraColumn, FILE, written } from './columns.ts';
 import { type Graph, settingOf } from './graph.ts';
 import type { Line, Stream } from './lines.ts';
@@ -33,17 +33,15 @@ function originOf({ source, steps, columns, rejects }: SourceEnd): Cache | undef
 }
 
 /** The column that a loop's source must add. The loop knows of it only once it has seen an expression that needs it. */
-export function fileColumnOf(graph: Graph, { loop }: Scope): string | undefined {
+export function fileColumnOf(graph: Graph, loop: FileLoop | undefined): string | undefined {
   if (!loop) return undefined;
   for (const { element } of graph.components) {
     for (const holder of ['output', 'outputColumn', 'inputColumn'].flatMap((name) => element.below(name))) {
       const text = settingOf(holder, 'Expression') + settingOf(holder, 'FriendlyExpression');
-      try {
+      // Its component tells of a variable that cannot be read, when its turn comes.
+      unless(Unconvertible, () => {
         for (const [variable] of text.matchAll(/@(\[[^\]]+\]|[\w:$]+)/g)) loop.rowExpression(variable);
-      } catch (error) {
-        // Its component says so, when its turn comes.
-        if (!(error instanceof Unconvertible)) throw error;
-      }
+      });
     }
   }
   return loop.fileColumn;

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Component } from '../component.ts';
+import { externalOf, inputColumns } from '../ends/columns.ts';
 import type { Keys } from '../model.ts';
-import { externalName, inputColumns } from './graph.ts';
 import { type Line, type Lines, listOf } from './lines.ts';
 
 /** A Balanced Data Distributor, written as a multicast until its arms are known. */
@@ -15,7 +15,7 @@ export interface Dealing {
 }
 
 /** The keys that stay outside the list of `distribute`. */
-const SHARED = ['mode', 'key', 'changedFiles', 'newColumns', 'commit'];
+const SHARED = ['mode', 'key'];
 
 const placeOf = ({ connection, table, path }: Keys): string => JSON.stringify([connection, table, path]).toLowerCase();
 
@@ -62,7 +62,7 @@ export function uniteTargets(flow: Lines, destinations: ReadonlyMap<Line, Compon
     const other = destinations.get(first);
     const mapped = (each?: Component): unknown[] =>
       inputColumns(each?.inputs[0])
-        .map((column) => each && externalName(each.inputs[0], column))
+        .map((column) => each && externalOf(each.inputs[0], column)?.get('name'))
         .sort();
     if (target.dimension || first.target?.dimension) {
       const advice = `${other?.name} loads the same table in another way. Move one of them to a task of its own.`;
@@ -71,8 +71,7 @@ export function uniteTargets(flow: Lines, destinations: ReadonlyMap<Line, Compon
       continue;
     }
     if (!isDeepStrictEqual(target, first.target) || !isDeepStrictEqual(mapped(component), mapped(other)))
-      findings.note(
-        where,
+      component.note(
         'Two loads of one table',
         `its rows are loaded with those of ${other?.name}, and with that one's options. A column that only one maps is NULL in the other's rows, and does not get its default.`,
       );
