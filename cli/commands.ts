@@ -1,11 +1,10 @@
 import type { Command } from 'commander';
 import { ConfigError } from '../shared/errors.ts';
-import { isPipelineFile } from '../shared/pipeline/location.ts';
 import { PipelineError } from '../shared/pipeline/mistake.ts';
 import { type Draft, findHoles, findMistakes, resolvePipeline } from '../shared/pipeline/resolve.ts';
 import { execute } from './execute.ts';
 import { readFlags } from './flags.ts';
-import { draftOfArguments, splitArguments } from './load-arguments.ts';
+import { draftOfArguments, pipelineAmong, splitArguments } from './load-arguments.ts';
 import type { Output } from './output.ts';
 import { printable } from './text.ts';
 
@@ -30,11 +29,7 @@ export const run: Action = async (command, output) => {
 export const preview: Action = async (command, output) => {
   const { rows, to, task } = command.opts<{ rows: string; to?: string; task?: string }>();
   if (!/^\d{1,9}$/.test(rows)) throw new ConfigError('--rows: must be a whole number, 0 or more.');
-  const isFile = command.args.some(isPipelineFile);
-  if (isFile && (command.args.length > 1 || to !== undefined)) {
-    throw new ConfigError('A pipeline file names its own source and target. Give it alone.');
-  }
-  const draft = isFile ? await readPipeline(command) : draftOfArguments(command.args, to ?? '-');
+  const draft = (await pipelineAmong(command)) ?? draftOfArguments(command.args, to ?? '-');
   const pipeline = await resolvePipeline(draft, readFlags(command));
   const { previewPipeline } = await import('../shared/inspect/preview.ts');
   const { previewTable } = await import('./preview-table.ts');

@@ -2,7 +2,6 @@ import { codeOf, RunError } from '../shared/errors.ts';
 import { runPipeline } from '../shared/job/run.ts';
 import { targetsIn } from '../shared/pipeline/flows.ts';
 import type { Pipeline } from '../shared/pipeline/model.ts';
-import type { Summary } from '../shared/summary/summary.ts';
 import type { Output } from './output.ts';
 import { ProgressBar } from './progress.ts';
 import { reporter } from './reporter.ts';
@@ -51,7 +50,9 @@ export async function execute(pipeline: Pipeline, output: Output, page?: string)
       bar?.stop(),
     );
     const saved = (await saveReport?.(summary)) ?? 0;
-    return Math.max(report(summary, output), saved);
+    output.remarks(summary);
+    output.result({ ...summary, error: whatFailed(summary) }, () => summaryTable(summary));
+    return summary.failures.length > 0 ? 1 : saved;
   } catch (error) {
     // As in `millrace load big.csv - | head`: the only reader has all that it wants.
     if (output.rowsOnStdout && targets.length === 1 && pipeline.kind === 'flow' && isBrokenPipe(stdoutError ?? error))
@@ -61,14 +62,6 @@ export async function execute(pipeline: Pipeline, output: Output, page?: string)
   } finally {
     reported = true;
   }
-}
-
-function report(summary: Summary, output: Output): number {
-  const failed = summary.failures.length;
-  const error = whatFailed(summary);
-  output.remarks(summary);
-  output.result({ ...summary, error }, () => summaryTable(summary));
-  return failed > 0 ? 1 : 0;
 }
 
 function isBrokenPipe(error: unknown): boolean {

@@ -33,12 +33,8 @@ export const init: Action = async (command, output) => {
   const { to = DEFAULT_TARGET, out } = command.opts<{ to?: string; out?: string }>();
   const flags = readFlags(command);
   const [flow] = flowsIn(await resolvePipeline(draftOfArguments(command.args, to), flags));
-  const [
-    {
-      source: { paths, base, database },
-      load = NO_LOAD,
-    },
-  ] = flow.branches;
+  const [{ source: read, load = NO_LOAD }] = flow.branches;
+  const { paths, base, database } = read;
   const name = tableNameFor(database ? [ownName(database.table ?? 'pipeline')] : paths, base) ?? 'pipeline';
   const file = out ?? `${name}.yaml`;
   if (!isPipelineFile(file)) throw new ConfigError('--out: must end in .yaml or .yml.');
@@ -65,13 +61,10 @@ export const init: Action = async (command, output) => {
   if (found && found.columns.length > 0) source.delete('columns');
   if (found && found.columns.length > 0) source.set('columns', columnsOf(found));
 
-  const varying = found?.varying.length
-    ? [`The files differ in ${found.varying.join(', ')}, which is worked out for each.`]
-    : [];
-  const text = pipelineText(keys, [
-    'yaml-language-server: $schema=node_modules/millrace/pipeline.schema.json',
-    ...varying,
-  ]);
+  const heading = ['yaml-language-server: $schema=node_modules/millrace/pipeline.schema.json'];
+  if (found?.varying.length)
+    heading.push(`The files differ in ${found.varying.join(', ')}, which is worked out for each.`);
+  const text = pipelineText(keys, heading);
   try {
     writeFileSync(file, text, { flag: 'wx' });
   } catch (error) {

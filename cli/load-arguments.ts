@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { dirname, extname } from 'node:path';
+import type { Command } from 'commander';
 import { ConfigError } from '../shared/errors.ts';
 import { DEFAULT_TARGET } from '../shared/pipeline/defaults.ts';
 import { classify, isPipelineFile } from '../shared/pipeline/location.ts';
@@ -49,6 +50,14 @@ export function draftOfArguments(sources: readonly string[], target: string): Dr
     ...FLAGS.map((flag): [string, string] => [flag.key, flag.name]),
   ]);
   return { input: { source: sources, target }, base: process.cwd(), names };
+}
+
+/** The pipeline file that is the argument of a command which also takes data. Undefined if no argument is one. */
+export async function pipelineAmong(command: Command): Promise<Draft | undefined> {
+  if (!command.args.some(isPipelineFile)) return undefined;
+  if (command.args.length > 1 || command.opts().to !== undefined)
+    throw new ConfigError('A pipeline file names its own source and target. Give it alone.');
+  return (await import('../shared/pipeline/file.ts')).readPipelineFile(command.args[0]);
 }
 
 function isFile(path: string): boolean {

@@ -2,21 +2,7 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { ConfigError } from '../shared/errors.ts';
 import { DEFAULT_HISTORY_RUNS } from '../shared/pipeline/defaults.ts';
-import {
-  type Action,
-  check,
-  emulate,
-  history,
-  importSsis,
-  init,
-  ledgerDdl,
-  load,
-  preview,
-  report,
-  run,
-  start,
-  tune,
-} from './commands.ts';
+import * as actions from './commands.ts';
 import { addFlagsOf, addPipelineFlags, HELP } from './flags.ts';
 import { Output, write } from './output.ts';
 import { redactArguments } from './text.ts';
@@ -166,7 +152,7 @@ export async function main(args: readonly string[]): Promise<number> {
     })
     .exitOverride();
 
-  const add = (usage: string, description: string, examples: string, action: Action): Command =>
+  const add = (usage: string, description: string, examples: string, action: actions.Action): Command =>
     program
       .command(usage)
       .description(description)
@@ -182,60 +168,62 @@ export async function main(args: readonly string[]): Promise<number> {
     args.includes(command.name()) ? addPipelineFlags(command, args) : command;
 
   withFlags(
-    add('load <SOURCE...>', 'load files or tables, with no pipeline file', LOAD, load)
+    add('load <SOURCE...>', 'load files or tables, with no pipeline file', LOAD, actions.load)
       .usage('SOURCE... [TARGET] [options]')
       .option('--to <target>', 'the target; every argument is then a source'),
   );
-  withFlags(add('run <PIPELINE.yaml>', 'run a pipeline file', RUN, run));
+  withFlags(add('run <PIPELINE.yaml>', 'run a pipeline file', RUN, actions.run));
   withFlags(
-    add('preview <SOURCE...>', 'show first rows, types and the buffer plan; writes nothing', PREVIEW, preview)
+    add('preview <SOURCE...>', 'show first rows, types and the buffer plan; writes nothing', PREVIEW, actions.preview)
       .usage('SOURCE...|PIPELINE.yaml [options]')
       .option('--rows <n>', 'rows to show', '10')
       .option('--task <name>', 'the flow to show, among tasks (default: the first)')
       .option('--to <target>', 'the target whose types would apply'),
   );
   withFlags(
-    add('init <SOURCE...>', 'write a pipeline file with all that was worked out', INIT, init)
+    add('init <SOURCE...>', 'write a pipeline file with all that was worked out', INIT, actions.init)
       .usage('SOURCE... [options]')
       .option('--to <target>', 'the target (default: millrace.duckdb)')
       .option('--out <file.yaml>', 'the file to write (default: named after SOURCE)'),
   );
   withFlags(
-    add('tune <SOURCE...>', 'time a load with several buffer sizes, on a twin', TUNE, tune)
+    add('tune <SOURCE...>', 'time a load with several buffer sizes, on a twin', TUNE, actions.tune)
       .usage('SOURCE... [TARGET]|PIPELINE.yaml [options]')
       .option('--runs <n>', 'timed runs of each setting', '3')
       .option('--task <name>', 'the flow to time, among tasks (default: the first)')
       .option('--to <target>', 'the target; every argument is then a source')
       .option('--report <file.html>', 'plot the sweep in one page'),
   );
-  add('check <PIPELINE.yaml>', 'find the mistakes in a pipeline file', CHECK, check);
-  add('import <PACKAGE>', 'turn SSIS packages into pipeline files', IMPORT, importSsis)
+  add('check <PIPELINE.yaml>', 'find the mistakes in a pipeline file', CHECK, actions.check);
+  add('import <PACKAGE>', 'turn SSIS packages into pipeline files', IMPORT, actions.importSsis)
     .option('--out <dir>', 'the folder to write to', '.')
     .option('--force', 'overwrite files that are there');
   const ofLedger = ['target.table', 'target.ledgerSchema'];
-  addFlagsOf(add('history [TARGET]', 'show past runs and their files; writes nothing', HISTORY, history), ofLedger)
+  const history = add('history [TARGET]', 'show past runs and their files; writes nothing', HISTORY, actions.history);
+  addFlagsOf(history, ofLedger)
     .usage('[TARGET|PIPELINE.yaml] [options]')
     .option('--run <id>', 'one run, with all its files')
     .option('--limit <n>', 'runs to show', String(DEFAULT_HISTORY_RUNS));
-  addFlagsOf(add('ledger-ddl <TARGET>', "print the ledger's DDL and a login's least grants", LEDGER_DDL, ledgerDdl), [
-    ...ofLedger,
-    'target.mode',
-    'target.changedFiles',
-    'rejects.table',
-  ])
+  const ddl = add(
+    'ledger-ddl <TARGET>',
+    "print the ledger's DDL and a login's least grants",
+    LEDGER_DDL,
+    actions.ledgerDdl,
+  );
+  addFlagsOf(ddl, [...ofLedger, 'target.mode', 'target.changedFiles', 'rejects.table'])
     .usage('TARGET|PIPELINE.yaml [options]')
     .option('--role <name>', 'the login that will load');
-  add('emulate <PIPELINE.yaml>', 'run through the state machine, on local emulators', EMULATE, emulate)
+  add('emulate <PIPELINE.yaml>', 'run through the state machine, on local emulators', EMULATE, actions.emulate)
     .option('--drop <dir>', "upload this folder's files, and let their events start the runs")
     .option('--out <dir>', 'keep here what the pipeline wrote to s3://')
     .option('--secret <id=value>', `the value of \${secret:id}; may be repeated`, collect)
     .option('--concurrency <n>', 'work items at once, over all executions (default: 8)')
     .option('--logs', "show the functions' logs");
-  add('start <ARN|NAME>', 'start a deployed pipeline, and follow it to its end', START, start)
+  add('start <ARN|NAME>', 'start a deployed pipeline, and follow it to its end', START, actions.start)
     .option('--sweep', 'load what is new, and succeed if nothing is')
     .option('--replay', 'also try the files that were set aside')
     .option('--reload', 'load again the files that the ledger holds');
-  add('report <SUMMARY>', 'write the report of a run that has ended', REPORT, report)
+  add('report <SUMMARY>', 'write the report of a run that has ended', REPORT, actions.report)
     .option('--out <file.html>', 'the page to write', 'run.html')
     .option('--title <text>', "the page's heading");
   for (const command of program.commands) {

@@ -10,59 +10,35 @@ export function summaryTable(summary: Summary, more = ''): string {
 }
 
 function totals(summary: Summary): string {
-  const { rows, files, targets, seconds } = summary;
-  const [only] = targets.length === 1 ? targets : [];
-  const head = ['read', 'written', 'rejected', 'bytes', 'time', 'rows/s'];
-  const parts = only ? [] : targets.map((target) => ({ cells: ['', count(target.rows)], name: target.name }));
-  const total = [
-    count(rows.read),
-    count(rows.written),
-    count(rows.rejected),
-    size(summary.bytes),
-    `${seconds.toFixed(2)} s`,
-    count(seconds > 0 ? rows.written / seconds : 0),
-  ];
-  const widths = head.map((title, index) => Math.max(title.length, total[index]?.length ?? 0));
-  const line = (cells: readonly string[], name: string): string =>
-    [...widths.map((width, index) => (cells[index] ?? '').padStart(width)), printable(name)].join('  ');
-  const rule = line(
-    widths.map((width) => '-'.repeat(width)),
-    '------',
+  const { rows, files, tables, tasks, seconds } = summary;
+  const written = `${count(rows.written)} rows written in ${seconds.toFixed(2)} s`;
+  const ended = (noun: string): string =>
+    `${plural(files.loaded, noun)} loaded, ${count(files.skipped)} skipped, ${count(files.failed)} failed`;
+  const counted = Object.entries(summary.counted ?? {}).map(
+    ([name, total]) => `${printable(name)}: ${plural(total, 'row')}`,
   );
+  const byTable = tables ? [...tableLines(tables), ''] : [];
+  if (tasks) {
+    const done = `${count(tasks.filter(({ state }) => state === 'done').length)} of ${plural(tasks.length, 'task')} done`;
+    return [...byTable, ...taskLines(tasks), '', ...counted, `${written}; ${done}`].join('\n');
+  }
+  if (tables) return [...byTable, `${written}; ${ended('table')}`].join('\n');
   const work = [
     plural(summary.buffers, 'buffer'),
     plural(summary.commits, 'commit'),
     plural(summary.workers, 'worker'),
   ];
-  const counted = Object.entries(summary.counted ?? {}).map(
-    ([name, total]) => `${printable(name)}: ${plural(total, 'row')}`,
-  );
-  if (summary.tasks) {
-    const done = summary.tasks.filter(({ state }) => state === 'done').length;
-    return [
-      ...(summary.tables ? [...tableLines(summary.tables), ''] : []),
-      ...taskLines(summary.tasks),
-      '',
-      ...counted,
-      `${count(rows.written)} rows written in ${seconds.toFixed(2)} s; ${count(done)} of ${plural(summary.tasks.length, 'task')} done`,
-    ].join('\n');
-  }
-  if (summary.tables)
-    return [
-      ...tableLines(summary.tables),
-      '',
-      `${count(rows.written)} rows written in ${seconds.toFixed(2)} s; ${plural(files.loaded, 'table')} loaded, ${count(files.skipped)} skipped, ${count(files.failed)} failed`,
-    ].join('\n');
-  return [
-    line(head, 'target'),
-    rule,
-    ...parts.map(({ cells, name }) => line(cells, name)),
-    ...(parts.length > 0 ? [rule] : []),
-    line(total, only?.name ?? 'total'),
-    '',
-    ...counted,
-    `${plural(files.loaded, 'file')} loaded, ${count(files.skipped)} skipped, ${count(files.failed)} failed; ${work.join(', ')}`,
-  ].join('\n');
+  return [...targetLines(summary), '', ...counted, `${ended('file')}; ${work.join(', ')}`].join('\n');
+}
+
+function targetLines({ rows, bytes, seconds, targets }: Summary): string[] {
+  const head = ['read', 'written', 'rejected', 'bytes', 'time', 'rows/s'];
+  const rate = count(seconds > 0 ? rows.written / seconds : 0);
+  const total = [...[rows.read, rows.written, rows.rejected].map(count), size(bytes), `${seconds.toFixed(2)} s`, rate];
+  const rule = [...head.map((title, index) => '-'.repeat(Math.max(title.length, total[index].length))), '------'];
+  const parts = targets.map((target) => ['', count(target.rows), '', '', '', '', printable(target.name)]);
+  const name = targets.length === 1 ? printable(targets[0].name) : 'total';
+  return aligned([[...head, 'target'], rule, ...(parts.length > 1 ? [...parts, rule] : []), [...total, name]]);
 }
 
 /** One sentence, if anything failed. */

@@ -1,7 +1,6 @@
 import Table from 'cli-table3';
 import type { Command } from 'commander';
 import { ConfigError, RunError } from '../shared/errors.ts';
-import { isPipelineFile } from '../shared/pipeline/location.ts';
 import { type Draft, resolvePipeline } from '../shared/pipeline/resolve.ts';
 import { checkReportPath, savePage } from '../shared/report/place.ts';
 import { tunePipeline } from '../shared/tune/index.ts';
@@ -10,7 +9,7 @@ import { tuningPage } from '../shared/tune/page.ts';
 import { marksOf } from '../shared/tune/verdict.ts';
 import type { Action } from './commands.ts';
 import { readFlags } from './flags.ts';
-import { draftOfArguments, splitArguments } from './load-arguments.ts';
+import { draftOfArguments, pipelineAmong, splitArguments } from './load-arguments.ts';
 import { type Output, write } from './output.ts';
 import { count, plural } from './text.ts';
 
@@ -19,7 +18,7 @@ const LONGEST_BAR = 24;
 export const tune: Action = async (command, output) => {
   const { runs, task, report } = command.opts<{ runs: string; task?: string; report?: string }>();
   if (!/^[1-9]\d{0,3}$/.test(runs)) throw new ConfigError('--runs: must be a whole number, from 1 to 9999.');
-  const pipeline = await resolvePipeline(await draftOf(command), readFlags(command));
+  const pipeline = await resolvePipeline((await pipelineAmong(command)) ?? draftOf(command), readFlags(command));
   if (report !== undefined) await checkReportPath(report, pipeline);
   const tuning = await tunePipeline(pipeline, {
     runs: Number(runs),
@@ -33,15 +32,9 @@ export const tune: Action = async (command, output) => {
   return 0;
 };
 
-async function draftOf(command: Command): Promise<Draft> {
-  const { args } = command;
-  if (!args.some(isPipelineFile)) {
-    const { sources, target } = splitArguments(args, command.opts());
-    return draftOfArguments(sources, target);
-  }
-  if (args.length > 1 || command.opts().to !== undefined)
-    throw new ConfigError('A pipeline file names its own source and target. Give it alone.');
-  return (await import('../shared/pipeline/file.ts')).readPipelineFile(args[0]);
+function draftOf(command: Command): Draft {
+  const { sources, target } = splitArguments(command.args, command.opts());
+  return draftOfArguments(sources, target);
 }
 
 /** The first signal lets the sweep remove its twins, for as long as that takes. The second ends the process. */
