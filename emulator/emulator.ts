@@ -15,8 +15,8 @@ import type { Summary } from '../shared/summary/summary.ts';
 import { environmentFor } from './account.ts';
 import { Buckets } from './buckets.ts';
 import { Executions, type Started } from './executions.ts';
-import { type App, startServices } from './fauxqs.ts';
-import { type Front, secretActions, startFront } from './front.ts';
+import { startServices } from './fauxqs.ts';
+import { secretActions, startFront } from './front.ts';
 import { type Faults, invoker } from './invoker.ts';
 import { type FunctionName, Lambda } from './lambda.ts';
 import { type Ending, Machine, type MachineOptions } from './machine.ts';
@@ -58,22 +58,11 @@ export interface Alert {
   readonly message: string;
 }
 
-interface Parts {
-  readonly pipeline: Pipeline;
-  readonly settings: typeof DEFAULTS;
-  readonly faults: Faults;
-  readonly app: App;
-  readonly front: Front;
-  readonly buckets: Buckets;
-  readonly queues: Readonly<Record<'drops' | 'dead' | 'alerts', Queue>>;
-  readonly lambda: Lambda;
-  readonly executions: Executions;
-  readonly environment: NodeJS.ProcessEnv;
-  readonly invoke: MachineOptions['invoke'];
-}
+type Parts = Awaited<ReturnType<typeof deploy>>;
 
 /** One pipeline, deployed on loopback: its buckets, queues, topic, functions and state machine. */
 export class Emulator {
+  readonly pipeline: Pipeline;
   readonly faults: Faults;
   readonly s3: Buckets;
   readonly stateMachineArn: string;
@@ -83,59 +72,12 @@ export class Emulator {
 
   /** It throws a `ConfigError` for a wrong pipeline, before anything is started. */
   static async start(file: string, options: EmulatorOptions = {}): Promise<Emulator> {
-    const { params = {}, env = process.env, notify = true, onLog } = options;
-    const settings = { ...DEFAULTS, ...options };
-    const secrets = new Map(Object.entries(options.secrets ?? {}));
-    const pipeline = await readPipeline(file, params, env, secrets);
-    const name = pipeline.name || basename(file).replace(/\.ya?ml$/i, '');
-    const faults: Faults = {};
-    const invoke = await invoker(pipeline, settings.concurrency, faults, (...call) => lambda.invoke(...call));
-    const executions = new Executions(name.replace(/[^\w-]/g, '-'), await Machine.open({ ...options, invoke }));
-    const { app, url, store } = await startServices((request) => faults.s3?.(request));
-    const front = await startFront({ ...executions.actions(), ...secretActions(secrets) });
-    const [drops, dead, alerts] = ['drops', 'dead', 'alerts'].map((queue) => new Queue(app, queue));
-    await Promise.all([dead.create(), alerts.create()]);
-    await drops.create({ deadLetterTargetArn: dead.arn, maxReceiveCount: MOST_RECEIVES });
-    const environment = {
-      ...environmentFor(env, url, front.url),
-      MILLRACE_PIPELINE: resolve(file),
-      MILLRACE_NAME: name,
-      MILLRACE_PARAMS: JSON.stringify(params),
-      MILLRACE_WORK: WORK,
-      MILLRACE_STATE_MACHINE: executions.stateMachineArn,
-      MILLRACE_ALERTS: await alerts.createTopic('alerts'),
-      MILLRACE_CONCURRENCY: String(settings.concurrency),
-      MILLRACE_SECONDS: String(settings.seconds),
-      MILLRACE_BYTES_PER_SECOND: String(settings.bytesPerSecond),
-    };
-    const lambda = new Lambda({ ...settings, env: environment, onLog });
-    const buckets = new Buckets(store);
-    for (const path of [WORK, ...pathsRead(pipeline), ...pathsWritten(pipeline)].filter(isS3)) buckets.create(path);
-    const sources = notify ? pathsWatched(pipeline).filter(isS3) : [];
-    for (const prefix of new Set(sources.map((source) => `s3://${splitS3(source).Bucket}/${literalPrefix(source)}`)))
-      buckets.notify(prefix, drops.arn);
-    const queues = { drops, dead, alerts };
-    return new Emulator({
-      pipeline,
-      settings,
-      faults,
-      app,
-      front,
-      buckets,
-      queues,
-      lambda,
-      executions,
-      environment,
-      invoke,
-    });
-  }
-
-  get pipeline(): Pipeline {
-    return this.#parts.pipeline;
+    return new Emulator(await deploy(file, options));
   }
 
   private constructor(parts: Parts) {
     this.#parts = parts;
+    this.pipeline = parts.pipeline;
     this.faults = parts.faults;
     this.s3 = parts.buckets;
     this.stateMachineArn = parts.executions.stateMachineArn;
@@ -144,13 +86,8 @@ export class Emulator {
 
   /** Puts a folder's files under the source's prefix. Their notifications wait in the queue until `deliver`. */
   upload(folder: string): Promise<void> {
-    const { pipeline } = this.#parts;
-    return upload(
-      this.s3,
-      folder,
-      pathsWatched(pipeline),
-      partsOf(pipeline).references.flatMap(({ paths }) => paths),
-    );
+    const references = partsOf(this.pipeline).references.flatMap(({ paths }) => paths);
+    return upload(this.s3, folder, pathsWatched(this.pipeline), references);
   }
 
   /** Puts a message in the trigger's queue. */
@@ -198,7 +135,7 @@ export class Emulator {
 
   /** The s3:// paths that the pipeline writes to. */
   get outputs(): string[] {
-    return pathsWritten(this.#parts.pipeline).filter(isS3);
+    return pathsWritten(this.pipeline).filter(isS3);
   }
 
   /** Aborts what is running. All that was in the buckets is gone. */
@@ -226,6 +163,43 @@ export class Emulator {
     const outcome = await readRunFile<Outcome>({ get: async (path) => this.s3.get(path) }, outcomePath(WORK, name));
     return { ...ending, name, summary: outcome?.summary };
   }
+}
+
+/** Starts the services that a pipeline needs, and connects them as the construct does. */
+async function deploy(file: string, options: EmulatorOptions) {
+  const { params = {}, env = process.env, notify = true, onLog } = options;
+  const settings = { ...DEFAULTS, ...options };
+  const secrets = new Map(Object.entries(options.secrets ?? {}));
+  const pipeline = await readPipeline(file, params, env, secrets);
+  const name = pipeline.name || basename(file).replace(/\.ya?ml$/i, '');
+  const faults: Faults = {};
+  const invoke = await invoker(pipeline, settings.concurrency, faults, (...call) => lambda.invoke(...call));
+  const executions = new Executions(name.replace(/[^\w-]/g, '-'), await Machine.open({ ...options, invoke }));
+  const { app, url, store } = await startServices((request) => faults.s3?.(request));
+  const front = await startFront({ ...executions.actions(), ...secretActions(secrets) });
+  const [drops, dead, alerts] = ['drops', 'dead', 'alerts'].map((queue) => new Queue(app, queue));
+  await Promise.all([dead.create(), alerts.create()]);
+  await drops.create({ deadLetterTargetArn: dead.arn, maxReceiveCount: MOST_RECEIVES });
+  const environment = {
+    ...environmentFor(env, url, front.url),
+    MILLRACE_PIPELINE: resolve(file),
+    MILLRACE_NAME: name,
+    MILLRACE_PARAMS: JSON.stringify(params),
+    MILLRACE_WORK: WORK,
+    MILLRACE_STATE_MACHINE: executions.stateMachineArn,
+    MILLRACE_ALERTS: await alerts.createTopic('alerts'),
+    MILLRACE_CONCURRENCY: String(settings.concurrency),
+    MILLRACE_SECONDS: String(settings.seconds),
+    MILLRACE_BYTES_PER_SECOND: String(settings.bytesPerSecond),
+  };
+  const lambda = new Lambda({ ...settings, env: environment, onLog });
+  const buckets = new Buckets(store);
+  for (const path of [WORK, ...pathsRead(pipeline), ...pathsWritten(pipeline)].filter(isS3)) buckets.create(path);
+  const sources = notify ? pathsWatched(pipeline).filter(isS3) : [];
+  for (const prefix of new Set(sources.map((source) => `s3://${splitS3(source).Bucket}/${literalPrefix(source)}`)))
+    buckets.notify(prefix, drops.arn);
+  const queues = { drops, dead, alerts };
+  return { pipeline, settings, faults, app, front, buckets, queues, lambda, executions, environment, invoke };
 }
 
 async function readPipeline(
