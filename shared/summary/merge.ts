@@ -1,32 +1,21 @@
 import { sumByName } from '../engine/report.ts';
 import { mergeFlows } from './diagram.ts';
 import { mergeRejectKinds } from './reject-sample.ts';
-import { mergeStatistics } from './statistics.ts';
+import { mergeStatistics, sumsOf } from './statistics.ts';
 import type { Failure, Summary } from './summary.ts';
 
 /** What several runs did together, in this many seconds. */
 export function mergeSummaries(all: readonly Summary[], seconds: number): Summary {
-  const sum = (value: (summary: Summary) => number): number => all.reduce((total, each) => total + value(each), 0);
   const workers = all.reduce((most, each) => Math.max(most, each.workers), 0);
   const names = new Set(all.flatMap(({ targets }) => targets.map(({ name }) => name)));
+  const rowsOf = (name: string): number =>
+    all.reduce((sum, { targets }) => sum + (targets.find((target) => target.name === name)?.rows ?? 0), 0);
   const counted = sumByName(all.map((each) => each.counted ?? {}));
   return {
     runId: all.map(({ runId }) => runId).join(','),
-    rows: {
-      read: sum(({ rows }) => rows.read),
-      written: sum(({ rows }) => rows.written),
-      rejected: sum(({ rows }) => rows.rejected),
-      filtered: sum(({ rows }) => rows.filtered),
-    },
-    files: {
-      loaded: sum(({ files }) => files.loaded),
-      skipped: sum(({ files }) => files.skipped),
-      failed: sum(({ files }) => files.failed),
-    },
-    bytes: sum(({ bytes }) => bytes),
-    buffers: sum(({ buffers }) => buffers),
-    commits: sum(({ commits }) => commits),
-    items: sum(({ items }) => items),
+    rows: sumsOf(all, ({ rows }) => rows, ['read', 'written', 'rejected', 'filtered']),
+    files: sumsOf(all, ({ files }) => files, ['loaded', 'skipped', 'failed']),
+    ...sumsOf(all, (each) => each, ['bytes', 'buffers', 'commits', 'items']),
     byItem: all.flatMap(({ byItem }) => byItem).map((each, item) => ({ ...each, item })),
     workers,
     statistics: mergeStatistics(
@@ -34,10 +23,7 @@ export function mergeSummaries(all: readonly Summary[], seconds: number): Summar
       { startedAt: Date.now() - 1000 * seconds, workers },
     ),
     seconds,
-    targets: [...names].map((name) => ({
-      name,
-      rows: sum(({ targets }) => targets.find((target) => target.name === name)?.rows ?? 0),
-    })),
+    targets: [...names].map((name) => ({ name, rows: rowsOf(name) })),
     columns: all.findLast(({ rows }) => rows.written > 0)?.columns ?? [],
     counted: Object.keys(counted).length > 0 ? counted : undefined,
     flow: mergeFlows(all),

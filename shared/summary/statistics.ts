@@ -18,6 +18,16 @@ export interface Circumstances {
   readonly published?: readonly number[];
 }
 
+/** The total of each of these counters, in the part of each item that holds them. */
+export function sumsOf<Item, Key extends string>(
+  all: readonly Item[],
+  partOf: (item: Item) => Readonly<Record<NoInfer<Key>, number>>,
+  keys: readonly Key[],
+): Record<Key, number> {
+  const sum = (key: Key): number => all.reduce((total, item) => total + partOf(item)[key], 0);
+  return Object.fromEntries(keys.map((key) => [key, sum(key)])) as Record<Key, number>;
+}
+
 /** The statistics of several items, or of several runs, as those of one. Undefined if there are none. */
 export function mergeStatistics(
   given: readonly (Statistics | undefined)[],
@@ -26,14 +36,9 @@ export function mergeStatistics(
 ): Statistics | undefined {
   const all = given.filter((each) => each !== undefined);
   if (all.length === 0) return undefined;
-  const sum = (value: (each: Statistics) => number): number => all.reduce((total, each) => total + value(each), 0);
   const least = (values: readonly number[]): number =>
     values.reduce((a, b) => Math.min(a, b), Number.POSITIVE_INFINITY);
-  const stage = (name: StageName): Stage => ({
-    busy: sum(({ stages }) => stages[name].busy),
-    starved: sum(({ stages }) => stages[name].starved),
-    held: sum(({ stages }) => stages[name].held),
-  });
+  const stage = (name: StageName): Stage => sumsOf(all, ({ stages }) => stages[name], ['busy', 'starved', 'held']);
   const firsts = [0];
   for (const [index, { items }] of all.entries()) firsts.push(firsts[index] + items.length);
   const timelines = all.flatMap(({ items }) => items);
@@ -56,12 +61,9 @@ export function mergeStatistics(
     planSeconds: Math.max(0, least(items.map((item) => item.startedAt)) - startedAt) / 1000,
     publishSeconds: Math.max(0, endedAt - lastEnd) / 1000,
     firstRowSeconds: firstRows.length > 0 ? least(firstRows) : undefined,
-    closed: Object.fromEntries(
-      CLOSE_REASONS.map((reason) => [reason, sum(({ closed }) => closed[reason])]),
-    ) as Statistics['closed'],
+    closed: sumsOf(all, ({ closed }) => closed, CLOSE_REASONS),
     largeValues: {
-      count: sum(({ largeValues }) => largeValues.count),
-      bytes: sum(({ largeValues }) => largeValues.bytes),
+      ...sumsOf(all, ({ largeValues }) => largeValues, ['count', 'bytes']),
       largest: largestOf(
         all.flatMap(({ largeValues }, index) =>
           largeValues.largest.map((value) => ({ ...value, item: firsts[index] + value.item })),
@@ -69,8 +71,7 @@ export function mergeStatistics(
       ),
     },
     commits: {
-      count: commits.reduce((total, { count }) => total + count, 0),
-      rows: commits.reduce((total, { rows }) => total + rows, 0),
+      ...sumsOf(commits, (each) => each, ['count', 'rows']),
       least: commits.length > 0 ? least(commits.map((each) => each.least)) : 0,
       most: commits.reduce((most, each) => Math.max(most, each.most), 0),
     },
