@@ -80,14 +80,8 @@ function ledgerSql(
   ];
   if (role !== undefined && grants) {
     const login = quote(database.storedName(role));
-    const changes =
-      mode === 'upsert'
-        ? ['UPDATE']
-        : mode === 'replace'
-          ? ['UPDATE', 'DELETE']
-          : changedFiles === 'replace'
-            ? ['DELETE']
-            : [];
+    const appending = changedFiles === 'replace' ? ['DELETE'] : [];
+    const changes = { append: appending, upsert: ['UPDATE'], replace: ['UPDATE', 'DELETE'] }[mode];
     statements.push(
       ...tables.grantSql(login),
       ...grants(login, tables.schema, table, ['SELECT', 'INSERT', ...changes], rejected),

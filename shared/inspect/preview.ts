@@ -47,11 +47,10 @@ async function previewFlow(context: Context, wanted: number): Promise<Preview> {
   const bounded = fields.map((field, index): Field => {
     const column = schema.columns[index];
     const key = column && 'key' in column && (graph.isDirect ? column.key : column.passes);
-    return {
-      ...field,
-      maxLength: field.maxLength ?? catalog?.columns.find((each) => nameKey(each.field.name) === key)?.field.maxLength,
-    };
+    const listed = catalog?.columns.find((each) => nameKey(each.field.name) === key);
+    return { ...field, maxLength: field.maxLength ?? listed?.field.maxLength };
   });
+  const readBytes = isText && !blockingStep(end) ? readings[0]?.bytes() : undefined;
   const guessed = !settled && columns.some(({ from }) => from === 'inferred');
   return {
     files: plan.units.length,
@@ -59,13 +58,7 @@ async function previewFlow(context: Context, wanted: number): Promise<Preview> {
     layout: workedOut(readings.flatMap(({ reports }) => [...reports.values()])).agreed,
     columns,
     rows: printed(first, fields, wanted),
-    buffer: bufferPlan(
-      context,
-      first,
-      bounded,
-      workers,
-      isText && !blockingStep(end) ? readings[0]?.bytes() : undefined,
-    ),
+    buffer: bufferPlan(context, first, bounded, workers, readBytes),
     failures: describeFailures(plan, failures),
     notices: [
       ...notices,

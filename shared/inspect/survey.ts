@@ -22,9 +22,8 @@ export interface Survey {
 }
 
 /** Reads a source to its end, and writes nothing. */
-export async function survey(flow: Flow): Promise<Survey> {
-  const context = new Context({ ...flow, reload: true }, { lookOnly: true });
-  try {
+export function survey(flow: Flow): Promise<Survey> {
+  return new Context({ ...flow, reload: true }, { lookOnly: true }).use(async (context) => {
     const planned = await plan(context);
     const [source] = await context.sources();
     const scanned = await source.scan?.(planned.units, { units: goodUnits(planned, 0) }, planned.shapes.sources[0]);
@@ -52,9 +51,7 @@ export async function survey(flow: Flow): Promise<Survey> {
       failures: describeFailures(planned, [...planned.failures, ...scanned.failures]),
       notices: [...planned.notices, ...notices, ...fileNotices(planned.units, noticed)],
     };
-  } finally {
-    await context.close();
-  }
+  });
 }
 
 function only<T>(values: readonly T[]): T | undefined {

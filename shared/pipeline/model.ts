@@ -3,19 +3,18 @@ import type { Query } from '../databases/sql.ts';
 import type { Variable, Variables } from '../expressions/expression.ts';
 import type { ValuesOf } from '../options/option.ts';
 import type { Named, Step } from '../transforms/model.ts';
+import type { SHARED_OPTIONS } from './options/pipeline.ts';
 import type { LOAD_OPTIONS } from './options/target.ts';
 import type { BufferLimits, Policy, Rejects, SourceOptions, TargetOptions } from './settings.ts';
 
 /** A pipeline file as a run takes it: checked, with placeholders filled in, defaults set and paths absolute. */
 export type Pipeline = Job | Flow;
 
-interface AnyPipeline {
+type Shared = ValuesOf<typeof SHARED_OPTIONS>;
+
+interface AnyPipeline extends Pick<Shared, 'leaseSeconds' | 'stallSeconds'> {
   /** Empty for `millrace load` and for a pipeline with no name. */
   readonly name: string;
-  /** How long a run that shows no sign of life keeps its staged rows. */
-  readonly leaseSeconds: number;
-  /** How long a database may give no sign of life before it is asked whether it is at work. */
-  readonly stallSeconds: number;
 }
 
 /** Tasks in order. */
@@ -25,23 +24,17 @@ export interface Job extends AnyPipeline {
 }
 
 /** Sources, steps and targets. A straight load is a flow of one branch with no steps. */
-export interface Flow extends AnyPipeline {
+export interface Flow extends AnyPipeline, Pick<Shared, 'reload' | 'workers' | 'memory'> {
   readonly kind: 'flow';
   /** The first is the one that the top-level `source`, `steps` and `target` make. */
   readonly branches: readonly [Branch & { readonly source: SourceOptions }, ...Branch[]];
   /** What expressions and scripts know as parameters. */
   readonly variables: Variables;
   readonly buffer: BufferLimits;
-  /** Loads again what the ledger holds. */
-  readonly reload: boolean;
   /** Left out, a bad row fails its file. */
   readonly rejects?: Rejects;
   /** About how many bytes of input make a work item. Left out, all of it is one. */
   readonly itemBytes?: number;
-  /** Worker threads; 0 works on the main thread. Left out, the engine chooses. */
-  readonly workers?: number;
-  /** Bytes that may be on their way from source to target at once. */
-  readonly memory?: number;
   /** It is a flow among statements, so a table that is found empty gets its files again. */
   readonly refills?: boolean;
 }

@@ -21,11 +21,8 @@ export function resolveBranches(root: Field, source: SourceOptions, reading: Ste
   const loadOf = (field: Field, own: SourceOptions | undefined): Load => {
     const target = field.at('target');
     // A branch's table is not named after the source, as another branch's may be.
-    const load = resolveLoad(
-      target,
-      (own ? field : root).at('source'),
-      own ?? (many ? source : { ...source, database: undefined }),
-    );
+    const origin = own ?? (many ? source : { ...source, database: undefined });
+    const load = resolveLoad(target, (own ? field : root).at('source'), origin);
     if (own?.database) checkTableLoad(field, load);
     if (many) checkManyTables(root.at('source'), target, load, field === root);
     else if (field !== root) target.at('schema').refuse(`needs ${root.at('source').at('tables').name}.`);
@@ -33,14 +30,9 @@ export function resolveBranches(root: Field, source: SourceOptions, reading: Ste
   };
   const steps = resolveSteps(root.at('steps'), reading, source.columns);
   const mayEnd = root.at('branches').given || ['sql', 'count', 'script'].includes(steps.at(-1)?.kind ?? '');
+  const load = mayEnd && !root.at('target').given ? undefined : loadOf(root, source);
   const branches: Flow['branches'] = [
-    {
-      name: MAIN,
-      source,
-      from: [],
-      steps,
-      load: mayEnd && !root.at('target').given ? undefined : loadOf(root, source),
-    },
+    { name: MAIN, source, from: [], steps, load },
     ...written.map(([name, field]): Branch => {
       const own = field.at('source').given ? reading.source(field.at('source')) : undefined;
       if (own) field.at('from').refuse(`does not go with ${field.at('source').name}. Add a union step.`);
@@ -138,12 +130,9 @@ function checkGraph(branches: readonly Branch[], fieldOf: (name: string) => Fiel
     if (branch) return before(branch, branch.steps.length);
     const port = name.replace(/^>/, '');
     const sender = senders.get(port);
-    return sender
-      ? before(
-          sender,
-          sender.steps.findIndex((step) => sentBy(step).includes(port)),
-        )
-      : [];
+    if (!sender) return [];
+    const place = sender.steps.findIndex((step) => sentBy(step).includes(port));
+    return before(sender, place);
   };
   const circular = known.find((name) => {
     const found = new Set(needs(name));

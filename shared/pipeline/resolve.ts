@@ -192,34 +192,23 @@ function isWithin(path: Path, outer: Path): boolean {
 
 function readFlow(root: Field, base: string, variables: Flow['variables'], language?: Language): Flow {
   const source = resolveSource(root.at('source'), root.at('target'), base);
-  const {
-    workers,
-    memory,
-    stallSeconds,
-    leaseSeconds,
-    reload,
-    itemSize: itemBytes,
-  } = readOptions(SHARED_OPTIONS, root);
+  const { workers, memory, stallSeconds, leaseSeconds, reload, itemSize } = readOptions(SHARED_OPTIONS, root);
+  const rejects = root.at('rejects');
   const branches = resolveBranches(root, source, {
     base,
-    hasRejects: [root.at('rejects'), root.at('rejects').at('path'), root.at('rejects').at('table')].some(
-      ({ given }) => given,
-    ),
+    hasRejects: [rejects, rejects.at('path'), rejects.at('table')].some(({ given }) => given),
     language,
     source: (field) => resolveSource(field, field.at('target'), base),
   });
+  const targets = branches.flatMap(({ load }) => load?.targets ?? []);
   const flow: Flow = {
     kind: 'flow',
     name: PIPELINE_OPTIONS.name.read(root.at('name')) ?? '',
     branches,
     variables,
     buffer: readOptions(BUFFER_OPTIONS, root.at('buffer')),
-    rejects: readRejects(
-      root.at('rejects'),
-      source,
-      branches.flatMap(({ load }) => load?.targets ?? []),
-    ),
-    ...{ reload, itemBytes, workers, memory, leaseSeconds, stallSeconds },
+    rejects: readRejects(rejects, source, targets),
+    ...{ reload, itemBytes: itemSize, workers, memory, leaseSeconds, stallSeconds },
   };
   const { sources, references } = partsOf(flow);
   if ([...sources, ...references].some((each) => each.database?.tables && each !== source))

@@ -6,6 +6,7 @@ import type { Flow, Pipeline } from '../pipeline/model.ts';
 import type { BufferLimits } from '../pipeline/settings.ts';
 import { storageKindOf } from '../storage/index.ts';
 import type { Summary } from '../summary/summary.ts';
+import { count } from '../text.ts';
 import { median } from './curve.ts';
 import type { Setting, SweepOptions, Trial, Tuning } from './model.ts';
 import { Scratch } from './scratch.ts';
@@ -36,12 +37,8 @@ export async function tunePipeline(pipeline: Pipeline, options: SweepOptions = {
   }
   const trials = sides.map(({ setting, results }): Trial => {
     const times = results.map(({ seconds }) => seconds);
-    return {
-      ...setting,
-      seconds: median(times),
-      times,
-      buffers: median(results.map(({ summary }) => summary.buffers)),
-    };
+    const buffers = median(results.map(({ summary }) => summary.buffers));
+    return { ...setting, seconds: median(times), times, buffers };
   });
   const cautions = {
     'the source changed during the sweep, so the settings did not all have the same rows': sides.some(({ results }) =>
@@ -68,11 +65,7 @@ function settingsFor(own: BufferLimits): Setting[] {
       (maxBytes): Setting => ({ kind: 'bytes', label: sizeLabel(maxBytes), buffer: { ...plain, maxBytes } }),
     ),
     ...ROWS.map(
-      (maxRows): Setting => ({
-        kind: 'rows',
-        label: `${maxRows.toLocaleString('en-US')} rows`,
-        buffer: { ...plain, maxRows },
-      }),
+      (maxRows): Setting => ({ kind: 'rows', label: `${count(maxRows)} rows`, buffer: { ...plain, maxRows } }),
     ),
   ];
 }

@@ -1,6 +1,7 @@
 import { html, section, table } from '../report/html.ts';
 import { chart, page } from '../report/page.ts';
 import { COLOURS } from '../report/style.ts';
+import { count } from '../text.ts';
 import type { Trial, Tuning } from './model.ts';
 import { marksOf } from './verdict.ts';
 
@@ -10,11 +11,11 @@ export function tuningPage(tuning: Tuning, name: string): Promise<string> {
   const title = name ? `Buffer sizes for ${name}` : 'Buffer sizes';
   const lines = trials.map((trial) => [
     trial.label,
-    trial.buffers.toLocaleString('en-US'),
+    count(trial.buffers),
     ...[trial.seconds, Math.min(...trial.times), Math.max(...trial.times)].map((seconds) => seconds.toFixed(2)),
     marksOf(tuning, trial),
   ]);
-  const note = `${rows.read.toLocaleString('en-US')} rows a run. The line joins the medians of ${runs}, and each dot is a run.`;
+  const note = `${count(rows.read)} rows a run. The line joins the medians of ${runs}, and each dot is a run.`;
   return page(title, [
     html`<header><h1>${title}</h1></header><section class="verdict">${verdict.join(' ')}</section>`,
     section('Time against buffer size', note, curve(tuning, 'bytes', 'Time against buffer size')),
