@@ -9,7 +9,7 @@ const OUT_OF_YEARS = 'is outside the years 1 to 9999; cast it to text or leave i
 export const END_OF_DAY = 'is not a time of day before midnight; cast it to text or leave it out, with a query';
 
 /** The types of what a selection reads, its tag included. */
-export function typesOf({ columns, tag }: Selection): ColumnType[] {
+export function typesOf({ columns, tag }: Pick<Selection, 'columns' | 'tag'>): ColumnType[] {
   const types = columns.map(({ field }) => field.type);
   return tag === undefined ? types : [...types, { kind: 'int32' }];
 }
@@ -23,21 +23,18 @@ export class Batch {
   /** The rows that there is room for. */
   opened = 0;
   /** The size at which it is full. */
-  limit = BATCH_BYTES;
+  limit: number;
   readonly #rowBytes: number;
-  #sizing: Selection['batchBytes'];
+  readonly #sizing: Selection['batchBytes'];
   #bad: BadValue[] = [];
   #since: number | undefined;
 
-  constructor(types: readonly ColumnType[]) {
+  /** It takes its size from the engine, if the selection says so. */
+  constructor(types: readonly ColumnType[], selection?: Selection) {
     this.columns = types.map((type) => new ColumnBuilder(type));
     this.#rowBytes = this.columns.reduce((sum, { width }) => sum + (width || 4), 0);
-  }
-
-  /** Takes its size from the engine from now on. */
-  follow({ batchBytes }: Selection): void {
-    this.#sizing = batchBytes;
-    this.limit = batchBytes?.() ?? this.limit;
+    this.#sizing = selection?.batchBytes;
+    this.limit = this.#sizing?.() ?? BATCH_BYTES;
   }
 
   get #mostRows(): number {

@@ -1,5 +1,6 @@
 import { RunError, show } from '../errors.ts';
 import type { TableName } from './database.ts';
+import type { Selection } from './source.ts';
 
 /** Throws unless a query gives columns, each with a name of its own. */
 export function checkNames(names: readonly string[]): void {
@@ -11,9 +12,13 @@ export function checkNames(names: readonly string[]): void {
   }
 }
 
-/** Throws unless the columns are still those that were planned for. Each is given as any JSON that tells it apart. */
-export function checkUnchanged(planned: readonly unknown[], found: readonly unknown[]): void {
-  if (JSON.stringify(planned) !== JSON.stringify(found))
+/** A column's name, and any JSON that tells its type from others. */
+export type ColumnShape = readonly [name: string, ...type: unknown[]];
+
+/** Throws unless the columns that a selection reads are still as they were planned for. */
+export function checkUnchanged({ isPartial }: Selection, planned: ColumnShape[], found: ColumnShape[]): void {
+  const read = found.filter(([name]) => !isPartial || planned.some(([wanted]) => wanted === name));
+  if (JSON.stringify(planned) !== JSON.stringify(read))
     throw new RunError('the columns of the source changed after the run was planned; run it again');
 }
 

@@ -1,5 +1,5 @@
 import type { Field, RowBuffer } from '../buffer/column.ts';
-import type { TableName } from './database.ts';
+import type { ConnectOptions, TableName } from './database.ts';
 
 /** The most bytes of one value, as it is held in a buffer. A larger one is a fault of its row, and is never held whole. */
 export const MAX_VALUE_BYTES = 256 << 20;
@@ -117,14 +117,9 @@ export interface SourceConnection {
   close(): Promise<void>;
 }
 
-export interface SourceOptions {
-  /** See `Watchdog`. */
-  readonly stallSeconds: number;
-}
-
 /** What Millrace needs to read from one kind of database. */
 export interface SourceDatabase {
-  connect(connection: string, options: SourceOptions): Promise<SourceConnection>;
+  connect(connection: string, options: Pick<ConnectOptions, 'stallSeconds'>): Promise<SourceConnection>;
   /** The connection string as messages may show it. */
   display(connection: string): string;
   /** The name that an unquoted word stands for. */
@@ -141,13 +136,4 @@ export interface SourceDatabase {
   readonly random: string;
   /** What follows ORDER BY to give one row alone, after this many are skipped. */
   oneRowAfter(skipped: number): string;
-}
-
-/** Of the columns that a relation has now, those that must be as the selection has them. */
-export function selectedOf<T>(
-  { columns, isPartial }: Selection,
-  found: readonly T[],
-  nameOf: (column: T) => string,
-): T[] {
-  return found.filter((column) => !isPartial || columns.some(({ field }) => field.name === nameOf(column)));
 }

@@ -3,10 +3,11 @@ import type { ColumnType } from '../buffer/types.ts';
 import { RunError } from '../errors.ts';
 import type { Connection } from './database.ts';
 import { type Syntax, tokensOf, wordsOf } from './lexer.ts';
-import type { SourceBatch, Statement } from './source.ts';
+import type { SourceBatch, SourceColumn, Statement } from './source.ts';
 
 /** One value of a result, as a text target would write it. */
-export interface Value {
+interface Value {
+  readonly name: string;
   readonly type: ColumnType;
   readonly text: string | null;
 }
@@ -20,10 +21,8 @@ export interface Statements {
   /** Marks the parameter of this number, from 1. */
   marker(number: number): string;
   /** Runs a statement to its end, on a session of this database. Undefined if it gives no row. */
-  firstRow(connection: Connection, statement: Statement): Promise<NamedValue[] | undefined>;
+  firstRow(connection: Connection, statement: Statement): Promise<Value[] | undefined>;
 }
-
-export type NamedValue = Value & { readonly name: string };
 
 /** Cuts SQL at each token that `ends` the statement before it. Those that hold only comments are left out. */
 export function cutSql(
@@ -67,14 +66,14 @@ export const standardStatements = (syntax: Syntax): Omit<Statements, 'firstRow'>
 /** Reads all batches, and returns the first row. */
 export async function firstOf(
   batches: AsyncIterable<SourceBatch>,
-  fields: readonly { readonly name: string; readonly type: ColumnType }[],
-): Promise<NamedValue[] | undefined> {
+  columns: readonly Pick<SourceColumn, 'field'>[],
+): Promise<Value[] | undefined> {
   let first: SourceBatch | undefined;
   for await (const batch of batches) if (batch.rows > 0) first ??= batch;
   const bad = first?.bad?.find(({ row }) => row === 0);
   if (bad) throw new RunError(`column ${bad.column + 1} of the result ${bad.reason}`);
   return first?.columns.map((column, index) => {
-    const { name, type } = fields[index];
+    const { name, type } = columns[index].field;
     return { name, type, text: printAll(column, type, 1)[0] };
   });
 }

@@ -1,10 +1,10 @@
 import { respell } from '../../buffer/text/value.ts';
-import { TEXT } from '../../buffer/types.ts';
+import { type ColumnType, TEXT } from '../../buffer/types.ts';
 import { RunError } from '../../errors.ts';
-import type { SourceBatch } from '../source.ts';
-import { firstOf, type Statements, standardStatements, type Value } from '../statements.ts';
+import { Batch } from '../batch.ts';
+import { firstOf, type Statements, standardStatements } from '../statements.ts';
 import type { DuckdbConnection } from './connection.ts';
-import { Decoder } from './decoder.ts';
+import { batchesOf } from './decoder.ts';
 import { sourceColumn } from './source-types.ts';
 import { syntax } from './syntax.ts';
 
@@ -14,12 +14,8 @@ export const statements: Statements = {
   async firstRow(connection, { text, params }) {
     const sql = `WITH "millrace result" AS (\n${text}\n) SELECT CAST(to_json([*COLUMNS(*)]) AS VARCHAR)
       FROM (SELECT typeof(COLUMNS(*)), CAST(COLUMNS(*) AS VARCHAR), alias(COLUMNS(*)) FROM "millrace result" LIMIT 1)`;
-    async function* batches(): AsyncGenerator<SourceBatch> {
-      const decoder = new Decoder([TEXT]);
-      for await (const chunk of (connection as DuckdbConnection).stream(sql, params)) yield* decoder.read(chunk);
-      yield decoder.batch.take();
-    }
-    const json = (await firstOf(batches(), [{ name: '', type: TEXT }]))?.[0].text;
+    const batches = batchesOf(connection as DuckdbConnection, { text: sql, params }, new Batch([TEXT]));
+    const json = (await firstOf(batches, [{ field: { name: '', type: TEXT } }]))?.[0].text;
     if (!json) return undefined;
     const list: string[] = JSON.parse(json);
     const width = list.length / 3;
@@ -29,7 +25,7 @@ export const statements: Statements = {
   },
 };
 
-function valueAt(index: number, sqlType: string, text: string | null): Value {
+function valueAt(index: number, sqlType: string, text: string | null): { type: ColumnType; text: string | null } {
   const { field } = sourceColumn('', sqlType, false);
   // DuckDB's text for a list or a struct is not JSON.
   const type = field.type.kind === 'json' && sqlType !== 'JSON' ? TEXT : field.type;

@@ -3,6 +3,7 @@ import { printAll } from '../../buffer/text/print.ts';
 import { WIDTH } from '../../buffer/types.ts';
 import { Batch, negate, widen } from '../batch.ts';
 import { type ReceiveBuffer, WINDOW_BYTES } from '../receive-buffer.ts';
+import type { Selection } from '../source.ts';
 import { BARE, BYTE, CHUNKS, encodingOf, FIXED, LONG, NAMES, POINTER, type ResultType, SHORT } from './result-types.ts';
 import { typeOf } from './source-types.ts';
 import { Pieces } from './text-decoder.ts';
@@ -35,8 +36,8 @@ export class Decoder {
   /** Where the value starts whose length was last read. */
   #at = 0;
 
-  constructor(types: readonly ResultType[]) {
-    this.batch = new Batch(types.map(typeOf));
+  constructor(types: readonly ResultType[], selection?: Selection) {
+    this.batch = new Batch(types.map(typeOf), selection);
     this.#slots = types.map(({ name, framing, length, precision, scale, encoding }, index) => ({
       name,
       framing,

@@ -67,9 +67,9 @@ export class Result {
 
   async *batches(columns: readonly ResultColumn[], selection?: Selection): AsyncGenerator<SourceBatch> {
     const input = this.#input;
-    const decoder = new Decoder(columns);
+    const decoder = new Decoder(columns, selection);
     const { batch } = decoder;
-    if (selection) batch.follow(selection);
+
     while (!this.ended) {
       decoder.readRows(input);
       const token = input.at < input.end ? input.bytes[input.at] : undefined;

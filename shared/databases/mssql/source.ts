@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import { RunError } from '../../errors.ts';
 import { textRows } from '../batch.ts';
 import { Refused } from '../database.ts';
-import { checkNames, checkUnchanged, isLedgerTable } from '../result-shape.ts';
+import { type ColumnShape, checkNames, checkUnchanged, isLedgerTable } from '../result-shape.ts';
 import type {
   Described,
   ListedTable,
@@ -125,21 +125,15 @@ class Reader implements SourceConnection {
 
   async *read(selection: Selection): AsyncGenerator<SourceBatch> {
     // Whether a value may be NULL changes how it travels, and not what it is.
-    const shapeOf = (each: ResultColumn): unknown => [
+    const shapeOf = (each: ResultColumn): ColumnShape => [
       each.column,
       typeOf(each),
       /char|binary/.test(each.name) && each.length,
     ];
-    yield* this.#run(
-      { text: selectionSql(selection), params: selection.params },
-      (found) =>
-        checkUnchanged(
-          selection.columns.map((column) => shapeOf((column as MssqlColumn).result)),
-          (selection.tag === undefined ? found : found.slice(0, -1)).map(shapeOf),
-        ),
-      this.#server.snapshots,
-      selection,
-    );
+    const planned = selection.columns.map((column) => shapeOf((column as MssqlColumn).result));
+    const check = (found: readonly ResultColumn[]): void =>
+      checkUnchanged(selection, planned, (selection.tag === undefined ? found : found.slice(0, -1)).map(shapeOf));
+    yield* this.#run({ text: selectionSql(selection), params: selection.params }, check, selection);
   }
 
   async snapshot(): Promise<string> {
@@ -178,8 +172,8 @@ class Reader implements SourceConnection {
   async *#run(
     statement: Statement,
     seen: (columns: readonly ResultColumn[]) => unknown,
-    snapshots = this.#server.snapshots,
     selection?: Selection,
+    snapshots = this.#server.snapshots,
   ): AsyncGenerator<SourceBatch> {
     const session = await this.#open();
     let result: Result | undefined;
@@ -205,7 +199,7 @@ class Reader implements SourceConnection {
       const ending = 'IF @@TRANCOUNT > 0 ROLLBACK; SET TRANSACTION ISOLATION LEVEL READ COMMITTED';
       await (result?.ended ? session.query(ending).catch(() => this.#drop()) : this.#drop());
     }
-    yield* this.#run(statement, seen, false);
+    yield* this.#run(statement, seen, selection, false);
   }
 
   async #open(): Promise<Session> {

@@ -50,8 +50,7 @@ export async function* read(session: Session, selection: Selection): AsyncGenera
   const { sql, slots, locators, mostRows } = layOut(selection);
   const cursor = await session.cursor(sql, selection.params, locators, mostRows);
   try {
-    const batch = new Batch(typesOf(selection));
-    batch.follow(selection);
+    const batch = new Batch(typesOf(selection), selection);
     for (let wanted = Math.min(FIRST_FETCH_ROWS, mostRows); ; ) {
       const started = performance.now();
       const rows = await cursor.fetch(wanted);
@@ -75,12 +74,7 @@ export async function* read(session: Session, selection: Selection): AsyncGenera
   }
 }
 
-function layOut({ relation, columns, where, order, tag, snapshot, firstRows }: Selection): {
-  sql: string;
-  slots: Slot[];
-  locators: Set<string>;
-  mostRows: number;
-} {
+function layOut({ relation, columns, where, order, tag, snapshot, firstRows }: Selection) {
   const lobs = columns.filter((column) => formOf(column).large).length;
   const inline = Math.max(LEAST_INLINE_LENGTH, Math.floor(INLINE_LENGTH / Math.max(1, lobs)));
   const list: string[] = [];

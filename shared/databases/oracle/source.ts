@@ -1,17 +1,7 @@
 import { withoutEnd } from '../lexer.ts';
-import { checkNames, checkUnchanged } from '../result-shape.ts';
-import type {
-  Described,
-  ListedTable,
-  Relation,
-  Selection,
-  Snapshot,
-  SourceBatch,
-  SourceConnection,
-  SourceDatabase,
-  Statement,
-} from '../source.ts';
-import { selectedOf } from '../source.ts';
+import { type ColumnShape, checkNames, checkUnchanged } from '../result-shape.ts';
+import type { Relation, SourceColumn, SourceConnection, SourceDatabase } from '../source.ts';
+
 import { quoteTable } from '../sql.ts';
 import { columnOfQuery, columnsOf, find, fold, primaryKeyOf, texts } from './catalog.ts';
 import { Session } from './driver.ts';
@@ -44,7 +34,7 @@ const TABLE_JUST_CHANGED = 1466;
 const TRANSACTIONS = 'SELECT RAWTOHEX(xid) FROM gv$transaction';
 
 export const source: SourceDatabase = {
-  connect: async (url, { stallSeconds }) => new Reader(await Session.open(url, stallSeconds)),
+  connect: async (url, { stallSeconds }) => readerOf(await Session.open(url, stallSeconds)),
   display,
   fold,
   marker: (number) => `:p${number}`,
@@ -55,92 +45,84 @@ export const source: SourceDatabase = {
   oneRowAfter: (skipped) => `OFFSET ${skipped} ROWS FETCH NEXT 1 ROWS ONLY`,
 };
 
-class Reader implements SourceConnection {
-  readonly #session: Session;
+function readerOf(session: Session): SourceConnection {
+  const shapeOf = ({ field, typeName }: SourceColumn): ColumnShape => [field.name, typeName];
+  return {
+    async tables() {
+      const parents = new Map<string, { schema: string; name: string }[]>();
+      for (const [owner, table, schema, name] of (await texts(session, PARENTS)) as string[][]) {
+        const child = quoteTable({ schema: owner, name: table });
+        parents.set(child, [...(parents.get(child) ?? []), { schema, name }]);
+      }
+      return ((await texts(session, TABLES)) as string[][]).map(([schema, name, own]) => ({
+        table: { schema, name },
+        inDefaultSchema: schema === own,
+        parents: parents.get(quoteTable({ schema, name })) ?? [],
+      }));
+    },
 
-  constructor(session: Session) {
-    this.#session = session;
-  }
+    async describe(relation) {
+      if ('query' in relation)
+        return { columns: await relationColumns(session, relation), primaryKey: [], indexed: [] };
+      const found = await find(session, relation.table);
+      if (!found.kind) return undefined;
+      const table = { schema: found.schema, name: found.name };
+      const columns = (await columnsOf(session, table)).map(sourceColumn);
+      const [[stored, estimated]] = await texts(session, BYTES, table.schema, table.name);
+      const bytes = stored ?? (columns.some((column) => formOf(column).large) ? null : estimated);
+      return {
+        table,
+        columns,
+        primaryKey: await primaryKeyOf(session, table),
+        indexed: (await texts(session, INDEXED, table.schema, table.name)).flat() as string[],
+        bytes: bytes === null ? undefined : Number(bytes),
+      };
+    },
 
-  async tables(): Promise<ListedTable[]> {
-    const parents = new Map<string, { schema: string; name: string }[]>();
-    for (const [owner, table, schema, name] of (await texts(this.#session, PARENTS)) as string[][]) {
-      const child = quoteTable({ schema: owner, name: table });
-      parents.set(child, [...(parents.get(child) ?? []), { schema, name }]);
-    }
-    return ((await texts(this.#session, TABLES)) as string[][]).map(([schema, name, own]) => ({
-      table: { schema, name },
-      inDefaultSchema: schema === own,
-      parents: parents.get(quoteTable({ schema, name })) ?? [],
-    }));
-  }
+    async select({ text, params }) {
+      const { columns, rows } = await session.select(text, params);
+      // The driver writes a half as `.5`.
+      const spell = (value: string, index: number): string =>
+        columns[index].type === 'NUMBER' ? value.replace(/(?<!\d)\./, '0.') : value;
+      return rows.map((row) => row.map((value, index) => (value === null ? null : spell(String(value), index))));
+    },
 
-  async describe(relation: Relation): Promise<Described | undefined> {
-    const session = this.#session;
-    if ('query' in relation) return { columns: await this.#columns(relation), primaryKey: [], indexed: [] };
-    const found = await find(session, relation.table);
-    if (!found.kind) return undefined;
-    const table = { schema: found.schema, name: found.name };
-    const columns = (await columnsOf(session, table)).map(sourceColumn);
-    const [[stored, estimated]] = await texts(session, BYTES, table.schema, table.name);
-    const bytes = stored ?? (columns.some((column) => formOf(column).large) ? null : estimated);
-    return {
-      table,
-      columns,
-      primaryKey: await primaryKeyOf(session, table),
-      indexed: (await texts(session, INDEXED, table.schema, table.name)).flat() as string[],
-      bytes: bytes === null ? undefined : Number(bytes),
-    };
-  }
+    async *read(selection) {
+      const { relation, columns } = selection;
+      checkUnchanged(selection, columns.map(shapeOf), (await relationColumns(session, relation)).map(shapeOf));
+      yield* read(session, selection);
+    },
 
-  async select({ text, params }: Statement): Promise<(string | null)[][]> {
-    const { columns, rows } = await this.#session.select(text, params);
-    // The driver writes a half as `.5`.
-    const spell = (value: string, index: number): string =>
-      columns[index].type === 'NUMBER' ? value.replace(/(?<!\d)\./, '0.') : value;
-    return rows.map((row) => row.map((value, index) => (value === null ? null : spell(String(value), index))));
-  }
+    async snapshot(relation) {
+      if ('query' in relation) return 'Oracle can read a table as of one moment, but not a query; name a view of it';
+      let token: string | null | undefined;
+      for (const sql of SCNS) token ??= (await texts(session, sql).catch(unless(NOT_ALLOWED)))?.[0][0];
+      if (!token) return 'the login may not read the current SCN; grant it EXECUTE on SYS.DBMS_FLASHBACK';
+      const table = quoteTable(relation.table);
+      return texts(session, `SELECT 1 FROM ${fromOf(relation, token)} WHERE ROWNUM = 1`)
+        .then(() => ({ token, lasts: true }))
+        .catch((error) => unless(NOT_ALLOWED)(error) ?? `the login lacks the FLASHBACK privilege on ${table}; grant it`)
+        .catch(
+          (error) => unless([TABLE_JUST_CHANGED])(error) ?? `${table} was made or altered in the last few seconds`,
+        );
+    },
 
-  async *read(selection: Selection): AsyncGenerator<SourceBatch> {
-    const { relation, columns } = selection;
-    const spell = (all: Selection['columns']): string[][] => all.map(({ field, typeName }) => [field.name, typeName]);
-    checkUnchanged(
-      spell(columns),
-      spell(selectedOf(selection, await this.#columns(relation), ({ field }) => field.name)),
-    );
-    yield* read(this.#session, selection);
-  }
+    async openTransactions() {
+      // Sessions that only read have no transaction there.
+      const rows = await texts(session, TRANSACTIONS).catch(unless(NOT_ALLOWED));
+      return rows ? (rows.flat() as string[]) : { remedy: 'grant the login SELECT on SYS.GV_$TRANSACTION' };
+    },
 
-  async snapshot(relation: Relation): Promise<Snapshot | string> {
-    if ('query' in relation) return 'Oracle can read a table as of one moment, but not a query; name a view of it';
-    let token: string | null | undefined;
-    for (const sql of SCNS) token ??= (await texts(this.#session, sql).catch(unless(NOT_ALLOWED)))?.[0][0];
-    if (!token) return 'the login may not read the current SCN; grant it EXECUTE on SYS.DBMS_FLASHBACK';
-    const table = quoteTable(relation.table);
-    return texts(this.#session, `SELECT 1 FROM ${fromOf(relation, token)} WHERE ROWNUM = 1`)
-      .then(() => ({ token, lasts: true }))
-      .catch((error) => unless(NOT_ALLOWED)(error) ?? `the login lacks the FLASHBACK privilege on ${table}; grant it`)
-      .catch((error) => unless([TABLE_JUST_CHANGED])(error) ?? `${table} was made or altered in the last few seconds`);
-  }
+    close: () => session.close(),
+  };
+}
 
-  async openTransactions(): Promise<string[] | { remedy: string }> {
-    // Sessions that only read have no transaction there.
-    const rows = await texts(this.#session, TRANSACTIONS).catch(unless(NOT_ALLOWED));
-    return rows ? (rows.flat() as string[]) : { remedy: 'grant the login SELECT on SYS.GV_$TRANSACTION' };
-  }
-
-  close(): Promise<void> {
-    return this.#session.close();
-  }
-
-  async #columns(relation: Relation): Promise<OracleColumn[]> {
-    const session = this.#session;
-    if ('table' in relation) return (await columnsOf(session, await find(session, relation.table))).map(sourceColumn);
-    // Only once it is known to be a query is it parsed alone, which tells what name it repeats.
-    const columns =
-      (await session.describe(`SELECT * FROM ${fromOf(relation)}`).catch(unless([AMBIGUOUS_NAME]))) ??
-      (await session.describe(withoutEnd(relation.query.text, syntax)));
-    checkNames(columns.map(({ name }) => name));
-    return columns.map(columnOfQuery).map(sourceColumn);
-  }
+async function relationColumns(session: Session, relation: Relation): Promise<OracleColumn[]> {
+  if ('table' in relation) return (await columnsOf(session, await find(session, relation.table))).map(sourceColumn);
+  // Only once it is known to be a query is it parsed alone, which tells what name it repeats.
+  const columns =
+    (await session.describe(`SELECT * FROM ${fromOf(relation)}`).catch(unless([AMBIGUOUS_NAME]))) ??
+    (await session.describe(withoutEnd(relation.query.text, syntax)));
+  checkNames(columns.map(({ name }) => name));
+  return columns.map(columnOfQuery).map(sourceColumn);
 }

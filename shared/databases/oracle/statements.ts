@@ -25,7 +25,7 @@ export const statements: Statements = {
     const { session } = connection as OracleConnection;
     const found = await session.describe(`SELECT * FROM ${fromOf({ query })}`);
     const columns = found.map(columnOfQuery).map(sourceColumn);
-    const fields = columns.map(({ field }) => field);
-    return firstOf(read(session, { relation: { query }, columns, params: query.params }), fields);
+
+    return firstOf(read(session, { relation: { query }, columns, params: query.params }), columns);
   },
 };

@@ -1,8 +1,9 @@
 import { copyBytes, NANOS_A_DAY, viewOf } from '../../buffer/column.ts';
-import type { ColumnType, Kind } from '../../buffer/types.ts';
-import { Batch, END_OF_DAY, negate, widen } from '../batch.ts';
+import type { Kind } from '../../buffer/types.ts';
+import { Batch, END_OF_DAY, negate, typesOf, widen } from '../batch.ts';
 import type { ReceiveBuffer } from '../receive-buffer.ts';
-import { MAX_VALUE_BYTES, VALUE_TOO_LARGE } from '../source.ts';
+import { MAX_VALUE_BYTES, type Selection, VALUE_TOO_LARGE } from '../source.ts';
+import type { PostgresColumn } from './source-catalog.ts';
 
 export const DATA_ROW = 0x44;
 /** PostgreSQL counts from 2000. */
@@ -44,20 +45,19 @@ const FORMS: Readonly<Record<Kind, number>> = {
   uuid: UUID,
 };
 
-/** Whether values of this kind are asked for in binary. The others are held as the text that the server prints. */
-export function isBinary({ kind }: ColumnType): boolean {
-  return kind !== 'text' && kind !== 'json' && kind !== 'number';
-}
-
 /** Turns DataRow messages into columns. */
 export class Decoder {
   readonly batch: Batch;
+  /** Which columns to ask for in binary. The others are held as the text that the server prints. */
+  readonly binary: readonly boolean[];
   readonly #forms: Uint8Array;
   readonly #scales: Uint8Array;
 
-  constructor(types: readonly ColumnType[], isMoney: (column: number) => boolean) {
-    this.batch = new Batch(types);
-    this.#forms = Uint8Array.from(types, ({ kind }, index) => (isMoney(index) ? MONEY : FORMS[kind]));
+  constructor(columns: readonly PostgresColumn[], selection?: Selection) {
+    const types = typesOf({ columns, tag: selection?.tag });
+    this.batch = new Batch(types, selection);
+    this.binary = types.map(({ kind }) => kind !== 'text' && kind !== 'json' && kind !== 'number');
+    this.#forms = Uint8Array.from(types, ({ kind }, index) => (columns[index]?.bare === 'money' ? MONEY : FORMS[kind]));
     this.#scales = Uint8Array.from(types, (type) => (type.kind === 'decimal' ? type.scale : 0));
   }
 

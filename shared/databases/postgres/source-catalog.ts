@@ -1,10 +1,8 @@
 import type { TableName } from '../database.ts';
-import type { Described, ListedTable, SourceColumn, Statement } from '../source.ts';
+import type { Described, ListedTable, SourceColumn } from '../source.ts';
 import { quoteTable } from '../sql.ts';
-import { mapType } from './types.ts';
-import type { WireColumn } from './wire.ts';
-
-type Select = (statement: Statement) => Promise<(string | null)[][]>;
+import { type CatalogType, mapType } from './types.ts';
+import type { Wire, WireColumn } from './wire.ts';
 
 export interface PostgresColumn extends SourceColumn {
   readonly oid: number;
@@ -53,12 +51,9 @@ const TABLES = `
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
   ORDER BY n.nspname, c.relname`;
 
-interface TypeFacts {
-  readonly bare: string;
+interface TypeFacts extends Omit<CatalogType, 'modifier'> {
   readonly typeName: string;
-  readonly category: string;
   readonly builtIn: boolean;
-  readonly moneyScale: number;
 }
 
 interface TableFacts extends Omit<Described, 'columns' | 'bytes'> {
@@ -67,25 +62,25 @@ interface TableFacts extends Omit<Described, 'columns' | 'bytes'> {
   readonly bytes: number | null;
 }
 
-async function objects<T>(select: Select, text: string, ...params: string[]): Promise<T[]> {
-  return (await select({ text, params })).map(([json]) => JSON.parse(json as string));
+async function objects<T>(wire: Wire, text: string, ...params: string[]): Promise<T[]> {
+  return (await wire.select(text, params)).map(([json]) => JSON.parse(json as string));
 }
 
-export function listTables(select: Select): Promise<ListedTable[]> {
-  return objects(select, TABLES);
+export function listTables(wire: Wire): Promise<ListedTable[]> {
+  return objects(wire, TABLES);
 }
 
-export async function findTable(select: Select, table: TableName): Promise<TableFacts | undefined> {
-  return (await objects<TableFacts>(select, TABLE, quoteTable(table)))[0];
+export async function findTable(wire: Wire, table: TableName): Promise<TableFacts | undefined> {
+  return (await objects<TableFacts>(wire, TABLE, quoteTable(table)))[0];
 }
 
 export async function describeColumns(
-  select: Select,
+  wire: Wire,
   columns: readonly WireColumn[],
-  required: readonly string[],
+  required: readonly string[] = [],
 ): Promise<PostgresColumn[]> {
   const list = (key: 'oid' | 'modifier'): string => `{${columns.map((column) => column[key])}}`;
-  const types = await objects<TypeFacts>(select, TYPES, list('oid'), list('modifier'));
+  const types = await objects<TypeFacts>(wire, TYPES, list('oid'), list('modifier'));
   return columns.map(({ name, oid, modifier }, index) => {
     const { bare, typeName, category, builtIn, moneyScale } = types[index];
     const { type, maxLength } = mapType({ bare, modifier, category, moneyScale }).field;

@@ -1,21 +1,9 @@
-import { typesOf } from '../batch.ts';
 import { withoutEnd } from '../lexer.ts';
-import { checkNames, checkUnchanged, isLedgerTable } from '../result-shape.ts';
-import type {
-  Described,
-  ListedTable,
-  Relation,
-  Selection,
-  Snapshot,
-  SourceBatch,
-  SourceColumn,
-  SourceConnection,
-  SourceDatabase,
-  Statement,
-} from '../source.ts';
-import { selectedOf } from '../source.ts';
+import { type ColumnShape, checkNames, checkUnchanged, isLedgerTable } from '../result-shape.ts';
+import type { Described, Relation, Selection, SourceColumn, SourceConnection, SourceDatabase } from '../source.ts';
+
 import { clausesOf, literal, quote, quoteTable } from '../sql.ts';
-import { Decoder, isBinary } from './decoder.ts';
+import { Decoder } from './decoder.ts';
 import { failure, KEEP_ALIVE, openSession, type Session } from './driver.ts';
 import { describeColumns, findTable, listTables, type PostgresColumn } from './source-catalog.ts';
 import { syntax } from './syntax.ts';
@@ -57,10 +45,10 @@ const OPEN_TRANSACTIONS = `
       WHERE locktype = 'advisory' AND classid = ${READER[0]} AND objid = ${READER[1]} AND objsubid = 2)`;
 
 const bareOf = (column: SourceColumn): string => (column as PostgresColumn).bare;
-const shapeOf = ({ name, oid, modifier }: WireColumn): unknown => [name, oid, modifier];
+const shapeOf = ({ name, oid, modifier }: WireColumn): ColumnShape => [name, oid, modifier];
 
 export const source: SourceDatabase = {
-  connect: async (url, { stallSeconds }) => new Reader(await openSession(url, stallSeconds)),
+  connect: async (url, { stallSeconds }) => readerOf(await openSession(url, stallSeconds)),
   display,
   fold: (word) => word.replace(/[A-Z]/g, (letter) => letter.toLowerCase()),
   marker: (number) => `$${number}`,
@@ -93,110 +81,80 @@ function selectionSql({ relation, columns, where, order, tag, isPartial }: Selec
   return `SELECT ${list.join(', ')} FROM ${from} r${clausesOf({ where, order })}`;
 }
 
-class Reader implements SourceConnection {
-  readonly #session: Session;
-  readonly #wire: Wire;
-  readonly #select = (statement: Statement): Promise<(string | null)[][]> => this.#wire.select(statement);
-  #busy = false;
-
-  constructor(session: Session) {
-    this.#session = session;
-    this.#wire = new Wire(session);
-  }
-
-  async tables(): Promise<ListedTable[]> {
-    return (await this.#reading(() => listTables(this.#select))).filter(({ table }) => !isLedgerTable(table));
-  }
-
-  describe(relation: Relation): Promise<Described | undefined> {
-    return this.#reading(async () => {
-      const facts = 'table' in relation ? await findTable(this.#select, relation.table) : undefined;
-      if ('table' in relation && !facts) return undefined;
-      const found = await this.#wire.describe(sqlOf(facts ? { table: facts.table } : relation));
-      checkNames(found.map(({ name }) => (name === '?column?' && !facts ? '' : name)));
-      const columns = await describeColumns(this.#select, found, facts?.required ?? []);
-      if (!facts) return { columns, primaryKey: [], indexed: [] };
-      const { table, primaryKey, indexed, bytes } = facts;
-      return { table, columns, primaryKey, indexed, ...(bytes !== null && { bytes }) };
-    });
-  }
-
-  select(statement: Statement): Promise<(string | null)[][]> {
-    return this.#reading(() => this.#select(statement));
-  }
-
-  async *read(selection: Selection): AsyncGenerator<SourceBatch> {
-    const columns = selection.columns as readonly PostgresColumn[];
-    const types = typesOf(selection);
-    try {
-      await this.#begin(selection.snapshot);
-      // Describing takes the locks that keep the columns as they are.
-      checkUnchanged(
-        columns.map((column) => shapeOf({ ...column, name: column.field.name })),
-        selectedOf(selection, await this.#wire.describe(sqlOf(selection.relation)), ({ name }) => name).map(shapeOf),
-      );
-      const decoder = new Decoder(types, (index) => columns[index]?.bare === 'money');
-      decoder.batch.follow(selection);
-      const statement = { text: selectionSql(selection), params: selection.params };
-      yield* this.#wire.stream(statement, types.map(isBinary), decoder);
-    } catch (error) {
-      throw failure(this.#session.url, error);
-    } finally {
-      await this.#end();
-    }
-  }
-
-  async snapshot(): Promise<Snapshot> {
-    try {
-      await this.#begin();
-      const [[token]] = await this.#select({ text: 'SELECT pg_export_snapshot()', params: [] });
-      this.#busy = false;
-      return { token: token as string, lasts: false };
-    } catch (error) {
-      throw failure(this.#session.url, error);
-    }
-  }
-
-  openTransactions(): Promise<string[] | { readonly remedy: string }> {
-    return this.#reading(async () => {
-      const [[standby]] = await this.#select({ text: 'SELECT pg_is_in_recovery()', params: [] });
-      if (standby === 't')
-        return { remedy: 'a standby cannot see the open transactions of its primary; read from the primary' };
-      return (await this.#select({ text: OPEN_TRANSACTIONS, params: [] })).map(([name]) => name as string);
-    });
-  }
-
-  async close(): Promise<void> {
-    if (this.#busy) await this.#session.cancel();
-    if (this.#busy) this.#session.socket.destroy();
-    await this.#session.close();
-  }
+function readerOf(session: Session): SourceConnection {
+  const wire = new Wire(session);
+  let busy = false;
+  const run = (sql: string): Promise<unknown> => session.watchdog.watch(session.client.query(sql));
 
   /** Once a read-only transaction has run a query, nothing in it can make it writable. */
-  async #begin(snapshot?: string): Promise<void> {
-    this.#busy = true;
-    await this.#run(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+  async function begin(snapshot?: string): Promise<void> {
+    busy = true;
+    await run(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
       ${snapshot === undefined ? '' : `SET TRANSACTION SNAPSHOT ${literal(snapshot)};`}
       ${SETTINGS}; ${KEEP_ALIVE}; SELECT pg_try_advisory_xact_lock_shared(${READER})`);
   }
 
-  async #end(): Promise<void> {
-    if (!this.#session.socket.destroyed) await this.#run('ROLLBACK').catch(() => {});
-    this.#busy = false;
+  async function end(): Promise<void> {
+    if (!session.socket.destroyed) await run('ROLLBACK').catch(() => {});
+    busy = false;
   }
 
-  async #run(sql: string): Promise<void> {
-    await this.#session.watchdog.watch(this.#session.client.query(sql));
-  }
+  const fail = (error: unknown): Promise<never> => Promise.reject(failure(session.url, error));
+  const reading = <T>(work: () => Promise<T>): Promise<T> => begin().then(work).catch(fail).finally(end);
 
-  async #reading<T>(work: () => Promise<T>): Promise<T> {
-    try {
-      await this.#begin();
-      return await work();
-    } catch (error) {
-      throw failure(this.#session.url, error);
-    } finally {
-      await this.#end();
-    }
-  }
+  return {
+    tables: async () => (await reading(() => listTables(wire))).filter(({ table }) => !isLedgerTable(table)),
+    describe: (relation) => reading(() => describe(wire, relation)),
+    select: ({ text, params }) => reading(() => wire.select(text, params)),
+
+    async *read(selection) {
+      const columns = selection.columns as readonly PostgresColumn[];
+      const planned = columns.map((column) => shapeOf({ ...column, name: column.field.name }));
+      try {
+        await begin(selection.snapshot);
+        // Describing takes the locks that keep the columns as they are.
+        checkUnchanged(selection, planned, (await wire.describe(sqlOf(selection.relation))).map(shapeOf));
+        yield* wire.stream(
+          { text: selectionSql(selection), params: selection.params },
+          new Decoder(columns, selection),
+        );
+      } catch (error) {
+        throw failure(session.url, error);
+      } finally {
+        await end();
+      }
+    },
+
+    async snapshot() {
+      await begin().catch(fail);
+      const [[token]] = await wire.select('SELECT pg_export_snapshot()').catch(fail);
+      busy = false;
+      return { token: token as string, lasts: false };
+    },
+
+    openTransactions: () =>
+      reading(async () => {
+        const [[standby]] = await wire.select('SELECT pg_is_in_recovery()');
+        if (standby === 't')
+          return { remedy: 'a standby cannot see the open transactions of its primary; read from the primary' };
+        return (await wire.select(OPEN_TRANSACTIONS)).flat() as string[];
+      }),
+
+    async close() {
+      if (busy) await session.cancel();
+      if (busy) session.socket.destroy();
+      await session.close();
+    },
+  };
+}
+
+async function describe(wire: Wire, relation: Relation): Promise<Described | undefined> {
+  const facts = 'table' in relation ? await findTable(wire, relation.table) : undefined;
+  if ('table' in relation && !facts) return undefined;
+  const found = await wire.describe(sqlOf(facts ? { table: facts.table } : relation));
+  checkNames(found.map(({ name }) => (name === '?column?' && !facts ? '' : name)));
+  const columns = await describeColumns(wire, found, facts?.required);
+  if (!facts) return { columns, primaryKey: [], indexed: [] };
+  const { table, primaryKey, indexed, bytes } = facts;
+  return { table, columns, primaryKey, indexed, ...(bytes !== null && { bytes }) };
 }

@@ -1,6 +1,6 @@
 import { firstOf, type Statements, standardStatements } from '../statements.ts';
 import type { PostgresConnection } from './connection.ts';
-import { Decoder, isBinary } from './decoder.ts';
+import { Decoder } from './decoder.ts';
 import { failure } from './driver.ts';
 import { describeColumns } from './source-catalog.ts';
 import { syntax } from './syntax.ts';
@@ -12,13 +12,8 @@ export const statements: Statements = {
     const { session } = connection as PostgresConnection;
     const wire = new Wire(session);
     try {
-      const columns = await describeColumns((each) => wire.select(each), await wire.describe(statement.text), []);
-      const types = columns.map(({ field }) => field.type);
-      const decoder = new Decoder(types, (index) => columns[index].bare === 'money');
-      return await firstOf(
-        wire.stream(statement, types.map(isBinary), decoder),
-        columns.map(({ field }) => field),
-      );
+      const columns = await describeColumns(wire, await wire.describe(statement.text));
+      return await firstOf(wire.stream(statement, new Decoder(columns)), columns);
     } catch (error) {
       throw failure(session.url, error);
     }

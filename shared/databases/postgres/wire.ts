@@ -47,10 +47,10 @@ export class Wire {
   }
 
   /** Rows as the server prints them. */
-  async select(statement: Statement): Promise<(string | null)[][]> {
+  async select(text: string, params: readonly string[] = []): Promise<(string | null)[][]> {
     const rows: (string | null)[][] = [];
     const input = this.#input;
-    await this.#exchange(execution(statement, []), async () => {
+    await this.#exchange(execution({ text, params }, []), async () => {
       for (;;) {
         await input.need(5);
         if (input.bytes[input.at] === DATA_ROW) rows.push(textsOf(await this.#readBody()));
@@ -60,11 +60,11 @@ export class Wire {
     return rows;
   }
 
-  async *stream(statement: Statement, binary: readonly boolean[], decoder: Decoder): AsyncGenerator<SourceBatch> {
+  async *stream(statement: Statement, decoder: Decoder): AsyncGenerator<SourceBatch> {
     const input = this.#input;
     const { batch } = decoder;
     let left = true;
-    this.#send(execution(statement, binary));
+    this.#send(execution(statement, decoder.binary));
     try {
       for (;;) {
         decoder.readRows(input);
