@@ -1,5 +1,5 @@
 import { bisect } from '../bisect.ts';
-import type { Connection, Move, Refused } from '../database.ts';
+import type { Connection, Move } from '../database.ts';
 import { quoteTable } from '../sql.ts';
 import { dialect } from './dialect.ts';
 
@@ -21,20 +21,12 @@ export function applyMove(connection: Connection, move: Move, most: number): Pro
   return bisect(connection, move, most, {
     dialect,
     index: () => connection.run(`CREATE INDEX mr_order ON ${move.stage} (mr_order)`),
-    refersToOwnTable: async (constraint) =>
-      (await connection.select(OWN_KEY, [quoteTable(move.table), constraint])).length > 0,
-    columnAtFault: (refused) => columnAtFault(connection, move, refused),
+    ownForeignKey: (constraint) => connection.select(OWN_KEY, [quoteTable(move.table), constraint]),
+    async suspects({ constraint }) {
+      if (constraint) return connection.select(CONSTRAINED, [quoteTable(move.table), constraint]);
+      // Trying each conversion would end the transaction once more.
+      const converted = move.columns.filter(({ bulk, cast }) => !bulk && cast);
+      return converted.length === 1 ? [converted[0].field] : [];
+    },
   });
-}
-
-async function columnAtFault(
-  connection: Connection,
-  { table, columns }: Move,
-  { constraint }: Refused,
-): Promise<string | undefined> {
-  if (constraint)
-    return (await connection.select<{ name: string }>(CONSTRAINED, [quoteTable(table), constraint]))[0]?.name;
-  // Trying each conversion would end the transaction once more.
-  const converted = columns.filter(({ bulk, cast }) => !bulk && cast);
-  return converted.length === 1 ? converted[0].field.name : undefined;
 }

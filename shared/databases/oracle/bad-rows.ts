@@ -12,19 +12,17 @@ const CONSTRAINED = `SELECT column_name AS name, position AS place FROM all_cons
   WHERE table_owner = $1 AND table_name = $2 AND index_name = $3 ORDER BY 2`;
 
 export function applyMove(connection: Connection, move: Move, most: number): Promise<void> {
-  const about = (constraint = ''): string[] => [move.table.schema, move.table.name, constraint];
+  const about = (constraint: string): string[] => [move.table.schema, move.table.name, constraint];
   return bisect(connection, move, most, {
     dialect,
     checkNow: 'SET CONSTRAINTS ALL IMMEDIATE',
-    refersToOwnTable: async (constraint) => (await connection.select(OWN_PARENT, about(constraint))).length > 0,
-    async columnAtFault({ constraint, message }, row, guard) {
-      if (constraint) return (await connection.select<{ name: string }>(CONSTRAINED, about(constraint)))[0]?.name;
-      for (const { cast, alters, staged, field } of move.columns) {
-        const test = alters?.(staged) ?? (cast && `${cast(staged)} IS NULL`);
-        const sql = `SELECT 1 AS found FROM ${move.stage} s WHERE ${row} AND ${test}`;
-        if (test && (await guard(() => connection.select(sql)))?.message === message) return field.name;
-      }
-      return undefined;
+    ownForeignKey: (constraint) => connection.select(OWN_PARENT, about(constraint)),
+    async suspects({ constraint }, row) {
+      if (constraint) return connection.select(CONSTRAINED, about(constraint));
+      return move.columns.flatMap(({ cast, alters, staged, field: { name } }) => {
+        const condition = alters?.(staged) ?? (cast && `${cast(staged)} IS NULL`);
+        return condition ? { name, test: `SELECT 1 AS found FROM ${row} AND ${condition}` } : [];
+      });
     },
   });
 }

@@ -1,5 +1,5 @@
-import { bisect, type Guard } from '../bisect.ts';
-import type { Connection, Move, Refused } from '../database.ts';
+import { bisect } from '../bisect.ts';
+import type { Connection, Move } from '../database.ts';
 import { quoteTable } from '../sql.ts';
 import { dialect } from './dialect.ts';
 
@@ -34,26 +34,16 @@ export function applyMove(connection: Connection, move: Move, most: number): Pro
     dialect,
     checkNow: 'SET CONSTRAINTS ALL IMMEDIATE',
     index: () => connection.run(`CREATE INDEX ON ${move.stage} (mr_order); ANALYZE ${move.stage} (mr_order)`),
-    refersToOwnTable: async (constraint) =>
-      (await connection.select(OWN_KEY, [quoteTable(move.table), constraint])).length > 0,
-    columnAtFault: (refused, row, guard) => columnAtFault(connection, move, refused, row, guard),
+    ownForeignKey: (constraint) => connection.select(OWN_KEY, [quoteTable(move.table), constraint]),
+    async suspects({ constraint = '', cause }, row) {
+      const attributes = await connection.select<Attribute>(ATTRIBUTES, [quoteTable(move.table), constraint]);
+      const converted = move.columns.flatMap(({ cast, alters, staged, field: { name } }) => {
+        const attribute = attributes.find((each) => each.name === name);
+        if (!attribute || !(cast || alters || attribute.domain)) return [];
+        return { name, test: `SELECT CAST(${cast?.(staged) ?? staged} AS ${attribute.type}) IS NULL FROM ${row}` };
+      });
+      const routed = PARTITION_ROUTINES.includes((cause as { routine?: string } | undefined)?.routine ?? '');
+      return [...converted, ...attributes.filter(({ constrained, partitions }) => (routed ? partitions : constrained))];
+    },
   });
-}
-
-async function columnAtFault(
-  connection: Connection,
-  { table, columns, stage }: Move,
-  refused: Refused,
-  row: string,
-  guard: Guard,
-): Promise<string | undefined> {
-  const attributes = await connection.select<Attribute>(ATTRIBUTES, [quoteTable(table), refused.constraint ?? '']);
-  for (const { cast, alters, staged, field } of columns) {
-    const attribute = attributes.find(({ name }) => name === field.name);
-    if (!attribute || !(cast || alters || attribute.domain)) continue;
-    const sql = `SELECT CAST(${cast?.(staged) ?? staged} AS ${attribute.type}) IS NULL FROM ${stage} s WHERE ${row}`;
-    if ((await guard(() => connection.run(sql)))?.message === refused.message) return field.name;
-  }
-  const routed = PARTITION_ROUTINES.includes((refused.cause as { routine?: string } | undefined)?.routine ?? '');
-  return attributes.find(({ constrained, partitions }) => (routed ? partitions : constrained))?.name;
 }
