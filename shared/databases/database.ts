@@ -72,13 +72,8 @@ export interface Connection {
   commit(): Promise<void>;
   /** Never fails: a session that is gone has rolled back. */
   rollback(): Promise<void>;
-  /** Starts a bulk load. The session does nothing else until that has ended. */
-  bulk(
-    table: TableName,
-    columns: readonly string[],
-    fields: readonly Field[],
-    options?: BulkOptions,
-  ): Promise<BulkLoad>;
+  /** Starts a bulk load of the columns that the fields name. The session does nothing else until that has ended. */
+  bulk(table: TableName, fields: readonly Field[], options?: BulkOptions): Promise<BulkLoad>;
   /** Ends the session and what it is doing. */
   close(): Promise<void>;
 }

@@ -132,7 +132,7 @@ export function insertMissingSql({ table, values, key, from, order }: NewRows, h
     WHERE NOT EXISTS (SELECT 1 FROM ${table} x ${hint} WHERE ${same.join(' AND ')})${clausesOf({ order })}`;
 }
 
-/** What PostgreSQL and DuckDB have in common. */
+/** What PostgreSQL and DuckDB have in common, and the others start from. */
 export const STANDARD: Omit<Dialect, 'rowsOf' | 'bytes'> = {
   fold: (word) => word.toLowerCase(),
   transactionalDdl: true,

@@ -5,6 +5,11 @@ export function quote(name: string): string {
   return `"${name.replaceAll('"', '""')}"`;
 }
 
+/** The names of some columns, as a list. */
+export function quoteAll(columns: readonly { readonly name: string }[]): string {
+  return columns.map(({ name }) => quote(name)).join(', ');
+}
+
 /** For the few statements that take no parameter. */
 export function literal(text: string): string {
   return `'${text.replaceAll("'", "''")}'`;

@@ -149,7 +149,7 @@ describePostgres('PostgreSQL as a source', () => {
     const selection = await selectionOf(session, query("SELECT generate_series(1, 1e9::int) n, repeat('x', 999) v"));
     const batches = session.read(selection)[Symbol.asyncIterator]();
     await batches.next();
-    const load = await loading.bulk({ name: 'sink' }, ['v'], []);
+    const load = await loading.bulk({ name: 'sink' }, [{ name: 'v', type: { kind: 'bytes' } }]);
     proxy.swallow(later);
     const read = async () => {
       while (!(await batches.next()).done);

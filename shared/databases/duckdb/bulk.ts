@@ -6,7 +6,7 @@ import type { Field } from '../../buffer/column.ts';
 import { RunError } from '../../errors.ts';
 import { onDisk } from '../../storage/local/file.ts';
 import type { BulkLoad, Connection, TableName } from '../database.ts';
-import { quote, quoteTable } from '../sql.ts';
+import { quoteAll, quoteTable } from '../sql.ts';
 import { type Pages, parquetFile } from './parquet.ts';
 
 /** DuckDB shares a file among its threads by row group. */
@@ -43,9 +43,9 @@ export class ParquetLoad implements BulkLoad {
   #files = 0;
   #inserting: Promise<void> = Promise.resolve();
 
-  constructor(connection: Connection, table: TableName, columns: readonly string[], fields: readonly Field[]) {
+  constructor(connection: Connection, table: TableName, fields: readonly Field[]) {
     this.#connection = connection;
-    this.#insert = `INSERT INTO ${quoteTable(table)} (${columns.map(quote).join(', ')}) FROM read_parquet($1, hive_partitioning = false)`;
+    this.#insert = `INSERT INTO ${quoteTable(table)} (${quoteAll(fields)}) FROM read_parquet($1, hive_partitioning = false)`;
     this.#fields = fields;
     swept ??= removeDeadFiles().catch(() => {});
   }

@@ -108,8 +108,8 @@ export class DuckdbConnection implements Connection {
     this.#ended();
   }
 
-  async bulk(table: TableName, columns: readonly string[], fields: readonly Field[]): Promise<BulkLoad> {
-    return new ParquetLoad(this, table, columns, fields);
+  async bulk(table: TableName, fields: readonly Field[]): Promise<BulkLoad> {
+    return new ParquetLoad(this, table, fields);
   }
 
   /** Stops what is running, if anything is. A statement that has not quite started forgets one interrupt. */

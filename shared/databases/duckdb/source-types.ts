@@ -1,5 +1,6 @@
 import { type ColumnType, parseType, TEXT } from '../../buffer/types.ts';
 import type { SourceColumn } from '../source.ts';
+import { STAGED_AS, typeSql } from './types.ts';
 
 interface DuckdbColumn extends SourceColumn {
   /** Its type, as DuckDB spells it. */
@@ -10,43 +11,33 @@ interface Mapping {
   readonly type: ColumnType;
   /** The type that the query casts it to, where its own vectors are not read. */
   readonly as?: string;
+  readonly sortable: boolean;
 }
 
-const DIGITS: Mapping = { type: { kind: 'number' }, as: 'VARCHAR' };
-
-const SORTABLE: Readonly<Record<string, Mapping>> = {
-  BOOLEAN: { type: { kind: 'bool' } },
-  TINYINT: { type: { kind: 'int16' }, as: 'SMALLINT' },
-  UTINYINT: { type: { kind: 'int16' }, as: 'SMALLINT' },
-  SMALLINT: { type: { kind: 'int16' } },
-  USMALLINT: { type: { kind: 'int32' }, as: 'INTEGER' },
-  INTEGER: { type: { kind: 'int32' } },
-  UINTEGER: { type: { kind: 'int64' }, as: 'BIGINT' },
-  BIGINT: { type: { kind: 'int64' } },
-  UBIGINT: { type: { kind: 'decimal', precision: 20, scale: 0 }, as: 'DECIMAL(20,0)' },
-  HUGEINT: DIGITS,
-  UHUGEINT: DIGITS,
-  BIGNUM: DIGITS,
-  FLOAT: { type: { kind: 'float32' } },
-  DOUBLE: { type: { kind: 'float64' } },
-  VARCHAR: { type: TEXT },
-  BLOB: { type: { kind: 'bytes' } },
-  UUID: { type: { kind: 'uuid' } },
-  DATE: { type: { kind: 'date' } },
-  TIME: { type: { kind: 'time', precision: 6 } },
-  TIME_NS: { type: { kind: 'time', precision: 9 } },
-  TIMESTAMP_S: { type: { kind: 'timestamp', precision: 0 }, as: 'TIMESTAMP' },
-  TIMESTAMP_MS: { type: { kind: 'timestamp', precision: 3 }, as: 'TIMESTAMP' },
-  TIMESTAMP: { type: { kind: 'timestamp', precision: 6 } },
-  TIMESTAMP_NS: { type: { kind: 'timestamp', precision: 9 } },
-  'TIMESTAMP WITH TIME ZONE': { type: { kind: 'timestamptz', precision: 6 } },
-  TIMESTAMPTZ_NS: { type: { kind: 'timestamptz', precision: 9 } },
+/** The types whose own vectors are read, but for decimals. */
+const READ_AS_THEY_ARE: Readonly<Record<string, ColumnType>> = {
+  BOOLEAN: { kind: 'bool' },
+  SMALLINT: { kind: 'int16' },
+  INTEGER: { kind: 'int32' },
+  BIGINT: { kind: 'int64' },
+  FLOAT: { kind: 'float32' },
+  DOUBLE: { kind: 'float64' },
+  VARCHAR: TEXT,
+  BLOB: { kind: 'bytes' },
+  UUID: { kind: 'uuid' },
+  DATE: { kind: 'date' },
+  TIME: { kind: 'time', precision: 6 },
+  TIME_NS: { kind: 'time', precision: 9 },
+  TIMESTAMP: { kind: 'timestamp', precision: 6 },
+  TIMESTAMP_NS: { kind: 'timestamp', precision: 9 },
+  'TIMESTAMP WITH TIME ZONE': { kind: 'timestamptz', precision: 6 },
+  TIMESTAMPTZ_NS: { kind: 'timestamptz', precision: 9 },
 };
 
-function mappingOf(sql: string): Mapping & { readonly sortable: boolean } {
-  const decimal = sql.startsWith('DECIMAL') ? parseType(sql) : undefined;
-  const known = decimal ? { type: decimal } : SORTABLE[sql];
-  if (known) return { ...known, sortable: true };
+function mappingOf(sql: string): Mapping {
+  const own = sql.startsWith('DECIMAL') ? parseType(sql) : READ_AS_THEY_ARE[sql];
+  if (own) return { type: own, sortable: true };
+  if (STAGED_AS[sql]) return { type: STAGED_AS[sql], as: typeSql(STAGED_AS[sql]), sortable: true };
   const nested = /^(STRUCT|MAP|UNION|TUPLE)\(|\]$/.test(sql);
   // DuckDB rounds the numbers in JSON when it puts that inside other JSON.
   if (sql === 'JSON' || (nested && !/\b(JSON|VARIANT)\b/.test(sql)))

@@ -28,7 +28,7 @@ const NAMES: Readonly<Record<Kind, string>> = {
 const KINDS = new Map(Object.entries(NAMES).map(([kind, name]) => [name, kind]));
 
 /** Types with no vector of their own here, and the type that holds all their values. */
-const STAGED_AS: Readonly<Record<string, ColumnType>> = {
+export const STAGED_AS: Readonly<Record<string, ColumnType>> = {
   TINYINT: { kind: 'int16' },
   UTINYINT: { kind: 'int16' },
   USMALLINT: { kind: 'int32' },

@@ -1,10 +1,10 @@
 import { PassThrough } from 'node:stream';
-import tedious from 'tedious';
+import tedious, { type Request } from 'tedious';
 import { type Field, viewOf } from '../../buffer/column.ts';
 import { RunError } from '../../errors.ts';
 import type { BulkLoad, Connection, TableName } from '../database.ts';
 import type { FastLoad } from '../fast-load.ts';
-import { quote, quoteTable } from '../sql.ts';
+import { quote, quoteAll, quoteTable } from '../sql.ts';
 import { type CatalogColumn, columnsOf, isTemporary, traitsOf } from './columns.ts';
 import type { Session } from './driver.ts';
 import { mapType, type SqlType, spell, sqlTypeOf } from './types.ts';
@@ -33,12 +33,12 @@ export async function startBulk(
   connection: Connection,
   options: FastLoad,
   table: TableName,
-  names: readonly string[],
+
   fields: readonly Field[],
 ): Promise<BulkLoad> {
   const sent = isTemporary(table)
-    ? await ownColumns(session, table, names, fields)
-    : await catalogColumns(session, connection, table, names, fields);
+    ? await ownColumns(session, table, fields)
+    : await catalogColumns(session, await columnsOf(connection, table), table, fields);
   const { triggers, columnstore } = await traitsOf(connection, table);
   const { checkConstraints = true, keepNulls = true, fireTriggers = true, tableLock, rowsPerBatch } = options;
   const batchRows = Math.max(rowsPerBatch ?? Infinity, columnstore > 0 ? ROWGROUP : 1);
@@ -59,19 +59,19 @@ export async function startBulk(
     await connection.run(sql);
     return new Batch(session, metadata);
   };
-  return new Load(open, widths, batchRows);
+  return inBatches(open, widths, batchRows);
 }
 
 /** A temporary table was made from these very fields, and only the server's choices are left to learn. */
 async function ownColumns(
   session: Session,
   table: TableName,
-  names: readonly string[],
+
   fields: readonly Field[],
 ): Promise<Sent[]> {
-  const { columns } = await session.query(`SELECT TOP 0 ${names.map(quote).join(', ')} FROM ${quoteTable(table)}`);
+  const { columns } = await session.query(`SELECT TOP 0 ${quoteAll(fields)} FROM ${quoteTable(table)}`);
   return columns.map(({ flags, collation }, index) => ({
-    column: { name: names[index], nullable: (flags & NULLABLE) !== 0, identity: (flags & IDENTITY) !== 0 },
+    column: { name: fields[index].name, nullable: (flags & NULLABLE) !== 0, identity: (flags & IDENTITY) !== 0 },
     type: sqlTypeOf(fields[index]),
     collation: collation?.toBuffer(),
   }));
@@ -79,13 +79,12 @@ async function ownColumns(
 
 async function catalogColumns(
   session: Session,
-  connection: Connection,
+  found: readonly CatalogColumn[],
   table: TableName,
-  names: readonly string[],
+
   fields: readonly Field[],
 ): Promise<Sent[]> {
-  const found = await columnsOf(connection, table);
-  const sent = names.map((name, index) => match(found, name, fields[index], table));
+  const sent = fields.map((field) => match(found, field, table));
   const collations = [...new Set(sent.flatMap(({ type }) => type.collation ?? []))];
   if (collations.length === 0) return sent;
   // The catalogue names a collation, and only the description of a result has its bytes.
@@ -98,7 +97,8 @@ async function catalogColumns(
 }
 
 /** The rows are encoded from the field alone, so the column must still be of its type. */
-function match(found: readonly CatalogColumn[], name: string, field: Field, table: TableName): Sent {
+function match(found: readonly CatalogColumn[], field: Field, table: TableName): Sent {
+  const { name } = field;
   const column =
     found.find((column) => column.name === name) ??
     found.find((column) => column.name.toLowerCase() === name.toLowerCase());
@@ -129,43 +129,33 @@ function metadataOf(sent: readonly Sent[]): Buffer {
 }
 
 /** Rows cut into batches. A batch starts with its first row, since a server refuses one that has none. */
-class Load implements BulkLoad {
-  readonly #open: () => Promise<Batch>;
-  readonly #widths: readonly number[];
-  readonly #batchRows: number;
-  #batch: Promise<Batch> | undefined;
-  #aborted = false;
-
-  constructor(open: () => Promise<Batch>, widths: readonly number[], batchRows: number) {
-    this.#open = open;
-    this.#widths = widths;
-    this.#batchRows = batchRows;
-  }
-
-  async write(bytes: Uint8Array, rows: number): Promise<void> {
-    for (let [start, left] = [0, rows]; left > 0; ) {
-      if (this.#aborted) throw new RunError('the load was given up');
-      this.#batch ??= this.#open();
-      const batch = await this.#batch;
-      const count = Math.min(left, this.#batchRows - batch.rows);
-      let end = count === left ? bytes.length : start;
-      const view = viewOf(bytes);
-      for (let row = 0; count < left && row < count; row++) end = endOfRow(view, end, this.#widths);
-      await batch.write(bytes.subarray(start, end), count);
-      if (batch.rows === this.#batchRows) await this.end();
-      [start, left] = [end, left - count];
-    }
-  }
-
-  async end(): Promise<void> {
-    await (await this.#batch)?.end();
-    this.#batch = undefined;
-  }
-
-  async abort(): Promise<void> {
-    this.#aborted = true;
-    await this.#batch?.then((batch) => batch.abort()).catch(() => {});
-  }
+function inBatches(open: () => Promise<Batch>, widths: readonly number[], batchRows: number): BulkLoad {
+  let current: Promise<Batch> | undefined;
+  let aborted = false;
+  return {
+    async write(bytes, rows) {
+      for (let [start, left] = [0, rows]; left > 0; ) {
+        if (aborted) throw new RunError('the load was given up');
+        current ??= open();
+        const batch = await current;
+        const count = Math.min(left, batchRows - batch.rows);
+        let end = count === left ? bytes.length : start;
+        const view = viewOf(bytes);
+        for (let row = 0; count < left && row < count; row++) end = endOfRow(view, end, widths);
+        await batch.write(bytes.subarray(start, end), count);
+        if (batch.rows === batchRows) await this.end();
+        [start, left] = [end, left - count];
+      }
+    },
+    async end() {
+      await (await current)?.end();
+      current = undefined;
+    },
+    async abort() {
+      aborted = true;
+      await current?.then((batch) => batch.abort()).catch(() => {});
+    },
+  };
 }
 
 /** One bulk load message. It goes through `makeRequest`, which tedious does not promise: see test/databases/mssql/driver.test.ts. */
@@ -173,7 +163,7 @@ class Batch {
   rows = 0;
   readonly #session: Session;
   readonly #pieces = new PassThrough({ objectMode: true, highWaterMark: 1 });
-  readonly #request: InstanceType<typeof tedious.Request>;
+  readonly #request: Request;
   /** Settles with the server's answer. */
   readonly #answered: Promise<void>;
   #over = false;
@@ -181,19 +171,19 @@ class Batch {
 
   constructor(session: Session, metadata: Buffer) {
     this.#session = session;
-    let settle: (error?: Error | null) => void = () => {};
+    let request!: Request;
     this.#answered = new Promise((resolve, reject) => {
-      settle = (error) => {
+      request = new tedious.Request('', (error) => {
         this.#over = true;
         // After an early answer the server reads on to the end of the message, and no other can start until then.
         if (!this.#pieces.writableEnded) this.#pieces.end(DONE);
         this.#wake?.();
         if (error) reject(error);
         else resolve();
-      };
+      });
     });
     this.#answered.catch(() => {});
-    this.#request = new tedious.Request('', (error) => settle(error));
+    this.#request = request;
     this.#pieces.on('drain', () => this.#wake?.()).on('error', () => {});
     this.#pieces.write(metadata);
     session.driver.makeRequest(this.#request, BULK_LOAD_PACKET, this.#pieces);

@@ -5,7 +5,7 @@ import { RunError, TransientError } from '../../errors.ts';
 import type { BulkLoad, BulkOptions, Connection, ConnectOptions, Lock, TableName } from '../database.ts';
 import { renameParameters } from '../lexer.ts';
 import { startBulk } from './bulk.ts';
-import { type Result, Session } from './driver.ts';
+import { namedRows, type Result, Session } from './driver.ts';
 import { syntax } from './syntax.ts';
 
 export async function connect(connection: string, { stallSeconds }: ConnectOptions): Promise<Connection> {
@@ -47,14 +47,7 @@ export class MssqlConnection implements Connection {
   }
 
   async select<Row>(sql: string, params?: readonly string[]): Promise<Row[]> {
-    const { columns, rows } = await this.#query(sql, params);
-    // The driver gives a bigint as its digits.
-    const read = (value: unknown, type: string): unknown =>
-      typeof value === 'string' && (type === 'BigInt' || type === 'IntN') ? Number(value) : value;
-    return rows.map(
-      (row) =>
-        Object.fromEntries(columns.map(({ colName, type }, index) => [colName, read(row[index], type.name)])) as Row,
-    );
+    return namedRows(await this.#query(sql, params));
   }
 
   async begin(...locks: Lock[]): Promise<void> {
@@ -74,15 +67,10 @@ export class MssqlConnection implements Connection {
     await this.run('IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION').catch(() => {});
   }
 
-  bulk(
-    table: TableName,
-    columns: readonly string[],
-    fields: readonly Field[],
-    { staging, fastLoad = {} }: BulkOptions = {},
-  ): Promise<BulkLoad> {
+  bulk(table: TableName, fields: readonly Field[], { staging, fastLoad = {} }: BulkOptions = {}): Promise<BulkLoad> {
     // A lock on a staging table would keep the other items out of it.
     const options = staging ? { checkConstraints: false } : fastLoad;
-    return startBulk(this.session, this, options, table, columns, fields);
+    return startBulk(this.session, this, options, table, fields);
   }
 
   async close(): Promise<void> {

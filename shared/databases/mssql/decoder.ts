@@ -4,10 +4,10 @@ import { WIDTH } from '../../buffer/types.ts';
 import { Batch, negate, widen } from '../batch.ts';
 import { type ReceiveBuffer, WINDOW_BYTES } from '../receive-buffer.ts';
 import type { Selection } from '../source.ts';
-import { BARE, BYTE, CHUNKS, encodingOf, FIXED, LONG, NAMES, POINTER, type ResultType, SHORT } from './result-types.ts';
+import { BARE, BYTE, CHUNKS, encodingOf, FIXED, LONG, POINTER, type ResultType, SHORT } from './result-types.ts';
 import { typeOf } from './source-types.ts';
 import { Pieces } from './text-decoder.ts';
-import { ROW } from './wire.ts';
+import { NAMES, ROW } from './wire.ts';
 
 /** A row that starts with one bit a column, set for those that are NULL and left out. */
 const SPARSE_ROW = 0xd2;

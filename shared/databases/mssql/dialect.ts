@@ -1,6 +1,6 @@
 import type { ColumnType } from '../../buffer/types.ts';
 import { Refused } from '../database.ts';
-import { assignments, type Dialect, insertMissingSql, insertSql, type Match } from '../dialect.ts';
+import { assignments, type Dialect, insertMissingSql, insertSql, type Match, STANDARD } from '../dialect.ts';
 import { literal, quote, quoteTable } from '../sql.ts';
 import { serverErrors } from './errors.ts';
 import { KEY_COLLATION } from './types.ts';
@@ -49,10 +49,10 @@ export function textOf(value: string, { kind }: ColumnType): string {
 }
 
 export const dialect: Dialect = {
+  ...STANDARD,
   // Whether case counts is the database's choice.
   fold: (word) => word,
   defaultSchema: 'dbo',
-  transactionalDdl: true,
   savepoints: {
     save: (name) => `SAVE TRANSACTION ${name}`,
     rollBack: (name) => `ROLLBACK TRANSACTION ${name}`,
@@ -76,7 +76,6 @@ export const dialect: Dialect = {
   createSchema: (name) =>
     `IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = ${unicode(name)}) ${apart(`CREATE SCHEMA ${quote(name)}`)}`,
   addColumn: (table, definition) => `ALTER TABLE ${quoteTable(table)} ADD ${definition}`,
-  dropTable: (table) => `DROP TABLE IF EXISTS ${quoteTable(table)}`,
   script: (statements) => ['SET QUOTED_IDENTIFIER ON', ...statements].map((sql) => `${sql};\nGO\n`).join(''),
   rowsOf(parameter, columns) {
     const typed = Object.entries(columns).map(([name, type]) => `${name} ${PLAIN_TYPES[type]} '$.${name}'`);

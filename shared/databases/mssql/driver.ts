@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
 import tedious, { type Connection, type Request } from 'tedious';
-import { ConfigError, messageOf } from '../../errors.ts';
+import { ConfigError, codeOf, messageOf } from '../../errors.ts';
+import { settlesWithin } from '../../timeout.ts';
 import { ConnectionFailed } from '../database.ts';
 import { Watchdog } from '../watchdog.ts';
 import { connectError, type ServerError, translate } from './errors.ts';
@@ -76,11 +77,7 @@ export class Session {
 
   /** Waits for something that only the server can bring about. */
   watch<T>(work: Promise<T>): Promise<T> {
-    return this.watchdog.watch(work).catch((error) => Promise.reject(this.translate(error)));
-  }
-
-  translate(error: unknown): Error {
-    return translate(error, this.name);
+    return this.watchdog.watch(work).catch((error) => Promise.reject(translate(error, this.name)));
   }
 
   close(): void {
@@ -116,6 +113,17 @@ export function send(driver: Connection, request: Request, params: readonly stri
   }
   if (params.length > 0) driver.execSql(request);
   else driver.execSqlBatch(request);
+}
+
+/** The rows as objects, by the names of their columns. */
+export function namedRows<Row>({ columns, rows }: Result): Row[] {
+  // The driver gives a bigint as its digits.
+  const read = (value: unknown, type: string): unknown =>
+    typeof value === 'string' && (type === 'BigInt' || type === 'IntN') ? Number(value) : value;
+  return rows.map(
+    (row) =>
+      Object.fromEntries(columns.map(({ colName, type }, index) => [colName, read(row[index], type.name)])) as Row,
+  );
 }
 
 function execute(driver: Connection, sql: string, params: readonly string[]): Promise<Result> {
@@ -178,20 +186,18 @@ async function signIn(address: Address, name: string): Promise<Connection> {
       );
     sendLogin();
   };
-  let timer: NodeJS.Timeout | undefined;
   try {
-    await new Promise<void>((resolve, reject) => {
-      driver.connect((error) => (error ? reject(error) : resolve()));
-      // The driver's own limit does not cover an answer that stops halfway.
-      const late = Object.assign(new Error('the server stopped answering'), { code: 'ETIMEOUT' });
-      timer = setTimeout(reject, address.connectSeconds * 1000 + 1000, late);
-    });
+    const connecting = new Promise<void>((resolve, reject) =>
+      driver.connect((error) => (error ? reject(error) : resolve())),
+    );
+    // The driver's own limit does not cover an answer that stops halfway.
+    if (!(await settlesWithin(connecting, address.connectSeconds * 1000 + 1000)))
+      throw Object.assign(new Error('the server stopped answering'), { code: 'ETIMEOUT' });
+    await connecting;
   } catch (error) {
-    const lookingUp = instance && !port && !driver.socket && (error as { code?: string }).code === 'ETIMEOUT';
+    const lookingUp = instance && !port && !driver.socket && codeOf(error) === 'ETIMEOUT';
     driver.close();
     throw connectError(lookingUp ? { code: 'EINSTLOOKUP' } : error, said, address, name);
-  } finally {
-    clearTimeout(timer);
   }
   driver.removeListener('errorMessage', hear);
   return driver;

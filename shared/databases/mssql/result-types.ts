@@ -1,6 +1,7 @@
 import { Collation } from 'tedious/lib/collation.js';
 import { RunError } from '../../errors.ts';
 import type { ReceiveBuffer } from '../receive-buffer.ts';
+import { BY_WIDTH, NAMES } from './wire.ts';
 
 /** What comes before a value: nothing, a length of one, two or four bytes, chunks, or a text pointer. */
 export const BARE = 0;
@@ -43,36 +44,6 @@ export const FIXED: Readonly<Record<number, readonly [string, number]>> = {
   62: ['float', 8],
   122: ['smallmoney', 4],
   127: ['bigint', 8],
-};
-/** Those whose width tells which type is meant. */
-const BY_WIDTH: Readonly<Record<number, Readonly<Record<number, string>>>> = {
-  36: { 16: 'uniqueidentifier' },
-  38: { 1: 'tinyint', 2: 'smallint', 4: 'int', 8: 'bigint' },
-  104: { 1: 'bit' },
-  109: { 4: 'real', 8: 'float' },
-  110: { 4: 'smallmoney', 8: 'money' },
-  111: { 4: 'smalldatetime', 8: 'datetime' },
-};
-export const NAMES: Readonly<Record<number, string>> = {
-  34: 'image',
-  35: 'text',
-  36: 'uniqueidentifier',
-  40: 'date',
-  41: 'time',
-  42: 'datetime2',
-  43: 'datetimeoffset',
-  98: 'sql_variant',
-  99: 'ntext',
-  106: 'decimal',
-  108: 'numeric',
-  165: 'varbinary',
-  167: 'varchar',
-  173: 'binary',
-  175: 'char',
-  231: 'nvarchar',
-  239: 'nchar',
-  240: 'udt',
-  241: 'xml',
 };
 
 export function encodingOf(collation: Buffer): string {

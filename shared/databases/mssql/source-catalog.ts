@@ -2,6 +2,7 @@ import type { TableName } from '../database.ts';
 import type { Described, ListedTable } from '../source.ts';
 import { quoteTable } from '../sql.ts';
 import type { Session } from './driver.ts';
+import { namedRows } from './driver.ts';
 import { serverErrors } from './errors.ts';
 
 /** Babelfish's OBJECT_ID cannot read every name. */
@@ -77,8 +78,7 @@ export interface KnownColumn {
 }
 
 async function rowsOf<Row>(session: Session, sql: string, ...params: string[]): Promise<Row[]> {
-  const { columns, rows } = await session.query(sql, params);
-  return rows.map((row) => Object.fromEntries(columns.map(({ colName }, index) => [colName, row[index]])) as Row);
+  return namedRows(await session.query(sql, params));
 }
 
 export async function serverOf(session: Session): Promise<Server> {
@@ -109,23 +109,18 @@ export async function findTable(
   asked: TableName,
   { babelfish }: Server,
 ): Promise<(Omit<Described, 'columns'> & { table: TableName; known: KnownColumn[] }) | undefined> {
-  const [found] = await rowsOf<TableName & { id: number }>(
-    session,
-    FIND,
-    quoteTable(asked),
-    asked.name,
-    asked.schema ?? '',
-  );
+  const params = [quoteTable(asked), asked.name, asked.schema ?? ''];
+  const [found] = await rowsOf<TableName & { id: number }>(session, FIND, ...params);
   if (!found) return undefined;
   const id = String(found.id);
   const keys = await rowsOf<{ name: string; isKey: boolean; place: number }>(session, KEYS, id);
-  const pages = babelfish ? null : (await rowsOf<{ pages: string | null }>(session, PAGES, id))[0].pages;
+  const pages = babelfish ? null : (await rowsOf<{ pages: number | null }>(session, PAGES, id))[0].pages;
   return {
     table: { schema: found.schema, name: found.name },
     known: await rowsOf<KnownColumn>(session, COLUMNS, id),
     primaryKey: keys.filter(({ isKey }) => isKey).map((key) => key.name),
     indexed: [...new Set(keys.filter(({ place }) => place === 1).map((key) => key.name))],
-    ...(pages !== null && { bytes: Number(pages) * PAGE_BYTES }),
+    ...(pages !== null && { bytes: pages * PAGE_BYTES }),
   };
 }
 

@@ -1,6 +1,7 @@
 import { type ColumnType, TEXT } from '../../buffer/types.ts';
 import type { SourceColumn } from '../source.ts';
 import type { ResultColumn, ResultType } from './result-types.ts';
+import type { KnownColumn } from './source-catalog.ts';
 import { MAX, mapType, spell } from './types.ts';
 
 export interface MssqlColumn extends SourceColumn {
@@ -38,7 +39,7 @@ function sqlOf({ name, length, precision, scale }: ResultType): string {
 export function sourceColumn(
   result: ResultColumn,
   { encoding, babelfish }: Origin,
-  known?: { readonly nullable: boolean; readonly collation: string | null; readonly type: string },
+  known?: Omit<KnownColumn, 'name'>,
 ): MssqlColumn {
   const { name, length } = result;
   const type = typeOf(result);

@@ -15,7 +15,7 @@ import type {
 } from '../source.ts';
 import { clausesOf, quote, quoteTable } from '../sql.ts';
 import { Session } from './driver.ts';
-import { serverErrors } from './errors.ts';
+import { serverErrors, translate } from './errors.ts';
 import { around, hoisted, NOT_ONE_SELECT, partsOf, type QueryParts, sqlOf } from './query-parts.ts';
 import { Result } from './result.ts';
 import type { ResultColumn } from './result-types.ts';
@@ -192,7 +192,7 @@ class Reader implements SourceConnection {
       return;
     } catch (error) {
       if (started || !snapshots || !serverErrors(error).some(({ number }) => number === NO_SNAPSHOTS)) {
-        const failure = session.translate(error);
+        const failure = translate(error, session.name);
         throw failure instanceof Refused ? new RunError(`${session.name}: ${failure.message}`) : failure;
       }
     } finally {

@@ -1,6 +1,7 @@
 import { wordsOf } from '../lexer.ts';
 import { cutSql, firstOf, type Statements } from '../statements.ts';
 import type { MssqlConnection } from './connection.ts';
+import { translate } from './errors.ts';
 import { Result } from './result.ts';
 import { typeOf } from './source-types.ts';
 import { syntax } from './syntax.ts';
@@ -29,7 +30,7 @@ export const statements: Statements = {
     } catch (error) {
       // The response was not read to its end, so the session can take nothing more. Ending it rolls back.
       session.close();
-      throw session.translate(error);
+      throw translate(error, session.name);
     }
   },
 };

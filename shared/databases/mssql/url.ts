@@ -4,23 +4,7 @@ import { ConfigError } from '../../errors.ts';
 import type { UrlForms } from '../connector.ts';
 
 /** What a URL or an ADO.NET connection string says. */
-export interface Address {
-  readonly host: string;
-  readonly port?: number;
-  readonly instance?: string;
-  readonly database?: string;
-  readonly authentication: ConnectionAuthentication;
-  readonly encrypt: boolean | 'strict';
-  readonly trustServerCertificate: boolean;
-  readonly caFile?: string;
-  readonly hostNameInCertificate?: string;
-  readonly applicationName: string;
-  readonly workstationId?: string;
-  readonly connectSeconds: number;
-  readonly packetSize: number;
-  readonly readOnlyIntent: boolean;
-  readonly multiSubnetFailover: boolean;
-}
+export type Address = Readonly<ReturnType<typeof parseAddress>>;
 
 /** Each option with its other names. Case, spaces and underscores do not count. */
 const OPTIONS = {
@@ -90,10 +74,10 @@ export function display(connection: string): string {
   return `mssql://${machine}${instance ? `\\${instance}` : ''}${port ? `:${port}` : ''}${database ? `/${database}` : ''}`;
 }
 
-export function parseAddress(connection: string): Address {
+export function parseAddress(connection: string) {
   const given = URL_START.test(connection) ? fromUrl(connection) : fromAdo(connection);
   const mode = squeeze(given.encrypt ?? '');
-  const encrypt =
+  const encrypt: boolean | 'strict' =
     mode === 'strict' ? mode : mode === 'mandatory' || (mode !== 'optional' && flag(given, 'encrypt', true));
   const trustServerCertificate = flag(given, 'trustServerCertificate', false);
   if (trustServerCertificate && (encrypt === 'strict' || given.caFile))
@@ -174,7 +158,7 @@ function optionsOf(pairs: readonly [string, string][], ado: boolean): Given {
   return given;
 }
 
-function placeOf(server: string): Pick<Address, 'host' | 'port' | 'instance'> {
+function placeOf(server: string): { host: string; port?: number; instance?: string } {
   if (/^(np:|lpc:|\\\\|\(localdb\))/i.test(server))
     throw new ConfigError(
       'named pipes, shared memory and LocalDB cannot be reached; enable TCP/IP in SQL Server Configuration Manager, and give a host and port',

@@ -11,50 +11,59 @@ export interface WireType {
   readonly width: number;
 }
 
-/** The forms that can be NULL. A server takes them for any column, and learns of NOT NULL from a flag. */
-const FIXED: Readonly<Record<string, readonly [number, number]>> = {
-  tinyint: [0x26, 1],
-  smallint: [0x26, 2],
-  int: [0x26, 4],
-  bigint: [0x26, 8],
-  bit: [0x68, 1],
-  real: [0x6d, 4],
-  float: [0x6d, 8],
-  smallmoney: [0x6e, 4],
-  money: [0x6e, 8],
-  smalldatetime: [0x6f, 4],
-  datetime: [0x6f, 8],
-  uniqueidentifier: [0x24, 16],
+/** The forms that can be NULL, whose width tells which type is meant. A server takes them for NOT NULL columns too. */
+export const BY_WIDTH: Readonly<Record<number, Readonly<Record<number, string>>>> = {
+  36: { 16: 'uniqueidentifier' },
+  38: { 1: 'tinyint', 2: 'smallint', 4: 'int', 8: 'bigint' },
+  104: { 1: 'bit' },
+  109: { 4: 'real', 8: 'float' },
+  110: { 4: 'smallmoney', 8: 'money' },
+  111: { 4: 'smalldatetime', 8: 'datetime' },
 };
-/** With the bytes that follow the time of day. */
-const TIMED: Readonly<Record<string, readonly [number, number]>> = {
-  time: [0x29, 0],
-  datetime2: [0x2a, 3],
-  datetimeoffset: [0x2b, 5],
+export const NAMES: Readonly<Record<number, string>> = {
+  34: 'image',
+  35: 'text',
+  36: 'uniqueidentifier',
+  40: 'date',
+  41: 'time',
+  42: 'datetime2',
+  43: 'datetimeoffset',
+  98: 'sql_variant',
+  99: 'ntext',
+  106: 'decimal',
+  108: 'numeric',
+  165: 'varbinary',
+  167: 'varchar',
+  173: 'binary',
+  175: 'char',
+  231: 'nvarchar',
+  239: 'nchar',
+  240: 'udt',
+  241: 'xml',
 };
-/** With the bytes of a unit of length. */
-const VARYING: Readonly<Record<string, readonly [number, number]>> = {
-  varbinary: [0xa5, 1],
-  binary: [0xad, 1],
-  varchar: [0xa7, 1],
-  char: [0xaf, 1],
-  nvarchar: [0xe7, 2],
-  nchar: [0xef, 2],
-};
+
+/** The bytes that follow the time of day. */
+const AFTER_TIME: Readonly<Record<string, number>> = { time: 0, datetime2: 3, datetimeoffset: 5 };
+
+function numberOf(names: Readonly<Record<number, string>>, name: string): number {
+  return Number(Object.entries(names).find(([, each]) => each === name)?.[0]);
+}
 
 export function timeBytes(precision: number): number {
   return precision <= 2 ? 3 : precision <= 4 ? 4 : 5;
 }
 
 export function wireTypeOf({ name, sizes: [size, scale] }: SqlType): WireType {
-  if (name in FIXED) return { info: FIXED[name], width: FIXED[name][1] };
-  if (name in TIMED) return { info: [TIMED[name][0], size], width: timeBytes(size) + TIMED[name][1] };
-  if (name === 'date') return { info: [0x28], width: 3 };
+  for (const [id, names] of Object.entries(BY_WIDTH)) {
+    const width = numberOf(names, name);
+    if (width > 0) return { info: [Number(id), width], width };
+  }
+  const id = numberOf(NAMES, name);
+  if (name in AFTER_TIME) return { info: [id, size], width: timeBytes(size) + AFTER_TIME[name] };
+  if (name === 'date') return { info: [id], width: 3 };
   // Like Microsoft's own client, this sends all 16 bytes of a decimal, whatever its precision.
-  if (name === 'decimal' || name === 'numeric')
-    return { info: [name === 'decimal' ? 0x6a : 0x6c, 17, size, scale], width: 17 };
-  const [id, unit] = VARYING[name];
-  const length = size === MAX ? 0xffff : size * unit;
+  if (name === 'decimal' || name === 'numeric') return { info: [id, 17, size, scale], width: 17 };
+  const length = size === MAX ? 0xffff : size * (name.startsWith('n') ? 2 : 1);
   return { info: [id, length & 0xff, length >> 8], width: size === MAX ? CHUNKED : SHORT };
 }
 

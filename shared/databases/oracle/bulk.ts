@@ -46,17 +46,17 @@ export class Inserter {
   #rows: Value[][] = [];
   #stopped = false;
 
-  constructor(session: Session, table: TableName, names: readonly string[], fields: readonly Field[], page?: number) {
+  constructor(session: Session, table: TableName, fields: readonly Field[], page?: number) {
     this.#session = session;
     this.#table = quoteTable(table);
     this.#codePage = page;
-    this.#slots = fields.map((field, index): Slot => {
+    this.#slots = fields.map((field): Slot => {
       const { kind } = field.type;
       const text = page !== undefined && field.wire === NATIONAL ? 'national' : 'text';
       const type = kind === 'float32' || kind === 'float64' || kind === 'bytes' ? kind : text;
       // The driver declares a national text as four times its size.
       const short = type === 'bytes' ? RAW_BYTES : type === 'national' ? VARCHAR_BYTES / 4 : VARCHAR_BYTES;
-      return { name: names[index], kind, type, lob: isLob(field), short, longest: 0, hasEmpty: false };
+      return { name: field.name, kind, type, lob: isLob(field), short, longest: 0, hasEmpty: false };
     });
   }
 

@@ -93,9 +93,15 @@ export async function columnsOf(session: Session, { schema, name }: Found): Prom
 }
 
 /** A query's column, as the catalogue would have it. Its length is no less than its characters. */
-export function columnOfQuery({ name, type, precision, scale, size }: ResultColumn): CatalogColumn {
+export function columnOfQuery({
+  name,
+  dbTypeName: type = '',
+  precision,
+  scale,
+  byteSize,
+}: ResultColumn): CatalogColumn {
   if (type.startsWith('TIMESTAMP')) return { name, type, scale: precision };
-  if (type !== 'NUMBER') return { name, type: type.replace(/^SYS\./, ''), length: size || undefined };
+  if (type !== 'NUMBER') return { name, type: type.replace(/^SYS\./, ''), length: byteSize || undefined };
   if (!precision) return { name, type };
   return scale === NO_SCALE ? { name, type: 'FLOAT', precision } : { name, type, precision, scale };
 }

@@ -84,7 +84,7 @@ export class OracleConnection implements Connection {
     const names = columns.map(({ name }) => (name === fold(name) ? name.toLowerCase() : name));
     const entry = (value: unknown, index: number): [string, unknown] => [
       names[index],
-      value !== null && columns[index].type === 'NUMBER' ? Number(value) : value,
+      value !== null && columns[index].dbTypeName === 'NUMBER' ? Number(value) : value,
     ];
     return rows.map((row) => Object.fromEntries(row.map(entry)) as Row);
   }
@@ -122,22 +122,12 @@ export class OracleConnection implements Connection {
     await this.session.rollback().catch(() => this.session.close());
   }
 
-  async bulk(
-    table: TableName,
-    columns: readonly string[],
-    fields: readonly Field[],
-    { staging }: BulkOptions = {},
-  ): Promise<BulkLoad> {
+  async bulk(table: TableName, fields: readonly Field[], { staging }: BulkOptions = {}): Promise<BulkLoad> {
     if (staging && table.schema === undefined) await this.#sweep();
     const alone = !this.#locks;
     // The columns of a staging table are made without quotes.
-    const inserter = new Inserter(
-      this.session,
-      table,
-      staging ? columns.map(fold) : columns,
-      fields,
-      this.charset.codePage,
-    );
+    const named = staging ? fields.map((field) => ({ ...field, name: fold(field.name) })) : fields;
+    const inserter = new Inserter(this.session, table, named, this.charset.codePage);
     let writing: Promise<void> = Promise.resolve();
     return {
       write: (bytes, rows) => {

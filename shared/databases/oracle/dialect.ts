@@ -1,6 +1,6 @@
 import { TransientError } from '../../errors.ts';
 import type { Connection, TableName } from '../database.ts';
-import { assignments, type Dialect, insertMissingSql, insertSql, type NewRows, type OwnType } from '../dialect.ts';
+import { assignments, type Dialect, insertMissingSql, type NewRows, type OwnType, STANDARD } from '../dialect.ts';
 import { literal, quoteTable } from '../sql.ts';
 import { fold } from './catalog.ts';
 import { DUPLICATE_KEY, NAME_IN_USE, NO_SUCH_TABLE, unless } from './errors.ts';
@@ -37,6 +37,7 @@ export function ddl(statements: readonly string[], ignored?: number): string {
 }
 
 export const dialect: Dialect = {
+  ...STANDARD,
   fold,
   transactionalDdl: false,
   types: TYPES,
@@ -66,16 +67,11 @@ export const dialect: Dialect = {
     return `(SELECT * FROM JSON_TABLE(${parameter}, '$[*]' COLUMNS (${list.join(', ')}))) r`;
   },
   limit: (query, rows) => `${query} FETCH FIRST ${rows} ROWS ONLY`,
-  join: ({ table, alias, from, on }) => `${from} JOIN ${table} ${alias} ON ${on}`,
   update: ({ table, alias, from, on }, set, only) =>
     `MERGE INTO ${table} ${alias} USING ${from} ON (${on}) WHEN MATCHED THEN UPDATE SET ${assignments(set)}${only ? ` WHERE ${only}` : ''}`,
   deleteMatching: ({ table, alias, from, on }) =>
     `DELETE FROM ${table} ${alias} WHERE EXISTS (SELECT 1 FROM ${from} WHERE ${on})`,
-  deleteWhere: (table, alias, where) => `DELETE FROM ${table} ${alias} WHERE ${where}`,
-  insert: (insertion) => insertSql(insertion),
   insertNew,
-  hints: { seek: '', skipLocked: '' },
-  count: 'count(*)',
   exact: (text) => `TO_CHAR(SUBSTR(${text}, 1, 4000))`,
   unequalLarge: (a, b, field) => (isLob(field) ? `DBMS_LOB.COMPARE(${a}, ${b}) <> 0` : undefined),
   shown(value, { kind }) {

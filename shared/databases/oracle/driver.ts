@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import oracledb from 'oracledb';
 import { ConfigError, codeOf, RunError, TransientError } from '../../errors.ts';
+import { settlesWithin } from '../../timeout.ts';
 import { ConnectionFailed } from '../database.ts';
 import { tokensOf } from '../lexer.ts';
 import { Watchdog } from '../watchdog.ts';
@@ -13,14 +14,8 @@ export type Locator = oracledb.Lob;
 /** A NUMBER is its digits. Dates and times must be selected as text, since the driver's own lose digits. */
 export type Value = string | number | boolean | Buffer | Locator | null;
 
-export interface ResultColumn {
-  readonly name: string;
-  /** As the catalogue would spell it, without a size. */
-  readonly type: string;
-  readonly precision?: number;
-  readonly scale?: number;
-  readonly size?: number;
-}
+/** Its `dbTypeName` is as the catalogue would spell it, without a size. */
+export type ResultColumn = Pick<oracledb.Metadata<unknown>, 'name' | 'dbTypeName' | 'precision' | 'scale' | 'byteSize'>;
 
 export interface Cursor {
   /** One round trip. Fewer rows than were asked for are the last. */
@@ -116,13 +111,12 @@ export class Session {
     const { metaData = [], rows = [] } = await this.#call((connection) =>
       connection.execute<Value[]>(sql, bindsOf(sql, params), options),
     );
-    return { columns: metaData.map(columnOf), rows };
+    return { columns: metaData, rows };
   }
 
   /** The columns of a query, which is parsed and not run. */
   async describe(sql: string): Promise<ResultColumn[]> {
-    const { metaData = [] } = await this.#call((connection) => connection.getStatementInfo(sql));
-    return metaData.map(columnOf);
+    return (await this.#call((connection) => connection.getStatementInfo(sql))).metaData ?? [];
   }
 
   /** Starts a query. The columns that `locators` names stay on the server until they are read. */
@@ -198,7 +192,7 @@ async function connect(url: string, stallSeconds: number): Promise<oracledb.Conn
   const { attributes, thick, libDir } = address;
   const seconds = Math.min(stallSeconds, CONNECT_SECONDS);
   const where = `cannot connect to ${display(url)}`;
-  let timer: NodeJS.Timeout | undefined;
+
   try {
     if (thick && oracledb.thin) oracledb.initOracleClient({ libDir, configDir: attributes.configDir });
     const connecting = oracledb.getConnection({
@@ -210,17 +204,11 @@ async function connect(url: string, stallSeconds: number): Promise<oracledb.Conn
       ...(oracledb.thin ? { program: 'millrace' } : {}),
     });
     // The driver's own limit ends once the listener has answered, and so leaves out signing in.
-    const late = new Promise<never>((_, reject) => {
-      timer = setTimeout(() => {
-        connecting.then(drop, () => {});
-        reject(new TransientError(`${where}: it did not answer in ${2 * seconds} seconds`));
-      }, 2000 * Math.ceil(seconds));
-    });
-    return await Promise.race([connecting, late]);
+    if (await settlesWithin(connecting, 2000 * Math.ceil(seconds))) return await connecting;
+    connecting.then(drop, () => {});
+    throw new TransientError(`${where}: it did not answer in ${2 * seconds} seconds`);
   } catch (error) {
     throw translate(error, where, ConnectionFailed);
-  } finally {
-    clearTimeout(timer);
   }
 }
 
@@ -261,8 +249,4 @@ function fetching(isLocator: (name: string) => boolean): oracledb.ExecuteOptions
       return text ? { type: oracledb.DB_TYPE_VARCHAR } : undefined;
     }) as oracledb.ExecuteOptions['fetchTypeHandler'],
   };
-}
-
-function columnOf<Row>({ name, dbTypeName = '', precision, scale, byteSize }: oracledb.Metadata<Row>): ResultColumn {
-  return { name, type: dbTypeName, precision, scale, size: byteSize };
 }

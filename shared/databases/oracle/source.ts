@@ -83,7 +83,7 @@ function readerOf(session: Session): SourceConnection {
       const { columns, rows } = await session.select(text, params);
       // The driver writes a half as `.5`.
       const spell = (value: string, index: number): string =>
-        columns[index].type === 'NUMBER' ? value.replace(/(?<!\d)\./, '0.') : value;
+        columns[index].dbTypeName === 'NUMBER' ? value.replace(/(?<!\d)\./, '0.') : value;
       return rows.map((row) => row.map((value, index) => (value === null ? null : spell(String(value), index))));
     },
 

@@ -1,17 +1,11 @@
 import { finished } from 'node:stream/promises';
 import pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
-import { codeOf, MillraceError, RunError, TransientError } from '../../errors.ts';
-import {
-  type BulkLoad,
-  type Connection,
-  type ConnectOptions,
-  type Lock,
-  MissingRight,
-  Refused,
-  type TableName,
-} from '../database.ts';
-import { quote, quoteTable } from '../sql.ts';
+import type { Field } from '../../buffer/column.ts';
+import { RunError, TransientError } from '../../errors.ts';
+import type { BulkLoad, Connection, ConnectOptions, Lock, TableName } from '../database.ts';
+import { MissingRight, Refused } from '../database.ts';
+import { quoteAll, quoteTable } from '../sql.ts';
 import { failure, KEEP_ALIVE, openSession, type Session } from './driver.ts';
 import { display } from './url.ts';
 
@@ -25,6 +19,9 @@ const NO_RIGHT = '42501';
 
 /** Data and integrity errors, a view's check option, a trigger's exception, and a value too large for its index. */
 const REFUSED = /^(22|23|44|P0|54000)/;
+/** Where the server raises errors whose detail is the whole row. */
+const REPEATS_THE_ROW =
+  /^(ExecConstraints|ReportNotNullViolationError|ExecWithCheckOptions|ExecPartitionCheckEmitError)$/;
 const IDLE_LIMIT = "'idle_in_transaction_session_timeout'";
 
 /** The number of the advisory lock whose key is the parameter `$1`. */
@@ -36,12 +33,12 @@ export async function connect(url: string, { idleSeconds, stallSeconds }: Connec
 
 export class PostgresConnection implements Connection {
   readonly session: Session;
-  readonly #url: string;
+
   readonly #idleMs: number;
 
   constructor(session: Session, idleSeconds: number) {
     this.session = session;
-    this.#url = session.url;
+
     this.#idleMs = Math.min(idleSeconds * 1000, 2 ** 31 - 1);
   }
 
@@ -64,15 +61,15 @@ export class PostgresConnection implements Connection {
   async commit(): Promise<void> {
     // The answer to COMMIT in a failed transaction is not an error.
     const { command } = await this.#query('COMMIT');
-    if (command !== 'COMMIT') throw new RunError(`${display(this.#url)} rolled the transaction back`);
+    if (command !== 'COMMIT') throw new RunError(`${display(this.session.url)} rolled the transaction back`);
   }
 
   async rollback(): Promise<void> {
     await this.run('ROLLBACK').catch(() => {});
   }
 
-  async bulk(table: TableName, columns: readonly string[]): Promise<BulkLoad> {
-    const sql = `COPY ${quoteTable(table)} (${columns.map(quote).join(', ')}) FROM STDIN (FORMAT binary)`;
+  async bulk(table: TableName, fields: readonly Field[]): Promise<BulkLoad> {
+    const sql = `COPY ${quoteTable(table)} (${quoteAll(fields)}) FROM STDIN (FORMAT binary)`;
     const { client, watchdog } = this.session;
     const stream = client.query(copyFrom(sql));
     let failed = false;
@@ -80,7 +77,7 @@ export class PostgresConnection implements Connection {
       failed = true;
     });
     // After an error the stream calls nothing back, so each wait also listens for one.
-    const ended = finished(stream).catch((error) => Promise.reject(this.#translate(error)));
+    const ended = finished(stream).catch((error) => Promise.reject(translate(this.session.url, error)));
     let interrupt: ((error: unknown) => void) | undefined;
     ended.catch((error) => interrupt?.(error));
     const send = (bytes: Uint8Array): Promise<void> =>
@@ -117,22 +114,21 @@ export class PostgresConnection implements Connection {
     try {
       return await this.session.watchdog.watch(this.session.client.query(sql, params as string[] | undefined));
     } catch (error) {
-      throw this.#translate(error);
+      throw translate(this.session.url, error);
     }
   }
+}
 
-  #translate(error: unknown): Error {
-    if (error instanceof MillraceError) return error;
-    const code = codeOf(error);
-    // Two sessions made an object of one name at once, and the next try will find it there.
-    if (error instanceof pg.DatabaseError && code === '23505' && error.schema === 'pg_catalog')
-      return new TransientError(`${display(this.#url)}: ${error.message}`, { cause: error });
-    // Row security shares its code with a missing grant, and is told from that by where it is raised.
-    if (error instanceof pg.DatabaseError && (REFUSED.test(code ?? '') || error.routine === 'ExecWithCheckOptions')) {
-      const detail =
-        error.detail && !error.detail.startsWith('Failing row') ? ` (${error.detail.replace(/\.$/, '')})` : '';
-      return new Refused(error.message + detail, { column: error.column, constraint: error.constraint, cause: error });
-    }
-    return failure(this.#url, error, code === NO_RIGHT ? MissingRight : RunError);
+function translate(url: string, error: unknown): Error {
+  if (!(error instanceof pg.DatabaseError)) return failure(url, error);
+  const { code = '', message, routine = '', column, constraint } = error;
+  // Two sessions made an object of one name at once, and the next try will find it there.
+  if (code === '23505' && error.schema === 'pg_catalog')
+    return new TransientError(`${display(url)}: ${message}`, { cause: error });
+  // Row security shares its code with a missing grant, and is told from that by where it is raised.
+  if (REFUSED.test(code) || routine === 'ExecWithCheckOptions') {
+    const detail = error.detail && !REPEATS_THE_ROW.test(routine) ? ` (${error.detail.replace(/\.$/, '')})` : '';
+    return new Refused(message + detail, { column, constraint, cause: error });
   }
+  return failure(url, error, code === NO_RIGHT ? MissingRight : RunError);
 }

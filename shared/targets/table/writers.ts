@@ -150,11 +150,9 @@ class Work {
     fields: readonly Field[],
     staging = false,
   ): Promise<Output> {
-    const { database, options } = this.#access;
-    // SQL names a staging table's columns without quotes.
-    const names = fields.map(({ name }) => (staging ? database.dialect.fold(name) : name));
+    const { options } = this.#access;
     const load = await transaction.bulk(
-      () => transaction.connection.bulk(table, names, fields, { staging, fastLoad: options.fastLoad }),
+      () => transaction.connection.bulk(table, fields, { staging, fastLoad: options.fastLoad }),
       this.#shares,
     );
     this.#loads.push(load);

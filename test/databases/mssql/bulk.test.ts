@@ -50,7 +50,7 @@ describe('fast-load options', () => {
 
   it('do not reach a staging table', async () => {
     const { server, connection } = await setUp('v int');
-    const load = await connection.bulk({ schema: 'dbo', name: 't' }, ['v'], [fieldOf('int')], {
+    const load = await connection.bulk({ schema: 'dbo', name: 't' }, [fieldOf('int')], {
       staging: true,
       fastLoad: { ...OTHERWISE, rowsPerBatch: 1 },
     });
@@ -105,7 +105,7 @@ describe('a bulk load', () => {
   it('refuses a column whose type has changed since its field was read', async () => {
     const { connection } = await setUp('v varchar(9) COLLATE Greek_CI_AS');
     for (const type of ['varchar(9)', 'nvarchar(9)', 'int'])
-      await expect(connection.bulk({ name: 't' }, ['v'], [fieldOf(type)])).rejects.toThrow('the rows were made for');
+      await expect(connection.bulk({ name: 't' }, [fieldOf(type)])).rejects.toThrow('the rows were made for');
   });
 
   it('waits for the server, and does not keep the memory that it is given', async () => {

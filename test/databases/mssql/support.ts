@@ -76,12 +76,7 @@ export function encode(fields: readonly Field[], rows: readonly (readonly Value[
 export async function startLoad(connection: Connection, name: string, fastLoad?: FastLoad) {
   const table = await describe(connection, { name }, fastLoad);
   const fields = (table.columns ?? []).filter(({ unwritable }) => !unwritable).map(({ field }) => field);
-  const load = await connection.bulk(
-    table,
-    fields.map((field) => field.name),
-    fields,
-    { fastLoad },
-  );
+  const load = await connection.bulk(table, fields, { fastLoad });
   return { load, fields };
 }
 

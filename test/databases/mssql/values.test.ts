@@ -170,7 +170,7 @@ describe('columns that are created', () => {
     expect(columnSql(field)).toBe(sql);
     for (const name of ['made', '#made']) {
       await connection.run(`CREATE TABLE "${name}" (v ${sql})`);
-      const load = await connection.bulk({ name }, ['v'], [field]);
+      const load = await connection.bulk({ name }, [field]);
       await load.write(encode([field], [[value]]).bytes, 1);
       await load.end();
       expect(server.bulks.at(-1)?.table).toMatchObject({ name, rows: [[value]] });
