@@ -112,14 +112,16 @@ export class FileBook {
       WHERE (counts = 1 AND complete = ${yes}) OR seq = latest ORDER BY seq`,
       [target.id, JSON.stringify(rows)],
     );
-    const byPath = new Map<string, Entry[]>();
-    for (const entry of this.#entriesFrom(entries, paths))
-      byPath.get(entry.path)?.push(entry) ?? byPath.set(entry.path, [entry]);
-    return byPath;
+    return this.#byPath(entries, paths);
   }
 
   /** Claims files for this transaction, waiting for any other that claims one. Returns the entries of those that won. */
-  async claim(session: Connection, target: TargetRow, run: string, claims: readonly ClaimedPath[]): Promise<Entry[]> {
+  async claim(
+    session: Connection,
+    target: TargetRow,
+    run: string,
+    claims: readonly ClaimedPath[],
+  ): Promise<Map<string, Entry[]>> {
     const { from } = this.#matching({
       seq: 'bigint',
       path: 'path',
@@ -151,13 +153,14 @@ export class FileBook {
     });
     // All runs claim in one order, and so never wait for each other in a circle.
     const rows = { table: this.#tables.files, values, key: ['target', 'file_key', 'seq'], from, order: 'r.file_key' };
-    if ((await this.#dialect.insertNew(session, rows, [...params, this.#flow, run])) === claims.length) return [];
+    if ((await this.#dialect.insertNew(session, rows, [...params, this.#flow, run])) === claims.length)
+      return new Map();
     // An entry has no digest only until the transaction that claimed it settles it.
     const won = await session.select<StoredEntry>(
       `SELECT ${ENTRY}, 1 AS counts FROM ${this.#dialect.join(this.#matching({ seq: 'bigint' }))} WHERE f.digest IS NOT NULL`,
       params,
     );
-    return this.#entriesFrom(
+    return this.#byPath(
       won,
       claims.map(({ path }) => path),
     );
@@ -247,16 +250,16 @@ export class FileBook {
   }
 
   /** Each gets the path that was asked for, which a database's character set may not have kept. */
-  #entriesFrom(rows: readonly StoredEntry[], paths: readonly string[]): Entry[] {
+  #byPath(rows: readonly StoredEntry[], paths: readonly string[]): Map<string, Entry[]> {
     const byKey = new Map(paths.map((path) => [this.#keyOf(path), path]));
-    // A flag may come back as a number, and an empty text as NULL.
-    return rows.map(({ file_key, ...row }) => ({
-      ...row,
-      path: byKey.get(file_key) ?? '',
-      stamp: row.stamp ?? '',
-      complete: Boolean(row.complete),
-      counts: Boolean(row.counts),
-    }));
+    const byPath = new Map<string, Entry[]>();
+    for (const { file_key, stamp, complete, counts, ...row } of rows) {
+      const path = byKey.get(file_key) ?? '';
+      // A flag may come back as a number, and an empty text as NULL.
+      const entry = { ...row, path, stamp: stamp ?? '', complete: Boolean(complete), counts: Boolean(counts) };
+      byPath.get(path)?.push(entry) ?? byPath.set(path, [entry]);
+    }
+    return byPath;
   }
 
   /** The entries `f` of the target `$1` and of the files in `$2`: all of them, unless `columns` has `seq`. */

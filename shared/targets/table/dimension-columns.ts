@@ -5,17 +5,6 @@ import { ConfigError, show } from '../../errors.ts';
 import type { Dimension } from '../../pipeline/settings.ts';
 import type { Destination } from './access.ts';
 
-/** The columns of a dimension's table that have a part of their own. */
-export interface Roles {
-  readonly validFrom?: TableColumn;
-  readonly validTo?: TableColumn;
-  readonly current?: TableColumn;
-  readonly surrogateKey?: TableColumn;
-  readonly history: readonly TableColumn[];
-  readonly fixed: readonly TableColumn[];
-  readonly insertOnly: readonly TableColumn[];
-}
-
 const MOMENT = [/^(date|timestamp)/, 'a date or a timestamp'] as const;
 const KINDS = {
   validFrom: MOMENT,
@@ -39,7 +28,7 @@ export function rolesOf(
   dimension: Dimension,
   all: readonly TableColumn[],
   loaded: readonly { readonly field: Field }[],
-): Roles {
+) {
   const needed = (option: string, name: string): TableColumn => {
     const column = find(database, all, name);
     if (column) return column;

@@ -84,7 +84,8 @@ export class DatabaseTable implements Target, LedgerView {
   }
 
   async publishesInPlace(plan: TargetPlan): Promise<boolean> {
-    return canAdopt(this.access, await this.access.ledger(), await this.access.known(), plan);
+    const { access } = this;
+    return canAdopt({ access, ledger: await access.ledger(), table: await access.known(), plan });
   }
 
   async lookUp(paths: readonly string[]): Promise<Map<string, Entry[]>> {

@@ -1,22 +1,15 @@
 import type { Refusal } from '../../databases/database.ts';
 import { quote } from '../../databases/sql.ts';
 import { show } from '../../errors.ts';
-import type { TableAccess } from './access.ts';
-import type { Publication } from './publication.ts';
-import type { Stage } from './staging.ts';
-import type { Statements } from './statements.ts';
+import type { Staged, Statements } from './statements.ts';
 
 /**
  * The staged rows whose key differs from that of an earlier one, or of a row of the table, although the table takes the
  * two for the same. It returns enough of them to fail their file.
  */
-export async function mergedKeys(
-  { database: { dialect }, flow }: TableAccess,
-  { session }: Publication,
-  stage: Stage,
-  sql: Statements,
-  key: readonly string[],
-): Promise<Refusal[]> {
+export async function mergedKeys(staged: Staged, sql: Statements, key: readonly string[]): Promise<Refusal[]> {
+  const { access, session, stage } = staged;
+  const { dialect } = access.database;
   const found = new Map<number, Refusal>();
   for (const name of key.every((each) => sql.has(each)) ? key : []) {
     const loose = sql.loose.get(name);
@@ -36,7 +29,7 @@ export async function mergedKeys(
       const rows = await session.select<{ mr_order: number; other: string }>(
         `SELECT mr_order, ${dialect.shown('other', sql.typeOf(name))} AS other FROM (
           SELECT mr_order, other, dense_rank() OVER (PARTITION BY mr_file ORDER BY mr_order) AS nth FROM (${query}) m) n
-        WHERE nth <= ${(flow.rejects?.maxErrors ?? 0) + 1}`,
+        WHERE nth <= ${(access.flow.rejects?.maxErrors ?? 0) + 1}`,
       );
       for (const { mr_order: order, other } of rows) {
         const reason = `differs from ${show(other)}, the key of ${whose}, but the column's collation or padding makes the two the same; mend the keys, or have the column tell them apart`;

@@ -2,12 +2,9 @@ import type { ForeignKey, Move, Refusal } from '../../databases/database.ts';
 import { oneOf, quote, quoteTable } from '../../databases/sql.ts';
 import { RunError } from '../../errors.ts';
 import { StillReferred } from '../target.ts';
-import type { TableAccess } from './access.ts';
 import { mergedKeys } from './keys.ts';
 import type { Publication } from './publication.ts';
-import type { Stage } from './staging.ts';
-import { type Columns, Statements } from './statements.ts';
-import type { UnitGroup } from './unit-groups.ts';
+import { type Staged, type Statements, statementsOf } from './statements.ts';
 import { type UpsertTables, upsert } from './upsert.ts';
 
 /** How one mode writes staged rows. */
@@ -19,42 +16,26 @@ export interface Writing extends Pick<Move, 'key' | 'apply' | 'checkParts' | 'su
 }
 
 /** Does what the mode does before any row is written, and returns how it writes them. */
-export async function startWriting(
-  access: TableAccess,
-  publication: Publication,
-  stage: Stage,
-  columns: Columns,
-  groups: readonly UnitGroup[],
-  upserting: UpsertTables | undefined,
-): Promise<Writing> {
-  const { session, table, plan } = publication;
+export async function startWriting(staged: Staged, upserting?: UpsertTables): Promise<Writing> {
+  const { access, session, table, plan, stage, columns, groups } = staged;
   const { mode, dimension } = access.load;
-  const children = mode === 'replace' ? await childrenWithRows(access, publication) : [];
+  const children = mode === 'replace' ? await childrenWithRows(staged) : [];
   const own = upserting || !table.columns ? plan.shape.key : table.primaryKey;
-  // The publication's table is as it was before it was created or given columns.
+  // The table may just have been created, or given columns.
   const now = dimension && upserting ? await access.describe() : table;
   const loose = own.length > 0 || children.length > 0 ? await access.looseText(now) : new Map();
-  const sql = new Statements(access, table, columns, loose);
+  const sql = statementsOf(staged, loose);
   const checked = async (writing: Writing, key = writing.key): Promise<Writing> => {
-    const all = [...(writing.refusals ?? []), ...(await mergedKeys(access, publication, stage, sql, key))];
+    const all = [...(writing.refusals ?? []), ...(await mergedKeys(staged, sql, key))];
     return { ...writing, refusals: [...new Map(all.map((refusal) => [refusal.order, refusal])).values()] };
   };
   if (upserting && dimension) {
-    const { Versions } = await import('./dimension.ts');
-    const versions = new Versions(access, publication, dimension, now.columns ?? [], columns, sql, upserting);
-    await versions.open();
-    const writing = await upsert(access, publication, stage, upserting, groups, sql, versions);
-    return checked({
-      ...writing,
-      supplied: versions.supplied,
-      checkParts: (refused) => versions.checkSorted(stage, refused),
-      refusals: await versions.refusals(stage),
-      after: (refused) => versions.close().then(() => writing.after?.(refused) ?? []),
-    });
+    const { upsertVersions } = await import('./dimension.ts');
+    return checked(await upsertVersions(staged, sql, upserting, dimension, now.columns ?? []));
   }
-  if (upserting) return checked(await upsert(access, publication, stage, upserting, groups, sql));
-  if (children.length > 0) return checked(await replaceParent(access, publication, stage, children, groups, sql));
-  if (mode === 'replace') await empty(publication);
+  if (upserting) return checked(await upsert(staged, sql, upserting));
+  if (children.length > 0) return checked(await replaceParent(staged, sql, children));
+  if (mode === 'replace') await empty(staged);
   const apply = async (where: string): Promise<void> => {
     for (const group of columns.length > 0 ? groups : [])
       await session.run(sql.insert(stage.sql, `${where} AND ${group.rows}`, group.columns));
@@ -67,26 +48,24 @@ export async function empty({ session, table }: Publication): Promise<void> {
   if (table.columns) await session.run(`DELETE FROM ${quoteTable(table)}`);
 }
 
-async function childrenWithRows({ database }: TableAccess, { session, table }: Publication): Promise<ForeignKey[]> {
+async function childrenWithRows({ access, session, table }: Publication): Promise<ForeignKey[]> {
   const children: ForeignKey[] = [];
   for (const child of table.children) {
     if (quoteTable(child.table) === quoteTable(table)) continue;
     const given = child.columns.map((name) => `${quote(name)} IS NOT NULL`).join(' AND ');
     const query = `SELECT 1 AS found FROM ${quoteTable(child.table)} WHERE ${given}`;
-    if ((await session.select(database.dialect.limit(query, 1))).length > 0) children.push(child);
+    if ((await session.select(access.database.dialect.limit(query, 1))).length > 0) children.push(child);
   }
   return children;
 }
 
 /** Deleting a parent's rows would fail, or cascade to its children. So rows that stay are updated in place. */
 async function replaceParent(
-  { database: { dialect } }: TableAccess,
-  { session, plan, table: parent }: Publication,
-  stage: Stage,
-  children: readonly ForeignKey[],
-  groups: readonly UnitGroup[],
+  { access, session, plan, table: parent, stage, groups }: Staged,
   sql: Statements,
+  children: readonly ForeignKey[],
 ): Promise<Writing> {
+  const { dialect } = access.database;
   const loaded = (names: readonly string[]): boolean => names.length > 0 && names.every((name) => sql.has(name));
   const key = [plan.shape.key, ...children.map((child) => child.parentColumns)].find(loaded);
   if (!key) {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Connection, type Move, type Refusal, RolledBack } from '../../databases/database.ts';
+import { type Move, type Refusal, RolledBack } from '../../databases/database.ts';
 import { oneOf } from '../../databases/sql.ts';
 import { ROWS_AN_ITEM } from '../../engine/origins.ts';
 import { tooManyRejects } from '../../engine/report.ts';
@@ -7,13 +7,13 @@ import type { UnitFault, UnitReject } from '../../ledger/unit.ts';
 import type { TargetPlan } from '../target.ts';
 import { claimOf, only, type Part, type Read, Stale, type Verdict } from '../target.ts';
 import type { TableAccess } from './access.ts';
-import { adopt, canAdopt } from './adopt.ts';
+import { adopt } from './adopt.ts';
 import { startWriting } from './modes.ts';
-import { Publication } from './publication.ts';
+import { beginPublication, claim, type Publication, settle } from './publication.ts';
 import type { Transaction } from './session.ts';
 import type { Stage } from './staging.ts';
 import { groupUnits } from './unit-groups.ts';
-import { UpsertTables } from './upsert.ts';
+import { type UpsertTables, upsertTables } from './upsert.ts';
 
 export interface MoveJob {
   readonly plan: TargetPlan;
@@ -30,7 +30,7 @@ export interface MoveJob {
 export async function moveStaged(access: TableAccess, transaction: Transaction, job: MoveJob): Promise<Verdict> {
   const { plan, stage } = job;
   const upserting =
-    access.load.mode === 'upsert' && plan.shape.key.length > 0 ? new UpsertTables(access, stage) : undefined;
+    access.load.mode === 'upsert' && plan.shape.key.length > 0 ? upsertTables(access, stage) : undefined;
   if (upserting && !access.database.dialect.transactionalDdl) {
     transaction.afterwards(upserting.dropSql);
     for (const statement of upserting.createSql) await transaction.connection.run(statement);
@@ -50,7 +50,7 @@ export async function moveStaged(access: TableAccess, transaction: Transaction, 
 interface Learnt {
   readonly failures: UnitFault[];
   readonly fatal: Move['fatal'];
-  readonly upserting: UpsertTables | undefined;
+  readonly upserting?: UpsertTables;
 }
 
 async function moveUntilDone(
@@ -63,18 +63,17 @@ async function moveUntilDone(
   const { failures, fatal, upserting } = learnt;
   const [{ mode }, { rejects: settings }] = [access.load, access.flow];
   for (;;) {
-    const publication = await Publication.begin(access, transaction, plan, job.marker);
+    const publication = await beginPublication(access, transaction, plan, job.marker);
     const { session } = publication;
-    const declined = await publication.claim(only(job.read, failures).units.map(({ unit }) => unit));
+    const declined = await claim(
+      publication,
+      only(job.read, failures).units.map(({ unit }) => unit),
+    );
     failures.push(...declined.failures);
     const read = only(job.read, [...failures, ...declined.lost]);
-    await tidy(access, publication, job, read);
-    if (
-      job.parts &&
-      canAdopt(access, publication.ledger, publication.table, plan) &&
-      (await adopt(access, publication, stage))
-    ) {
-      await publication.settle(read, []);
+    await tidy(publication, job, read);
+    if (job.parts && (await adopt(publication, stage))) {
+      await settle(publication, read, []);
       return { lost: declined.lost, failures: [...failures], rejects: [], notices: [] };
     }
 
@@ -83,19 +82,13 @@ async function moveUntilDone(
       staged: `s.c${index}`,
       lackedBy: read.units.flatMap(({ unit, rows, lacks }) => (rows > 0 && lacks?.includes(index) ? unit : [])),
     }));
-    const writing = await startWriting(
-      access,
-      publication,
-      stage,
-      columns,
-      groupUnits(read.units, columns, mode === 'upsert'),
-      upserting,
-    );
+    const groups = groupUnits(read.units, columns, mode === 'upsert');
+    const writing = await startWriting({ ...publication, stage, columns, groups }, upserting);
     const refused: UnitReject[] = [];
     const orders: number[] = [];
     const refuse = async (refusals: readonly Refusal[]): Promise<void> => {
       for (const { order } of refusals) orders.push(order);
-      for (const reject of await locate(access, session, move, refusals, job.parts))
+      for (const reject of await locate(publication, move, refusals, job.parts))
         refused.push({ ...reject, load: read.units[0].load });
     };
     const move: Move = {
@@ -136,27 +129,21 @@ async function moveUntilDone(
     const rejects = settings && bad.length === 0 ? refused : [];
     // Outside append, a file that failed takes the whole transaction with it.
     const notices = (bad.length === 0 && (await writing.after?.(orders))) || [];
-    await publication.settle(only(read, bad), rejects);
+    await settle(publication, only(read, bad), rejects);
     return { lost: declined.lost, failures: [...failures], rejects, notices };
   }
 }
 
 /** Checks that the staging table has the rows of each file to publish, and takes out all others. */
-async function tidy(
-  access: TableAccess,
-  { session, ledger }: Publication,
-  { plan, stage, parts, rows: dealt }: MoveJob,
-  read: Read,
-): Promise<void> {
+async function tidy({ access, session, ledger }: Publication, job: MoveJob, read: Read): Promise<void> {
+  const { plan, stage, parts, rows: dealt } = job;
   // A crash of the server empties a staging table. The items are then run again, into a new one.
   const lost = new Stale(`rows were lost from the staging table ${stage.sql}`);
-  if (parts)
-    await ledger.runs.assertMarked(
-      session,
-      plan,
-      parts.map(({ item }) => item.id),
-    );
-  if (parts && !(await access.database.ledger.exists(session, stage.table))) throw lost;
+  if (parts) {
+    const ids = parts.map(({ item }) => item.id);
+    await ledger.runs.assertMarked(session, plan, ids);
+    if (!(await access.database.ledger.exists(session, stage.table))) throw lost;
+  }
   const { dialect } = access.database;
   const found = await session.select<{ unit: number; count: number }>(
     `SELECT mr_file AS "unit", ${dialect.count} AS "count" FROM ${stage.sql} GROUP BY mr_file`,
@@ -198,8 +185,7 @@ function failingFiles(refused: readonly UnitReject[], read: Read, maxErrors: num
 
 /** Looks up the file, line, value and text of refused rows. */
 async function locate(
-  access: TableAccess,
-  session: Connection,
+  { access, session }: Publication,
   move: Move,
   refusals: readonly Refusal[],
   parts: readonly Part[] = [],

@@ -19,150 +19,131 @@ const NO_EARLIER_ROWS =
   'has changed, but no row of the table has it in the `fileColumn`, so its earlier rows cannot be swapped; delete them, then set `changedFiles` to load';
 
 /** One table's part in the transaction in which rows reach it, together with their ledger entries and the item's marker. */
-export class Publication {
+export interface Publication {
+  readonly access: TableAccess;
   readonly session: Connection;
   readonly ledger: Ledger;
   readonly plan: TargetPlan;
+  /** As it was before it was created or given columns. */
   readonly table: Table;
   readonly columns: readonly Destination[];
   readonly target: TargetRow;
-  readonly #access: TableAccess;
   /** It is one of several commits of its item. */
-  readonly #isCheckpoint: boolean;
-  readonly #claims = new Map<number, ClaimedPath>();
+  readonly isCheckpoint: boolean;
+  /** By unit, the claims that it holds. */
+  readonly claims: Map<number, ClaimedPath>;
+}
 
-  /**
-   * Starts the transaction or joins it, and makes the table fit the plan. It throws `Overtaken` if another attempt has
-   * committed the marker. The caller closes the transaction in any case.
-   */
-  static async begin(
-    access: TableAccess,
-    transaction: Transaction,
-    plan: TargetPlan,
-    marker: number | undefined,
-  ): Promise<Publication> {
-    const [session, ledger] = [transaction.connection, await access.ledger()];
-    const { mode } = access.load;
-    const { transactionalDdl } = access.database.dialect;
-    const shared = sharesLock(access, await access.known(), plan);
-    if (!transaction.isOpen) await beginForAll(access, transaction, plan, marker);
-    if (await ledger.runs.mark(session, plan, marker)) throw new Overtaken('another attempt has committed');
-    const table = await access.describe();
-    if (!table.columns && shared) throw new Stale(`${quoteTable(table)} was dropped during the run`);
-    if (!transactionalDdl && destinationsOf(table, plan).some(({ change }) => change))
-      throw new Stale(`${quoteTable(table)} changed during the run`);
-    const { columns, row, isNew } = await conform(access, plan, table);
-    const target = mode === 'replace' ? { ...row, generation: row.generation + 1, replacedAt: plan.startedAt } : row;
-    if (mode === 'replace') await ledger.files.update(session, target);
-    if (mode === 'replace' && !isNew) await ledger.files.forgetRows(session, target);
-    return new Publication(access, { session, ledger, plan, table, columns, target }, marker === undefined);
-  }
+/**
+ * Starts the transaction or joins it, and makes the table fit the plan. It throws `Overtaken` if another attempt has
+ * committed the marker. The caller closes the transaction in any case.
+ */
+export async function beginPublication(
+  access: TableAccess,
+  transaction: Transaction,
+  plan: TargetPlan,
+  marker: number | undefined,
+): Promise<Publication> {
+  const [session, ledger] = [transaction.connection, await access.ledger()];
+  const { mode } = access.load;
+  const { transactionalDdl } = access.database.dialect;
+  const shared = sharesLock(access, await access.known(), plan);
+  if (!transaction.isOpen) await beginForAll(access, transaction, plan, marker);
+  if (await ledger.runs.mark(session, plan, marker)) throw new Overtaken('another attempt has committed');
+  const table = await access.describe();
+  if (!table.columns && shared) throw new Stale(`${quoteTable(table)} was dropped during the run`);
+  if (!transactionalDdl && destinationsOf(table, plan).some(({ change }) => change))
+    throw new Stale(`${quoteTable(table)} changed during the run`);
+  const { columns, row, isNew } = await conform(access, plan, table);
+  const target = mode === 'replace' ? { ...row, generation: row.generation + 1, replacedAt: plan.startedAt } : row;
+  if (mode === 'replace') await ledger.files.update(session, target);
+  if (mode === 'replace' && !isNew) await ledger.files.forgetRows(session, target);
+  return {
+    access,
+    session,
+    ledger,
+    plan,
+    table,
+    columns,
+    target,
+    isCheckpoint: marker === undefined,
+    claims: new Map(),
+  };
+}
 
-  private constructor(
-    access: TableAccess,
-    parts: Pick<Publication, 'session' | 'ledger' | 'plan' | 'table' | 'columns' | 'target'>,
-    isCheckpoint: boolean,
-  ) {
-    this.#isCheckpoint = isCheckpoint;
-    this.#access = access;
-    ({
-      session: this.session,
-      ledger: this.ledger,
-      plan: this.plan,
-      table: this.table,
-      columns: this.columns,
-      target: this.target,
-    } = parts);
+/** Claims files, and deletes the rows that they take the place of. Returns those that must be left out. */
+export async function claim(publication: Publication, units: readonly number[]): Promise<Declined> {
+  const { access, session, ledger, plan, target, isCheckpoint, claims } = publication;
+  const replacing = access.load.mode === 'replace';
+  const known = units.filter((unit) => replacing || claimOf(plan, unit).seq > 1).map((unit) => plan.units[unit].path);
+  const latest = known.length > 0 ? await ledger.files.lookUp(session, target, known) : undefined;
+  for (const unit of units) {
+    const { path, size, modified, stamp } = plan.units[unit];
+    const { seq: wanted, resumes } = claimOf(plan, unit);
+    const last = latest?.get(path)?.at(-1);
+    const next = (last?.seq ?? 0) + 1;
+    if (resumes !== undefined && (!last?.counts || next < wanted))
+      throw new Overtaken(`the first rows of ${path} went when the table was replaced or dropped`);
+    // A replace loses to nobody: it holds the table alone, so the next numbers are free. Numbers that have gone back
+    // are those of a new table of the same name.
+    const seq = replacing ? next : next < wanted ? 1 : wanted;
+    claims.set(unit, { path, size, modified, stamp, seq });
   }
+  const winners = await ledger.files.claim(session, target, plan.runId, [...claims.values()]);
+  const lost: number[] = [];
+  const failures: UnitFault[] = [];
+  for (const [unit, { path, size, stamp }] of claims) {
+    const winner = winners.get(path)?.[0];
+    if (!winner) continue;
+    if (isCheckpoint && winner.run === plan.runId) throw new Overtaken(`another attempt has committed rows of ${path}`);
+    claims.delete(unit);
+    if (winner.complete && winner.size === size && winner.stamp === stamp) lost.push(unit);
+    else failures.push({ unit, fault: { reason: OTHER_VERSION, passing: true } });
+  }
+  return { lost, failures: [...failures, ...(await deleteEarlierRows(publication))] };
+}
 
-  /** Claims files, and deletes the rows that they take the place of. Returns those that must be left out. */
-  async claim(units: readonly number[]): Promise<Declined> {
-    const { session, ledger, plan, target } = this;
-    const replacing = this.#access.load.mode === 'replace';
-    const known = units.filter((unit) => replacing || claimOf(plan, unit).seq > 1).map((unit) => plan.units[unit]);
-    const latest =
-      known.length > 0
-        ? await ledger.files.lookUp(
-            session,
-            target,
-            known.map(({ path }) => path),
-          )
-        : undefined;
-    for (const unit of units) {
-      const { path, size, modified, stamp } = plan.units[unit];
-      const { seq: wanted, resumes } = claimOf(plan, unit);
-      const last = latest?.get(path)?.at(-1);
-      const next = (last?.seq ?? 0) + 1;
-      if (resumes !== undefined && (!last?.counts || next < wanted))
-        throw new Overtaken(`the first rows of ${path} went when the table was replaced or dropped`);
-      // A replace loses to nobody: it holds the table alone, so the next numbers are free. Numbers that have gone back
-      // are those of a new table of the same name.
-      const seq = replacing ? next : next < wanted ? 1 : wanted;
-      this.#claims.set(unit, { path, size, modified, stamp, seq });
-    }
-    const winners = new Map(
-      (await ledger.files.claim(session, target, plan.runId, [...this.#claims.values()])).map((entry) => [
-        entry.path,
-        entry,
-      ]),
-    );
-    const lost: number[] = [];
-    const failures: UnitFault[] = [];
-    for (const [unit, { path, size, stamp }] of this.#claims) {
-      const winner = winners.get(path);
-      if (!winner) continue;
-      if (this.#isCheckpoint && winner.run === plan.runId)
-        throw new Overtaken(`another attempt has committed rows of ${path}`);
-      this.#claims.delete(unit);
-      if (winner.complete && winner.size === size && winner.stamp === stamp) lost.push(unit);
-      else failures.push({ unit, fault: { reason: OTHER_VERSION, passing: true } });
-    }
-    return { lost, failures: [...failures, ...(await this.#deleteEarlierRows())] };
+/** Completes the entries of the files that loaded, and keeps their watermarks and the notes. */
+export async function settle(publication: Publication, read: Read, refused: readonly UnitReject[]): Promise<void> {
+  const { session, ledger, plan, target, claims } = publication;
+  const counts = countByUnit(refused);
+  const unused = new Map(claims);
+  const entries = read.units.flatMap((result) => {
+    const claim = unused.get(result.unit);
+    unused.delete(result.unit);
+    return claim ? [entryOf(plan.units[result.unit], claim.seq, plan.runId, result, counts.get(result.unit))] : [];
+  });
+  await ledger.files.settle(session, target, entries, [...unused.values()]);
+  for (const { unit, watermark } of read.units) {
+    const claim = claims.get(unit);
+    if (claim && watermark !== undefined) await ledger.files.setWatermark(session, target, claim, watermark);
   }
+  for (const [name, note] of entries.length > 0 ? Object.entries(read.notes) : [])
+    await ledger.files.setNote(session, target, name, note);
+}
 
-  /** Completes the entries of the files that loaded, and keeps their watermarks and the notes. */
-  async settle(read: Read, refused: readonly UnitReject[]): Promise<void> {
-    const { session, ledger, plan, target } = this;
-    const counts = countByUnit(refused);
-    const unused = new Map(this.#claims);
-    const entries = read.units.flatMap((result) => {
-      const claim = unused.get(result.unit);
-      unused.delete(result.unit);
-      return claim ? [entryOf(plan.units[result.unit], claim.seq, plan.runId, result, counts.get(result.unit))] : [];
-    });
-    await ledger.files.settle(session, target, entries, [...unused.values()]);
-    for (const { unit, watermark } of read.units) {
-      const claim = this.#claims.get(unit);
-      if (claim && watermark !== undefined) await ledger.files.setWatermark(session, target, claim, watermark);
-    }
-    for (const [name, note] of entries.length > 0 ? Object.entries(read.notes) : [])
-      await ledger.files.setNote(session, target, name, note);
-  }
-
-  async #deleteEarlierRows(): Promise<UnitFault[]> {
-    const { session, plan } = this;
-    const units = [...this.#claims.keys()].filter((unit) => claimOf(plan, unit).replaces !== undefined);
-    const column = fileColumnOf(plan.shape, this.#access.flow);
-    if (units.length === 0 || !column) return [];
-    const paths = [JSON.stringify(units.map((unit) => ({ path: plan.units[unit].path })))];
-    const { dialect } = this.#access.database;
-    const loose = (await this.#access.looseText(this.table)).get(column.field.name);
-    // Two paths may differ only in case.
-    const exact = (text: string): string => (loose ? dialect.exact(loose.padded ? `rtrim(${text})` : text) : text);
-    const [table, own] = [quoteTable(this.table), exact(`t.${quote(column.field.name)}`)];
-    const given = dialect.rowsOf('$1', { path: 'path' });
-    const found = await session.select<{ path: string }>(
-      `SELECT r.path FROM ${given} WHERE ${exact('r.path')} IN (SELECT ${own} FROM ${table} t)`,
-      paths,
-    );
-    const present = new Set(found.map(({ path }) => path));
-    await session.run(dialect.deleteWhere(table, 't', `${own} IN (SELECT ${exact('r.path')} FROM ${given})`), paths);
-    // A table that rows are dealt to may have been given none.
-    const missing = (this.#access.load.targets.length > 1 ? [] : units).filter(
-      (unit) => claimOf(plan, unit).replaces !== 0 && !present.has(plan.units[unit].path),
-    );
-    return missing.map((unit) => ({ unit, fault: { reason: NO_EARLIER_ROWS } }));
-  }
+async function deleteEarlierRows({ access, session, plan, table, claims }: Publication): Promise<UnitFault[]> {
+  const units = [...claims.keys()].filter((unit) => claimOf(plan, unit).replaces !== undefined);
+  const column = fileColumnOf(plan.shape, access.flow);
+  if (units.length === 0 || !column) return [];
+  const paths = [JSON.stringify(units.map((unit) => ({ path: plan.units[unit].path })))];
+  const { dialect } = access.database;
+  const loose = (await access.looseText(table)).get(column.field.name);
+  // Two paths may differ only in case.
+  const exact = (text: string): string => (loose ? dialect.exact(loose.padded ? `rtrim(${text})` : text) : text);
+  const [name, own] = [quoteTable(table), exact(`t.${quote(column.field.name)}`)];
+  const given = dialect.rowsOf('$1', { path: 'path' });
+  const found = await session.select<{ path: string }>(
+    `SELECT r.path FROM ${given} WHERE ${exact('r.path')} IN (SELECT ${own} FROM ${name} t)`,
+    paths,
+  );
+  const present = new Set(found.map(({ path }) => path));
+  await session.run(dialect.deleteWhere(name, 't', `${own} IN (SELECT ${exact('r.path')} FROM ${given})`), paths);
+  // A table that rows are dealt to may have been given none.
+  const missing = (access.load.targets.length > 1 ? [] : units).filter(
+    (unit) => claimOf(plan, unit).replaces !== 0 && !present.has(plan.units[unit].path),
+  );
+  return missing.map((unit) => ({ unit, fault: { reason: NO_EARLIER_ROWS } }));
 }
 
 /** Only appends that change no column and delete no row may write to a table side by side. */

@@ -1,39 +1,30 @@
-import type { Field } from '../../buffer/column.ts';
 import { EVERY_ROW } from '../../databases/dialect.ts';
 import { quoteTable } from '../../databases/sql.ts';
 import { uniqueId } from '../../ids.ts';
 import { rankOf } from '../../storage/storage.ts';
 import type { TableAccess } from './access.ts';
 import type { Writing } from './modes.ts';
-import type { Publication } from './publication.ts';
 import type { Stage } from './staging.ts';
-import type { Columns, Statements } from './statements.ts';
-import type { UnitGroup } from './unit-groups.ts';
+import type { Columns, Staged, Statements } from './statements.ts';
 
 /** The temporary tables of an upsert: its files, and the last row of each key. */
-export class UpsertTables {
-  readonly sources: string;
-  readonly winners: string;
-  /** The staged columns that a winner has. */
-  readonly fields: readonly Field[];
-  readonly createSql: readonly string[];
-  readonly dropSql: readonly string[];
-
-  constructor(access: TableAccess, stage: Stage) {
-    const { dialect, columnSql } = access.database;
-    const id = uniqueId();
-    const tables = ['sources', 'winners'].map((name) => access.temporary(`${name}_${id}`));
-    const { bigint, double, path, digest } = dialect.types;
-    [this.sources, this.winners] = tables.map(quoteTable);
-    this.fields = stage.fields.slice(0, stage.fields.findIndex(({ name }) => name === 'mr_order') + 1);
-    const own = this.fields.map((field) => `${field.name} ${columnSql(field, false)}`).join(', ');
-    this.createSql = [
-      `mr_file ${bigint}, modified ${double}, path ${path}`,
-      `${own}, mr_key ${digest}, mr_modified ${double}, mr_path ${path}`,
-    ].map((columns, index) => dialect.createTable(tables[index], columns, 'temporary'));
-    this.dropSql = tables.map((table) => dialect.dropTable(table));
-  }
+export function upsertTables(access: TableAccess, stage: Stage) {
+  const { dialect, columnSql } = access.database;
+  const id = uniqueId();
+  const tables = ['sources', 'winners'].map((name) => access.temporary(`${name}_${id}`));
+  const { bigint, double, path, digest } = dialect.types;
+  const [sources, winners] = tables.map(quoteTable);
+  // The staged columns that a winner has.
+  const fields = stage.fields.slice(0, stage.fields.findIndex(({ name }) => name === 'mr_order') + 1);
+  const own = fields.map((field) => `${field.name} ${columnSql(field, false)}`).join(', ');
+  const createSql = [
+    `mr_file ${bigint}, modified ${double}, path ${path}`,
+    `${own}, mr_key ${digest}, mr_modified ${double}, mr_path ${path}`,
+  ].map((columns, index) => dialect.createTable(tables[index], columns, 'temporary'));
+  return { sources, winners, fields, createSql, dropSql: tables.map((table) => dialect.dropTable(table)) };
 }
+
+export type UpsertTables = Readonly<ReturnType<typeof upsertTables>>;
 
 /** Writes the winners in place of a plain update or insert. */
 export interface Merger {
@@ -48,15 +39,12 @@ export interface Merger {
  * changes only the rows that no newer one has.
  */
 export async function upsert(
-  { database }: TableAccess,
-  { session, plan, ledger, target }: Publication,
-  stage: Stage,
-  { sources, winners, fields, createSql, dropSql }: UpsertTables,
-  groups: readonly UnitGroup[],
+  { access, session, plan, ledger, target, stage, groups }: Staged,
   sql: Statements,
+  { sources, winners, fields, createSql, dropSql }: UpsertTables,
   merger?: Merger,
 ): Promise<Writing> {
-  const { dialect } = database;
+  const { dialect } = access.database;
   const { key } = plan.shape;
   const { keys } = ledger.tables;
   for (const statement of dialect.transactionalDdl ? createSql : []) await session.run(statement);
@@ -64,7 +52,7 @@ export async function upsert(
     `INSERT INTO ${sources} SELECT r.mr_file, r.modified, r.path FROM ${dialect.rowsOf('$1', { mr_file: 'bigint', modified: 'double', path: 'path' })}`,
     [JSON.stringify(plan.units.map((unit, mr_file) => ({ mr_file, modified: unit.modified, path: rankOf(unit) })))],
   );
-  const digest = database.ledger.keyDigest(
+  const digest = access.database.ledger.keyDigest(
     key.toSorted().map((name) => ({ value: sql.staged(name), type: sql.typeOf(name) })),
   );
   const apart = merger?.time === undefined ? key : [...key, merger.time];

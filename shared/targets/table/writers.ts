@@ -8,7 +8,7 @@ import { ALL_TAKEN, type Attempt, Overtaken, type Verdict, type Writer } from '.
 import { type Destination, destinationsOf, type TableAccess } from './access.ts';
 import { empty } from './modes.ts';
 import { moveStaged } from './move.ts';
-import { Publication } from './publication.ts';
+import { beginPublication, claim, settle } from './publication.ts';
 import type { Transaction } from './session.ts';
 import { rowsAt, Stage } from './staging.ts';
 
@@ -83,12 +83,12 @@ class Work {
   /** Straight into the table, in the transaction that claims the units. */
   async direct(): Promise<Writer> {
     const transaction = await this.#join(0);
-    const publication = await Publication.begin(this.#access, transaction, this.#attempt.plan, this.#marker);
-    const declined = await publication.claim(this.#attempt.units);
+    const publication = await beginPublication(this.#access, transaction, this.#attempt.plan, this.#marker);
+    const declined = await claim(publication, this.#attempt.units);
     if (this.#access.load.mode === 'replace') await empty(publication);
     const fields = publication.columns.map(({ field }) => field);
     const outputs = fields.length > 0 ? [await this.#output(transaction, publication.table, fields)] : [];
-    return { ...this.#writer(outputs, false, (read) => publication.settle(read, []).then(() => ALL_TAKEN)), declined };
+    return { ...this.#writer(outputs, false, (read) => settle(publication, read, []).then(() => ALL_TAKEN)), declined };
   }
 
   /** Into a table of this connection's own, from which SQL moves the rows. */
