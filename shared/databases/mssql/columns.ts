@@ -14,26 +14,15 @@ export interface CatalogColumn extends CatalogType {
   readonly id: number;
 }
 
-/** What a table has that bears on a bulk load. */
-export interface Traits {
-  readonly triggers: number;
-  readonly columnstore: number;
-}
-
 export function isTemporary({ schema, name }: TableName): boolean {
   return schema === undefined && name.startsWith('#');
 }
 
-/** The catalogue that has a table, and the table's name for OBJECT_ID. */
-export function locate(table: TableName): { sys: string; object: string } {
-  return isTemporary(table)
-    ? { sys: 'tempdb.sys', object: `tempdb..${quoteTable(table)}` }
-    : { sys: 'sys', object: quoteTable(table) };
-}
-
 /** None if there is no such table. */
-export function columnsOf(connection: Pick<Connection, 'select'>, table: TableName): Promise<CatalogColumn[]> {
-  const { sys, object } = locate(table);
+export function columnsOf(connection: Connection, table: TableName): Promise<CatalogColumn[]> {
+  const [sys, object] = isTemporary(table)
+    ? ['tempdb.sys', `tempdb..${quoteTable(table)}`]
+    : ['sys', quoteTable(table)];
   // The login may not see an alias type, and can always see the type that it is made of. 240 stands for all CLR types.
   return connection.select<CatalogColumn>(
     `SELECT c.name AS "name", c.column_id AS "id", COALESCE(t.name, TYPE_NAME(c.system_type_id), N'unknown') AS "type",
@@ -48,7 +37,10 @@ export function columnsOf(connection: Pick<Connection, 'select'>, table: TableNa
   );
 }
 
-export async function traitsOf(connection: Pick<Connection, 'select'>, table: TableName): Promise<Traits> {
+type Traits = Record<'triggers' | 'columnstore', number>;
+
+/** What a table has that bears on a bulk load. */
+export async function traitsOf(connection: Connection, table: TableName): Promise<Traits> {
   if (isTemporary(table)) return { triggers: 0, columnstore: 0 };
   const [traits] = await connection.select<Traits>(
     `SELECT (SELECT COUNT(*) FROM sys.triggers WHERE parent_id = OBJECT_ID($1)) AS "triggers",

@@ -11,6 +11,7 @@ const CONNECT_TIMEOUT_MS = 30_000;
 /** How long a goodbye or a cancel may take. */
 const PARTING_MS = 2000;
 const INT8 = 20;
+const AS_PRINTED = { getTypeParser: () => String };
 
 /** Lost connections, deadlocks and conflicts, a server that is stopping or starting, and one with no slot free. */
 const TRANSIENT = /^(08(?!P)|40|57P0[1235]|25P03|53300|55P03|ECONN|EPIPE|ETIMEDOUT|E(HOST|NET)UNREACH|EAI_AGAIN)/;
@@ -45,6 +46,12 @@ export function failure(
     ? TRANSIENT.test(code)
     : /connection (terminated|error)|not queryable|timeout expired/i.test(messageOf(error));
   return transient ? new TransientError(message, { cause: error }) : new Failure(message, { cause: error });
+}
+
+/** The protocol ends a text at that character. */
+export function withoutNul(text: string): string {
+  if (text.includes('\0')) throw new Error('a query or a name cannot hold the character U+0000');
+  return text;
 }
 
 function clientFor(url: string, timeoutMs: number): Client {
@@ -101,6 +108,19 @@ export class Session {
   get client(): pg.Client {
     if (this.#closed) throw new RunError(`the connection to ${display(this.url)} is closed`);
     return this.#client;
+  }
+
+  /** The rows of one statement, as the server prints them. */
+  async texts(text: string, values: readonly string[] = []): Promise<(string | null)[][]> {
+    // The simple protocol would run several statements.
+    const query = {
+      text: withoutNul(text),
+      values: [...values],
+      queryMode: 'extended',
+      rowMode: 'array',
+      types: AS_PRINTED,
+    };
+    return (await this.watchdog.watch(this.client.query(query))).rows;
   }
 
   /** Asks the server to stop the running statement, which it would not notice from a closed socket. It never fails. */

@@ -1,8 +1,9 @@
 import type { TableName } from '../database.ts';
 import type { Described, ListedTable, SourceColumn } from '../source.ts';
 import { quoteTable } from '../sql.ts';
+import type { Session } from './driver.ts';
 import { type CatalogType, mapType } from './types.ts';
-import type { Wire, WireColumn } from './wire.ts';
+import type { WireColumn } from './wire.ts';
 
 export interface PostgresColumn extends SourceColumn {
   readonly oid: number;
@@ -62,25 +63,25 @@ interface TableFacts extends Omit<Described, 'columns' | 'bytes'> {
   readonly bytes: number | null;
 }
 
-async function objects<T>(wire: Wire, text: string, ...params: string[]): Promise<T[]> {
-  return (await wire.select(text, params)).map(([json]) => JSON.parse(json as string));
+async function objects<T>(session: Session, text: string, ...params: string[]): Promise<T[]> {
+  return (await session.texts(text, params)).map(([json]) => JSON.parse(json as string));
 }
 
-export function listTables(wire: Wire): Promise<ListedTable[]> {
-  return objects(wire, TABLES);
+export function listTables(session: Session): Promise<ListedTable[]> {
+  return objects(session, TABLES);
 }
 
-export async function findTable(wire: Wire, table: TableName): Promise<TableFacts | undefined> {
-  return (await objects<TableFacts>(wire, TABLE, quoteTable(table)))[0];
+export async function findTable(session: Session, table: TableName): Promise<TableFacts | undefined> {
+  return (await objects<TableFacts>(session, TABLE, quoteTable(table)))[0];
 }
 
 export async function describeColumns(
-  wire: Wire,
+  session: Session,
   columns: readonly WireColumn[],
   required: readonly string[] = [],
 ): Promise<PostgresColumn[]> {
   const list = (key: 'oid' | 'modifier'): string => `{${columns.map((column) => column[key])}}`;
-  const types = await objects<TypeFacts>(wire, TYPES, list('oid'), list('modifier'));
+  const types = await objects<TypeFacts>(session, TYPES, list('oid'), list('modifier'));
   return columns.map(({ name, oid, modifier }, index) => {
     const { bare, typeName, category, builtIn, moneyScale } = types[index];
     const { type, maxLength } = mapType({ bare, modifier, category, moneyScale }).field;

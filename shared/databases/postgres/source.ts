@@ -103,9 +103,9 @@ function readerOf(session: Session): SourceConnection {
   const reading = <T>(work: () => Promise<T>): Promise<T> => begin().then(work).catch(fail).finally(end);
 
   return {
-    tables: async () => (await reading(() => listTables(wire))).filter(({ table }) => !isLedgerTable(table)),
-    describe: (relation) => reading(() => describe(wire, relation)),
-    select: ({ text, params }) => reading(() => wire.select(text, params)),
+    tables: async () => (await reading(() => listTables(session))).filter(({ table }) => !isLedgerTable(table)),
+    describe: (relation) => reading(() => describe(session, wire, relation)),
+    select: ({ text, params }) => reading(() => session.texts(text, params)),
 
     async *read(selection) {
       const columns = selection.columns as readonly PostgresColumn[];
@@ -127,17 +127,17 @@ function readerOf(session: Session): SourceConnection {
 
     async snapshot() {
       await begin().catch(fail);
-      const [[token]] = await wire.select('SELECT pg_export_snapshot()').catch(fail);
+      const [[token]] = await session.texts('SELECT pg_export_snapshot()').catch(fail);
       busy = false;
       return { token: token as string, lasts: false };
     },
 
     openTransactions: () =>
       reading(async () => {
-        const [[standby]] = await wire.select('SELECT pg_is_in_recovery()');
+        const [[standby]] = await session.texts('SELECT pg_is_in_recovery()');
         if (standby === 't')
           return { remedy: 'a standby cannot see the open transactions of its primary; read from the primary' };
-        return (await wire.select(OPEN_TRANSACTIONS)).flat() as string[];
+        return (await session.texts(OPEN_TRANSACTIONS)).flat() as string[];
       }),
 
     async close() {
@@ -148,12 +148,12 @@ function readerOf(session: Session): SourceConnection {
   };
 }
 
-async function describe(wire: Wire, relation: Relation): Promise<Described | undefined> {
-  const facts = 'table' in relation ? await findTable(wire, relation.table) : undefined;
+async function describe(session: Session, wire: Wire, relation: Relation): Promise<Described | undefined> {
+  const facts = 'table' in relation ? await findTable(session, relation.table) : undefined;
   if ('table' in relation && !facts) return undefined;
   const found = await wire.describe(sqlOf(facts ? { table: facts.table } : relation));
   checkNames(found.map(({ name }) => (name === '?column?' && !facts ? '' : name)));
-  const columns = await describeColumns(wire, found, facts?.required);
+  const columns = await describeColumns(session, found, facts?.required);
   if (!facts) return { columns, primaryKey: [], indexed: [] };
   const { table, primaryKey, indexed, bytes } = facts;
   return { table, columns, primaryKey, indexed, ...(bytes !== null && { bytes }) };

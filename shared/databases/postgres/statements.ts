@@ -12,7 +12,7 @@ export const statements: Statements = {
     const { session } = connection as PostgresConnection;
     const wire = new Wire(session);
     try {
-      const columns = await describeColumns(wire, await wire.describe(statement.text));
+      const columns = await describeColumns(session, await wire.describe(statement.text));
       return await firstOf(wire.stream(statement, new Decoder(columns)), columns);
     } catch (error) {
       throw failure(session.url, error);

@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import { ReceiveBuffer, WINDOW_BYTES } from '../receive-buffer.ts';
 import type { SourceBatch, Statement } from '../source.ts';
 import { DATA_ROW, type Decoder } from './decoder.ts';
-import type { Session } from './driver.ts';
+import { type Session, withoutNul } from './driver.ts';
 
 const ERROR = 0x45;
 const READY = 0x5a;
@@ -40,24 +40,15 @@ export class Wire {
 
   /** The columns that a statement would give. It is not run. */
   async describe(text: string): Promise<WireColumn[]> {
-    await this.#exchange([parse(text), message('D', Buffer.from('S\0'))], async () => {
+    this.#send([parse(text), message('D', Buffer.from('S\0'))]);
+    try {
       while (await this.#readOther());
-    });
+    } catch (error) {
+      this.#socket.destroy();
+      this.#error ??= error as Error;
+    }
+    if (this.#error) throw this.#error;
     return this.#columns;
-  }
-
-  /** Rows as the server prints them. */
-  async select(text: string, params: readonly string[] = []): Promise<(string | null)[][]> {
-    const rows: (string | null)[][] = [];
-    const input = this.#input;
-    await this.#exchange(execution({ text, params }, []), async () => {
-      for (;;) {
-        await input.need(5);
-        if (input.bytes[input.at] === DATA_ROW) rows.push(textsOf(await this.#readBody()));
-        else if (!(await this.#readOther())) return;
-      }
-    });
-    return rows;
   }
 
   async *stream(statement: Statement, decoder: Decoder): AsyncGenerator<SourceBatch> {
@@ -100,15 +91,6 @@ export class Wire {
     } catch {
       // The session is gone, and the query with it.
     }
-  }
-
-  async #exchange(messages: readonly Buffer[], read: () => Promise<void>): Promise<void> {
-    this.#send(messages);
-    await read().catch((error) => {
-      this.#socket.destroy();
-      this.#error ??= error;
-    });
-    if (this.#error) throw this.#error;
   }
 
   #send(messages: readonly Buffer[]): void {
@@ -160,8 +142,7 @@ function message(type: string, ...parts: Buffer[]): Buffer {
 }
 
 function parse(text: string): Buffer {
-  if (text.includes('\0')) throw new Error('a query or a name cannot hold the character U+0000');
-  return message('P', Buffer.from(`\0${text}\0\0\0`));
+  return message('P', Buffer.from(`\0${withoutNul(text)}\0\0\0`));
 }
 
 /** Parse, Bind and Execute, with no names. The parameters are text, and the server works out their types. */
@@ -194,14 +175,4 @@ function columnsOf(body: Buffer): WireColumn[] {
     at = end + 19;
   }
   return columns;
-}
-
-function textsOf(body: Buffer): (string | null)[] {
-  const texts: (string | null)[] = [];
-  for (let at = 2; at < body.length; ) {
-    const length = body.readInt32BE(at);
-    texts.push(length < 0 ? null : body.toString('utf8', at + 4, at + 4 + length));
-    at += 4 + Math.max(0, length);
-  }
-  return texts;
 }
