@@ -1,8 +1,10 @@
 import { setTimeout } from 'node:timers/promises';
 import { antlr4tsSQL, SQLDialect } from 'antlr4ts-sql';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
+import { connect } from '../../shared/databases/mssql/connection.ts';
 import { hoisted } from '../../shared/databases/mssql/query-parts.ts';
 import { source } from '../../shared/databases/mssql/source.ts';
+import { statements } from '../../shared/databases/mssql/statements.ts';
 import { RunError, TransientError } from '../../shared/errors.ts';
 import { ownServer } from '../databases/mssql/support.ts';
 import { type Answer, type Request, SqlError, type TestServer } from '../support/tds/server.ts';
@@ -242,3 +244,11 @@ it('sends only SQL that an independent parser takes', async () => {
   expect([...new Set(sent())].filter((sql) => !sql.startsWith('set ')).flatMap(errorsIn)).toEqual([]);
   expect(sent().join()).not.toMatch(/NOLOCK|UNCOMMITTED/i);
 }, 60_000);
+
+it("a statement's first row has the names of its columns", async () => {
+  result = { columns: { total: 'int' }, rows: [[7]] };
+  const connection = await connect(server.url, { readOnly: false, idleSeconds: 60, stallSeconds: 60 });
+  onTestFinished(() => connection.close());
+  const row = await statements.firstRow(connection, { text: 'SELECT 7 AS total', params: [] });
+  expect(row).toEqual([{ name: 'total', type: { kind: 'int32' }, text: '7' }]);
+});

@@ -25,7 +25,7 @@ export const statements: Statements = {
     try {
       const result = new Result(session, statement);
       const columns = await result.columns();
-      const described = columns.map((column) => ({ field: { name: column.name, type: typeOf(column) } }));
+      const described = columns.map((column) => ({ field: { name: column.column, type: typeOf(column) } }));
       return await firstOf(result.batches(columns), described);
     } catch (error) {
       // The response was not read to its end, so the session can take nothing more. Ending it rolls back.
