@@ -39,7 +39,14 @@ const ownFiles = (...names) => ({
 });
 
 /** The packages that the command has in it. All others load from node_modules on first use. */
-const BUILT_IN = ['commander', '@tediousjs/connection-string', 'yaml', 'fastest-levenshtein'];
+const BUILT_IN = [
+  'commander',
+  '@tediousjs/connection-string',
+  'yaml',
+  'fastest-levenshtein',
+  'hyparquet',
+  'hyparquet-writer',
+];
 const installed = Object.keys(dependencies).filter((name) => !BUILT_IN.includes(name));
 
 const commandImports = {

@@ -1,15 +1,11 @@
-import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
-import { writePageHeader } from 'hyparquet-writer/src/datapage.js';
 import { snappyCompress } from 'hyparquet-writer/src/snappy.js';
 import { type Column, type Field, isNull, viewOf } from '../../buffer/column.ts';
-import { elementOf, type Metadata } from './write-schema.ts';
-
-type Described = Metadata['row_groups'][number]['columns'][number];
+import { type ColumnChunk, describeChunk, pageHeader, typed } from './write-metadata.ts';
 
 /** The compressed pages of one column in one row group. */
 export class Chunk {
   readonly pages: Uint8Array[] = [];
-  readonly #element: ReturnType<typeof elementOf>;
+  readonly #field: Field;
   #rows = 0;
   #nulls = 0;
   #plainBytes = 0;
@@ -17,51 +13,28 @@ export class Chunk {
   #most: bigint | undefined;
 
   constructor(field: Field) {
-    this.#element = elementOf(field);
+    this.#field = field;
   }
 
   /** `body` is the plain page of the column's rows. */
   add(body: Uint8Array, column: Column, rows: number): void {
     const packed = snappyCompress(body);
-    const header = new ByteWriter(64);
-    writePageHeader(header, {
-      type: 'DATA_PAGE',
-      uncompressed_page_size: body.length,
-      compressed_page_size: packed.length,
-      data_page_header: {
-        num_values: rows,
-        encoding: 'PLAIN',
-        definition_level_encoding: 'RLE',
-        repetition_level_encoding: 'RLE',
-      },
-    });
-    this.pages.push(Buffer.concat([header.getBytes(), packed]));
-    this.#plainBytes += header.offset + body.length;
+    const header = pageHeader(rows, body.length, packed.length);
+    this.pages.push(Buffer.concat([header, packed]));
+    this.#plainBytes += header.length + body.length;
     this.#rows += rows;
     for (let row = 0; column.hasNulls && row < rows; row++) if (isNull(column, row)) this.#nulls++;
-    const { type } = this.#element;
+    const { type } = typed(this.#field.type);
     if (type === 'INT32' || type === 'INT64') this.#bound(viewOf(body), type === 'INT32' ? 4 : 8);
   }
 
-  describe(start: number, bytes: number): Described {
-    const { name, type } = this.#element;
+  describe(start: number, bytes: number): ColumnChunk {
+    const { type } = typed(this.#field.type);
     const [min_value, max_value] = [this.#least, this.#most].map((value) =>
       value !== undefined && type === 'INT32' ? Number(value) : value,
     );
-    return {
-      file_offset: 0n,
-      meta_data: {
-        type,
-        encodings: ['PLAIN', 'RLE'],
-        path_in_schema: [name],
-        codec: 'SNAPPY',
-        num_values: BigInt(this.#rows),
-        total_uncompressed_size: BigInt(this.#plainBytes),
-        total_compressed_size: BigInt(bytes),
-        data_page_offset: BigInt(start),
-        statistics: { null_count: BigInt(this.#nulls), min_value, max_value },
-      },
-    };
+    const size = { rows: this.#rows, start, bytes, plainBytes: this.#plainBytes };
+    return describeChunk(this.#field, size, { null_count: BigInt(this.#nulls), min_value, max_value });
   }
 
   /** Only what is stored as an integer gets bounds. Readers disagree on those of floats with NaN. */

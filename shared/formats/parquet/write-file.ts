@@ -1,5 +1,3 @@
-import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
-import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
 import { BufferBuilder } from '../../buffer/builder.ts';
 import { type Field, SLACK, sizeOfRows, viewOf } from '../../buffer/column.ts';
 import type { Encoder } from '../../buffer/encoder.ts';
@@ -8,9 +6,8 @@ import { createEncoder } from '../parquet-pages.ts';
 import type { Sink } from '../sink.ts';
 import { rowsIn } from './write-blocks.ts';
 import { Chunk } from './write-chunk.ts';
-import { elementOf, type Metadata, stored } from './write-schema.ts';
+import { type ColumnChunk, footerOf, MAGIC, stored } from './write-metadata.ts';
 
-const MAGIC = Buffer.from('PAR1');
 /** The pages of all columns end at the same row: the one that reaches either limit. So do row groups. */
 const PAGE_ROWS = 1 << 14;
 const PAGE_BYTES = 8 << 20;
@@ -27,7 +24,7 @@ class ParquetFile implements Sink {
   readonly #file: NewFile;
   readonly #fields: readonly Field[];
   readonly #encoder: Encoder;
-  readonly #groups: Metadata['row_groups'] = [];
+  readonly #groups: { columns: ColumnChunk[]; rows: number }[] = [];
   readonly #page: BufferBuilder;
   #pageBytes = 0;
   #group: { chunks: Chunk[]; rows: number; bytes: number } | undefined;
@@ -57,17 +54,7 @@ class ParquetFile implements Sink {
   async finish(): Promise<void> {
     if (this.#page.rows > 0) await this.#endPage();
     await this.#endGroup();
-    const footer = new ByteWriter();
-    writeMetadata(footer, {
-      version: 1,
-      created_by: 'millrace',
-      schema: [{ name: 'schema', num_children: this.#fields.length }, ...this.#fields.map(elementOf)],
-      num_rows: this.#groups.reduce((sum, group) => sum + group.num_rows, 0n),
-      row_groups: this.#groups,
-      metadata_length: 0,
-    });
-    footer.appendBytes(MAGIC);
-    await this.#file.write(footer.getBytes());
+    await this.#file.write(footerOf(this.#fields, this.#groups));
     await this.#file.finish();
   }
 
@@ -107,7 +94,6 @@ class ParquetFile implements Sink {
       }
       columns.push(chunk.describe(start, this.#size - start));
     }
-    const plain = columns.reduce((sum, { meta_data }) => sum + (meta_data?.total_uncompressed_size ?? 0n), 0n);
-    this.#groups.push({ columns, num_rows: BigInt(rows), total_byte_size: plain });
+    this.#groups.push({ columns, rows });
   }
 }
