@@ -1,7 +1,8 @@
 import { mapAtOnce } from '../at-once.ts';
-import { MillraceError, messageOf, RunError, TransientError } from '../errors.ts';
-import { agendaOf, type Outcome, onlyFlow, type Part, type Schedule, scheduleOf } from '../job/schedule.ts';
+import { MillraceError, RunError, TransientError } from '../errors.ts';
+import { agendaOf, type Cause, type Outcome, onlyFlow, type Part, type Schedule, scheduleOf } from '../job/schedule.ts';
 import type { Agenda } from '../job/table-list.ts';
+import { once } from '../once.ts';
 import type { Flow } from '../pipeline/model.ts';
 import { MOST_ITEMS } from '../sources/source.ts';
 import { clip, fittingLines, toEnd } from './ending.ts';
@@ -12,8 +13,6 @@ import { RunFiles } from './run-files.ts';
 /** Planning and committing a wave's parts must fit in one function's time. */
 const PARTS_A_WAVE = 16;
 const AT_ONCE = 4;
-
-type Cause = NonNullable<Outcome['error']>;
 
 /** A part that is under way, and the items that its round must run. */
 interface Running {
@@ -44,12 +43,11 @@ export class Conductor {
   readonly #whole: Execution;
 
   constructor(name: string, start: Start, around: Surroundings) {
-    let pipeline: ReturnType<Surroundings['pipeline']> | undefined;
     this.#name = name;
     this.#start = start;
-    this.#around = { ...around, pipeline: () => (pipeline ??= around.pipeline()) };
-    this.#files = new RunFiles(around.store, around.work, name);
+    this.#around = { ...around, pipeline: once(() => around.pipeline()) };
     this.#whole = new Execution(name, start, this.#around);
+    this.#files = this.#whole.files;
   }
 
   async plan(): Promise<Next> {
@@ -71,14 +69,10 @@ export class Conductor {
   async load(round: number, number: number): Promise<Loaded | undefined> {
     if (onlyFlow(await this.#around.pipeline())) return (await this.#only()).load(round, number);
     const { wave, schedule } = await this.#open(round);
-    const {
-      id,
-      round: own,
-      item,
-    } = wave.running.flatMap((part) => part.items.map((each) => ({ ...part, item: each })))[number];
-    const execution = await this.#execution(wave, partOf(schedule, wave, id));
+    const { part, item } = wave.running.flatMap((part) => part.items.map((item) => ({ part, item })))[number];
+    const execution = await this.#execution(wave, partOf(schedule, wave, part.id));
     try {
-      return await execution.load(own, item);
+      return await execution.load(part.round, item);
     } catch (error) {
       await execution.giveUp(item, lasting(error));
       return undefined;
@@ -105,7 +99,7 @@ export class Conductor {
     };
     await mapAtOnce(wave.running, AT_ONCE, ({ id, round: own }) =>
       advance(partOf(schedule, wave, id), async (execution) => {
-        const cause = await execution.cause();
+        const cause = await execution.files.cause();
         return cause ? execution.fail(cause) : execution.commit(own);
       }),
     );
@@ -196,5 +190,5 @@ function partOf(schedule: Schedule, { ended }: Wave, id: string): Part {
 /** An error that another try cannot mend. Any other is thrown on, for the state machine to retry. */
 function lasting(error: unknown): Cause {
   if (!(error instanceof MillraceError) || error instanceof TransientError) throw error;
-  return { name: error.name, cause: clip(messageOf(error)) };
+  return { name: error.name, cause: clip(error.message) };
 }

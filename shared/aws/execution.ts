@@ -1,7 +1,6 @@
 import { messageOf, RunError, TransientError } from '../errors.ts';
 import { forgetEmptied } from '../job/emptied.ts';
-import type { Outcome } from '../job/schedule.ts';
-import { onlyFlow } from '../job/schedule.ts';
+import { type Cause, type Outcome, onlyFlow } from '../job/schedule.ts';
 import type { Flow, Pipeline } from '../pipeline/model.ts';
 import { commit, finish } from '../run/commit.ts';
 import { Context, type ContextOptions } from '../run/context.ts';
@@ -61,14 +60,14 @@ export interface Surroundings {
 /** The steps of one run. Each may be called again, or twice at once, in any process. */
 export class Execution {
   readonly #name: string;
-  protected readonly start: Start;
+  readonly #start: Start;
   protected readonly around: Surroundings;
-  protected readonly files: RunFiles;
+  readonly files: RunFiles;
   readonly #aside: SetAside;
 
   constructor(name: string, start: Start, around: Surroundings) {
     this.#name = name;
-    this.start = start;
+    this.#start = start;
     this.around = around;
     this.files = new RunFiles(around.store, around.work, name);
     this.#aside = new SetAside(around.store, around.work, around.flowName);
@@ -79,7 +78,7 @@ export class Execution {
     const [ended, earlier, narrowing] = await Promise.all([
       this.files.outcome(),
       this.files.plan(0, flow),
-      this.narrowing(this.start),
+      this.narrowing(this.#start),
     ]);
     if (ended) return toEnd(ended);
     return this.using({ narrowing }, async (context) => {
@@ -96,14 +95,15 @@ export class Execution {
       this.files.item(round, id, await this.#flow()),
     ]);
     const result = earlier ?? (await this.using({}, (context) => load(context, planned, item)));
-    if (!earlier) await this.files.putResult(result);
+    // Of two attempts of an item, the first to end is the one that counts.
+    if (!earlier) await this.files.putNew(`results/${result.item}`, result);
     const { loaded, failures, seconds, workers } = result;
     const rows = loaded.reduce((sum, each) => sum + each.rows, 0);
     return { rows, files: new Set(loaded.map(({ unit }) => unit)).size, failed: failures.length, seconds, workers };
   }
 
   /** Called in place of `load` once an item has failed for the last time. */
-  giveUp(id: number, { name, cause }: NonNullable<Outcome['error']>): Promise<void> {
+  giveUp(id: number, { name, cause }: Cause): Promise<void> {
     return this.files.putCause({ name, cause: `work item ${id}: ${cause}` });
   }
 
@@ -120,10 +120,8 @@ export class Execution {
     const results = await this.files.results(current);
     const committed = await this.using({}, (context) => commit(context, current, results));
     if ('more' in committed) return this.#toLoad(await this.files.settlePlan(committed.more, flow));
-    return this.endWith(
-      committed.summary,
-      current.units.filter(({ read }) => !read),
-    );
+    const files = current.units.filter(({ read }) => !read);
+    return this.endWith(committed.summary, files);
   }
 
   /** Sets the bad files aside, raises the alerts, and ends. */
@@ -131,17 +129,15 @@ export class Execution {
     await this.#noteFailures(read, summary);
     const { failures, files } = summary;
     const cause = [`${files.failed} of the files failed:`, ...fittingLines(failures.map(({ message }) => message))];
-    return this.end({
-      summary,
-      error: failures.length > 0 ? { name: 'FilesFailed', cause: cause.join('\n') } : undefined,
-    });
+    const error = failures.length > 0 ? { name: 'FilesFailed', cause: cause.join('\n') } : undefined;
+    return this.end({ summary, error });
   }
 
   /**
    * Called when any step has failed for the last time. It clears up what it can, and raises the alert even if it can
    * reach neither the work bucket nor the target, since that may be the cause.
    */
-  async fail(caught: NonNullable<Outcome['error']>, known?: Summary): Promise<Next> {
+  async fail(caught: Cause, known?: Summary): Promise<Next> {
     const [ended, noted] = await Promise.all([this.files.outcome(), this.files.cause()]).catch(() => []);
     if (ended) return toEnd(ended);
     const error = { name: (noted ?? caught).name, cause: clip((noted ?? caught).cause) };
@@ -155,11 +151,6 @@ export class Execution {
     return this.end({ summary, error }).catch(() => toEnd({ summary, error }));
   }
 
-  /** Why an item has failed for good, if one has. */
-  cause(): Promise<Outcome['error']> {
-    return this.files.cause();
-  }
-
   /** How it ended. Where that could not be stored, the step is tried again. */
   async outcome(): Promise<Outcome> {
     const outcome = await this.files.outcome();
@@ -170,7 +161,8 @@ export class Execution {
   /** Ends the run in its targets, and returns the summary of what its items have published. */
   async #clearUp(error: Error): Promise<Summary | undefined> {
     const flow = onlyFlow(await this.around.pipeline());
-    const last = flow && (await this.files.lastPlan(flow));
+    const round = flow && (await this.files.last('plan'));
+    const last = flow && round !== undefined && (await this.files.plan(round, flow));
     if (!last) return undefined;
     return this.using({}, async (context) => {
       await finish(context, last, error);
@@ -190,7 +182,7 @@ export class Execution {
   /** Of two calls, the first decides how the execution ended. */
   async end({ summary, ...rest }: Outcome): Promise<End> {
     const outcome = { ...rest, summary: summary && { ...summary, outcome: outcomePath(this.around.work, this.#name) } };
-    if (!(await this.files.putOutcome(outcome))) return toEnd((await this.files.outcome()) ?? outcome);
+    if (!(await this.files.putNew('outcome', outcome))) return toEnd((await this.files.outcome()) ?? outcome);
     if (outcome.summary) this.around.measure(outcome.summary);
     return toEnd(outcome);
   }
@@ -230,12 +222,8 @@ export class Execution {
     await this.files.putItems(planned);
     // Items of different loads go in the order of the flow, as a later table may refer to the rows of an earlier.
     const inOrder = planned.items.some(({ hasCheckpoints }) => hasCheckpoints);
-    return {
-      next: 'load',
-      round: planned.round,
-      items: planned.todo,
-      concurrency: inOrder ? 1 : this.around.limits.concurrency,
-    };
+    const concurrency = inOrder ? 1 : this.around.limits.concurrency;
+    return { next: 'load', round: planned.round, items: planned.todo, concurrency };
   }
 
   async #flow(): Promise<Flow> {
@@ -245,7 +233,7 @@ export class Execution {
   protected async using<T>(
     options: ContextOptions,
     work: (context: Context) => Promise<T>,
-    { reload } = this.start,
+    { reload } = this.#start,
   ): Promise<T> {
     const { limits, signal } = this.around;
     const flow = await this.#flow();

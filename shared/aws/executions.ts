@@ -1,4 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
+
 import { ConfigError, TransientError } from '../errors.ts';
 import { awsError, clientOf, onAws } from '../sdk/clients.ts';
 import { DescribeExecutionCommand, ListStateMachinesCommand, SFNClient, StartExecutionCommand } from '../sdk/sdk.ts';
@@ -8,12 +9,7 @@ const LONGEST_WAIT_MS = 5000;
 /** How many calls in a row may fail for a reason that can pass. */
 const MOST_MISSES = 10;
 
-export interface Described {
-  readonly status?: string;
-  readonly output?: string;
-  readonly error?: string;
-  readonly cause?: string;
-}
+type Described = Partial<Record<'status' | 'output' | 'error' | 'cause', string>>;
 
 /** The ARN of a state machine that is given by its ARN, or by its name in the environment's region. */
 export async function findStateMachine(wanted: string): Promise<string> {

@@ -1,9 +1,9 @@
 import { setTimeout } from 'node:timers/promises';
 import { RunError } from '../errors.ts';
 import { uniqueId } from '../ids.ts';
-import { IN_DOUBT, type Once } from '../job/once.ts';
-import type { Action } from '../job/schedule.ts';
-import { type Outcome, outcomeOf } from '../job/schedule.ts';
+import type { Once } from '../job/once.ts';
+import { IN_DOUBT } from '../job/once.ts';
+import { type Action, type Cause, type Outcome, outcomeOf } from '../job/schedule.ts';
 import { runFlow } from '../run/run-flow.ts';
 import type { SourceFile } from '../storage/storage.ts';
 import type { Summary } from '../summary/summary.ts';
@@ -39,9 +39,7 @@ export class OneItem extends Execution {
 
   override async plan(): Promise<Next> {
     const ended = await this.files.outcome();
-    if (ended) return toEnd(ended);
-
-    return { next: 'load', round: 0, items: [0], concurrency: 1 };
+    return ended ? toEnd(ended) : { next: 'load', round: 0, items: [0], concurrency: 1 };
   }
 
   override async load(): Promise<Loaded> {
@@ -52,7 +50,7 @@ export class OneItem extends Execution {
     return { rows: rows?.read ?? 0, files: files?.loaded ?? 0, failed: files?.failed ?? 0, seconds, workers };
   }
 
-  override giveUp(_: number, cause: NonNullable<Outcome['error']>): Promise<void> {
+  override giveUp(_: number, cause: Cause): Promise<void> {
     return this.files.putCause(cause);
   }
 

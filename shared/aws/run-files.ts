@@ -1,6 +1,6 @@
 import { mapAtOnce } from '../at-once.ts';
 import { RunError } from '../errors.ts';
-import type { Outcome } from '../job/schedule.ts';
+import type { Cause, Outcome } from '../job/schedule.ts';
 import type { Unit } from '../ledger/unit.ts';
 import type { Flow } from '../pipeline/model.ts';
 import { type Item, type ItemResult, type Plan, RUN_FORMAT } from '../run/model.ts';
@@ -24,17 +24,10 @@ export class RunFiles {
     return stored ? upgradePlan(stored, flow) : undefined;
   }
 
-  /** The plan of the last round so far. */
-  async lastPlan(flow: Flow): Promise<Plan | undefined> {
-    const round = await this.last('plan');
-    return round === undefined ? undefined : this.plan(round, flow);
-  }
-
   /** The highest number of the files of a kind. */
   async last(kind: 'plan' | 'wave'): Promise<number | undefined> {
-    const rounds = (await this.#store.names(this.#folder)).flatMap(
-      (name) => new RegExp(`^${kind}-(\\d+)\\.json$`).exec(name)?.[1] ?? [],
-    );
+    const numbered = new RegExp(`^${kind}-(\\d+)\\.json$`);
+    const rounds = (await this.#store.names(this.#folder)).flatMap((name) => numbered.exec(name)?.[1] ?? []);
     return rounds.length > 0 ? Math.max(...rounds.map(Number)) : undefined;
   }
 
@@ -44,7 +37,7 @@ export class RunFiles {
 
   /** Of two values of one name, the first to be stored is the one that counts. That one is returned. */
   async settle<T extends object>(name: string, value: T): Promise<T> {
-    return (await this.#putNew(name, value)) ? value : ((await this.get<T>(name)) ?? value);
+    return (await this.putNew(name, value)) ? value : ((await this.get<T>(name)) ?? value);
   }
 
   /** Each item gets a file with its own part of the plan, as the whole may be many megabytes. */
@@ -52,16 +45,13 @@ export class RunFiles {
     const todo = new Set(plan.todo);
     if (todo.size === 0) return;
     // An item must know whether it is the only one for a target, as it then writes a file whole.
-    const items =
-      plan.items.some(({ loads }) => loads.join() !== plan.items[0].loads.join()) || plan.items.length === 1
-        ? plan.items
-        : [];
+    const isUniform = plan.items.every(({ loads }) => loads.join() === plan.items[0].loads.join());
+    const items = isUniform && plan.items.length !== 1 ? [] : plan.items;
     const common = { ...plan, units: [], failures: [], restamped: [], todo: [], items };
     await this.#put(`common-${plan.round}`, common);
-    await mapAtOnce(
-      plan.items.filter(({ id }) => todo.has(id)),
-      AT_ONCE,
-      (item) => this.#put(`items/${item.id}`, { item, units: item.units.map((unit) => plan.units[unit]) }),
+    const due = plan.items.filter(({ id }) => todo.has(id));
+    await mapAtOnce(due, AT_ONCE, (item) =>
+      this.#put(`items/${item.id}`, { item, units: item.units.map((unit) => plan.units[unit]) }),
     );
   }
 
@@ -71,11 +61,12 @@ export class RunFiles {
       this.get<Plan>(`common-${round}`),
       this.get<{ item: Item; units: Unit[]; version: number }>(`items/${id}`),
     ]);
-    if (!common || !own) throw new RunError(`the plan of work item ${id} is not in ${this.#folder}`);
+    const missing = `the plan of work item ${id} is not in ${this.#folder}`;
+    if (!common || !own) throw new RunError(missing);
     if (common.version !== RUN_FORMAT || own.version !== RUN_FORMAT) {
       const plan = await this.plan(round, flow);
       const item = plan?.items.find((each) => each.id === id);
-      if (!plan || !item) throw new RunError(`the plan of work item ${id} is not in ${this.#folder}`);
+      if (!plan || !item) throw new RunError(missing);
       return { plan, item };
     }
     const units: Unit[] = [];
@@ -88,19 +79,14 @@ export class RunFiles {
     return stored ? upgradeResult(stored) : undefined;
   }
 
-  /** Of two attempts of an item, the first to end is the one that counts. */
-  async putResult(result: ItemResult): Promise<void> {
-    await this.#putNew(`results/${result.item}`, result);
-  }
-
   /** The results that there are. Commit notices any that is missing. */
   async results({ items }: Plan): Promise<ItemResult[]> {
     return (await mapAtOnce(items, AT_ONCE, ({ id }) => this.result(id))).filter((result) => result !== undefined);
   }
 
   /** A Distributed Map tells only that an item failed, so the first to fail leaves its cause here. */
-  async putCause(error: NonNullable<Outcome['error']>): Promise<void> {
-    await this.#putNew('cause', error);
+  async putCause(error: Cause): Promise<void> {
+    await this.putNew('cause', error);
   }
 
   cause(): Promise<Outcome['error']> {
@@ -111,12 +97,8 @@ export class RunFiles {
     return this.get('outcome');
   }
 
-  /** False if the execution had ended already. */
-  putOutcome(outcome: Outcome): Promise<boolean> {
-    return this.#putNew('outcome', outcome);
-  }
-
-  #putNew(name: string, value: object): Promise<boolean> {
+  /** False if there is one of that name already. */
+  putNew(name: string, value: object): Promise<boolean> {
     return this.#store.putNew(this.#path(name), encode(value));
   }
 

@@ -28,10 +28,10 @@ export class SetAside {
     tell: (failures: Failure[]) => Promise<void>,
   ): Promise<void> {
     // The same execution writes the same note, and so finds it to be its own when it is tried again.
-    const isNew = await mapAtOnce(bad, AT_ONCE, ({ file, failure }) =>
+    const isNew = await mapAtOnce(bad, AT_ONCE, ({ file, failure: { message } }) =>
       this.#store.putNew(
         `${this.#folder}/${nameOf(file)}`,
-        encode({ path: file.path, stamp: file.stamp, execution, message: failure.message }),
+        encode({ path: file.path, stamp: file.stamp, execution, message }),
       ),
     );
     const fresh = bad.filter((_, index) => isNew[index]);
@@ -47,11 +47,8 @@ export class SetAside {
   async clear(loaded: readonly SourceFile[]): Promise<void> {
     const names = await this.#store.names(this.#folder);
     const paths = new Set(names.length > 0 ? loaded.flatMap(pathsOf).map(digest) : []);
-    await mapAtOnce(
-      names.filter((name) => paths.has(name.split('-')[0])),
-      AT_ONCE,
-      (name) => this.#store.remove(`${this.#folder}/${name}`),
-    );
+    const stale = names.filter((name) => paths.has(name.split('-')[0]));
+    await mapAtOnce(stale, AT_ONCE, (name) => this.#store.remove(`${this.#folder}/${name}`));
   }
 }
 

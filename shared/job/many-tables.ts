@@ -3,116 +3,98 @@ import { MAIN, mapBranches } from '../pipeline/flows.ts';
 import type { Flow, Load } from '../pipeline/model.ts';
 import type { Mode, TableOverride } from '../pipeline/settings.ts';
 import { addUp } from '../summary/merge.ts';
-import type { Summary, TableSummary } from '../summary/summary.ts';
 import type { Outcome, Outcomes, Part, Schedule } from './schedule.ts';
-import type { Agenda } from './table-list.ts';
-import { intoOf } from './table-list.ts';
+import { type Agenda, type AgendaTable, intoOf } from './table-list.ts';
 
 /**
  * Loads each table once its parents have loaded. A replace cannot delete rows that the children still refer to, so
- * such a parent is first upserted (`keep`), and replaced once its children have been (`again`).
+ * such a parent is first upserted (`keep`), and replaced once its children have been (`again`). `resuming` says how a
+ * user names the run to resume.
  */
-export class ManyTables implements Schedule {
-  readonly #flow: Flow;
-  readonly #resuming: (runId: string) => string;
-  readonly #agenda: Agenda;
-
-  /** `resuming` says how a user names the run to resume. */
-  constructor(flow: Flow, agenda: Agenda, resuming = (runId: string): string => `--resume ${runId}`) {
-    this.#flow = flow;
-    this.#resuming = resuming;
-    this.#agenda = agenda;
-  }
-
-  ready(ended: Outcomes): Part[] {
-    const { tables } = this.#agenda;
-    const first = [...tables.entries()].flatMap(([index, { parents }]) => {
-      if (isBlocked(ended, index))
-        return ended.has(`${index}-keep`) ? [] : this.#part(index, `${index}-keep`, 'upsert');
-      return !ended.has(`${index}`) && parents.every((parent) => isIn(ended, parent))
-        ? this.#part(index, `${index}`)
-        : [];
-    });
-    if (first.length > 0) return first;
-    const left = [...tables.keys()].filter(
-      (index) => isBlocked(ended, index) && isIn(ended, index) && !ended.has(`${index}-again`),
-    );
-    return left
-      .filter((index) => !left.some((child) => tables[child].parents.includes(index)))
-      .map((index) => this.#part(index, `${index}-again`));
-  }
-
-  summary(ended: Outcomes): Summary {
-    const { runId, startedAt, tables } = this.#agenda;
-    const outcomes = tables.map((_, index): Outcome => {
-      const parent = tables[index].parents.find((each) => !isIn(ended, each)) ?? index;
-      const cause = `it was not tried, as it refers to ${quoteTable(tables[parent].table)}, which did not load`;
-      return (
-        ended.get(`${index}-again`) ??
-        ended.get(`${index}-keep`) ??
-        ended.get(`${index}`) ?? { error: { name: 'RunError', cause } }
+export function manyTables(flow: Flow, agenda: Agenda, resuming = (id: string): string => `--resume ${id}`): Schedule {
+  const { runId, startedAt, tables } = agenda;
+  const part = (index: number, id: string, forced?: Mode): Part => ({
+    id,
+    flow: flowOf(flow, runId, tables[index], forced),
+  });
+  return {
+    ready(ended) {
+      const first = [...tables.entries()].flatMap(([index, { parents }]) => {
+        if (isBlocked(ended, index)) return ended.has(`${index}-keep`) ? [] : part(index, `${index}-keep`, 'upsert');
+        return !ended.has(`${index}`) && parents.every((each) => isIn(ended, each)) ? part(index, `${index}`) : [];
+      });
+      if (first.length > 0) return first;
+      const left = [...tables.keys()].filter(
+        (index) => isBlocked(ended, index) && isIn(ended, index) && !ended.has(`${index}-again`),
       );
-    });
-    const named = outcomes.map((outcome, index) => ({ name: quoteTable(tables[index].table), ...outcome }));
-    const total = addUp(runId, startedAt, named);
-    const rerun =
-      total.failures.length > 0 ? [`${this.#resuming(runId)} loads only the tables that this run did not`] : [];
-    return {
-      ...total,
-      notices: [...total.notices, ...rerun],
-      tables: named.map(
-        ({ name, summary, error }, index): TableSummary => ({
+      return left
+        .filter((index) => !left.some((child) => tables[child].parents.includes(index)))
+        .map((index) => part(index, `${index}-again`));
+    },
+
+    summary(ended) {
+      const outcomes = tables.map((_, index): Outcome => {
+        const parent = tables[index].parents.find((each) => !isIn(ended, each)) ?? index;
+        const cause = `it was not tried, as it refers to ${quoteTable(tables[parent].table)}, which did not load`;
+        return (
+          ended.get(`${index}-again`) ??
+          ended.get(`${index}-keep`) ??
+          ended.get(`${index}`) ?? { error: { name: 'RunError', cause } }
+        );
+      });
+      const named = outcomes.map((outcome, index) => ({ name: quoteTable(tables[index].table), ...outcome }));
+      const total = addUp(runId, startedAt, named);
+      const rerun = total.failures.length > 0 ? [`${resuming(runId)} loads only the tables that this run did not`] : [];
+      return {
+        ...total,
+        notices: [...total.notices, ...rerun],
+        tables: named.map(({ name, summary, error }, index) => ({
           source: name,
           target: tables[index].into,
           state: error ? 'failed' : summary?.files.loaded ? 'loaded' : 'skipped',
           rows: summary?.rows ?? { read: 0, written: 0, rejected: 0, filtered: 0 },
           sourceRows: summary?.counts?.source,
           targetRows: summary?.counts?.target,
-        }),
-      ),
-    };
-  }
+        })),
+      };
+    },
+  };
+}
 
-  #part(index: number, id: string, forced?: Mode): Part {
-    const flow = this.#flow;
-    const [{ source }] = flow.branches;
-    const listed = this.#agenda.tables[index];
-    if (!source.database?.tables) throw new Error('the flow has no tables');
-    const { tables, ...database } = source.database;
-    const merged: TableOverride = Object.assign({}, ...listed.overrides.map((place) => tables.overrides[place]));
-    const { pattern, into: _, mode, key, columns = [], ...options } = merged;
-    const resume = `${this.#agenda.runId}${forced ? ` (${forced})` : ''}`;
-    const own = {
-      ...source,
-      columns,
-      database: { ...database, ...options, table: quoteTable(listed.table), resume, counts: true },
-    };
-    const first = flow.branches.find(({ load }) => load)?.load;
-    // The overrides are those of the first load.
-    const modeOf = (load: Load): Mode => (load === first && mode) || load.mode;
+/** The flow that loads one of the tables. */
+function flowOf(flow: Flow, runId: string, listed: AgendaTable, forced?: Mode): Flow {
+  const [{ source }] = flow.branches;
+  if (!source.database?.tables) throw new Error('the flow has no tables');
+  const { tables, ...database } = source.database;
+  const merged: TableOverride = Object.assign({}, ...listed.overrides.map((place) => tables.overrides[place]));
+  const { pattern, into: _, mode, key, columns = [], ...options } = merged;
+  const resume = `${runId}${forced ? ` (${forced})` : ''}`;
+  const own = { ...database, ...options, table: quoteTable(listed.table), resume, counts: true };
+  const first = flow.branches.find(({ load }) => load)?.load;
+  // The overrides are those of the first load.
+  const modeOf = (load: Load): Mode => (load === first && mode) || load.mode;
 
-    const loadOf = (load: Load): Load => ({
-      ...load,
-      mode: forced ?? modeOf(load),
-      key: (load === first && key) || load.key,
-      targets: load.targets.map((target) => {
-        const into =
-          target === first?.targets[0]
-            ? listed.into
-            : intoOf(database.kind, target, listed, load === first ? merged.into : undefined);
-        if (target.kind === 'database') return { ...target, table: target.table || into };
-        return target.kind === 'stdout' ? target : { ...target, path: `${target.path}/${into}` };
-      }),
-    });
-    // The other loads get the table's rows once, when it is replaced.
-    const isKept = (load: Load): boolean =>
-      modeOf(load) === 'replace' && load.targets.every(({ kind }) => kind === 'database');
-    const changed = mapBranches(flow, ({ name, load }) => ({
-      ...(name === MAIN && { source: own }),
-      load: load && (!forced || isKept(load)) ? loadOf(load) : undefined,
-    }));
-    return { id, flow: { ...changed, reload: flow.reload || forced !== undefined } };
-  }
+  const loadOf = (load: Load): Load => ({
+    ...load,
+    mode: forced ?? modeOf(load),
+    key: (load === first && key) || load.key,
+    targets: load.targets.map((target) => {
+      const into =
+        target === first?.targets[0]
+          ? listed.into
+          : intoOf(database.kind, target, listed, load === first ? merged.into : undefined);
+      if (target.kind === 'database') return { ...target, table: target.table || into };
+      return target.kind === 'stdout' ? target : { ...target, path: `${target.path}/${into}` };
+    }),
+  });
+  // The other loads get the table's rows once, when it is replaced.
+  const isKept = (load: Load): boolean =>
+    modeOf(load) === 'replace' && load.targets.every(({ kind }) => kind === 'database');
+  const changed = mapBranches(flow, ({ name, load }) => ({
+    ...(name === MAIN && { source: { ...source, columns, database: own } }),
+    load: load && (!forced || isKept(load)) ? loadOf(load) : undefined,
+  }));
+  return { ...changed, reload: flow.reload || forced !== undefined };
 }
 
 function isBlocked(ended: Outcomes, index: number): boolean {

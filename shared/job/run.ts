@@ -1,12 +1,9 @@
-import { MillraceError } from '../errors.ts';
 import type { Flow, Pipeline } from '../pipeline/model.ts';
-import type { ContextOptions } from '../run/context.ts';
-import { Context } from '../run/context.ts';
+import { Context, type ContextOptions } from '../run/context.ts';
 import { AT_ONCE, runFlow } from '../run/run-flow.ts';
 import type { Summary } from '../summary/summary.ts';
 import { onceInMemory } from './once.ts';
-import type { Outcome, Part } from './schedule.ts';
-import { agendaOf, onlyFlow, outcomeOf, scheduleOf } from './schedule.ts';
+import { agendaOf, failedWith, type Outcome, onlyFlow, outcomeOf, type Part, scheduleOf } from './schedule.ts';
 
 /** Runs a pipeline in this process. */
 export async function runPipeline(pipeline: Pipeline, options: ContextOptions = {}): Promise<Summary> {
@@ -23,27 +20,19 @@ export async function runPipeline(pipeline: Pipeline, options: ContextOptions = 
   };
   const ended = new Map<string, Outcome>();
   const running = new Map<string, Promise<void>>();
-  const runPart = async (part: Part): Promise<Outcome> => {
-    try {
-      return await (part.action
-        ? part.action(options, onceInMemory())
-        : runOwnFlow(contextOf(part.flow)).then(outcomeOf));
-    } catch (error) {
-      if (!(error instanceof MillraceError)) throw error;
-      return { error: { name: error.name, cause: error.message } };
-    }
-  };
+  const runPart = async ({ action, flow: own }: Part): Promise<Outcome> =>
+    action ? action(options, onceInMemory()) : outcomeOf(await runOwnFlow(contextOf(own)));
   try {
     for (;;) {
       options.signal?.throwIfAborted();
       for (const part of schedule.ready(ended)) {
         const { id } = part;
         if (running.has(id) || running.size >= AT_ONCE) continue;
-        const ending = runPart(part).then((outcome) => {
+        const end = (outcome: Outcome): void => {
           ended.set(id, outcome);
           running.delete(id);
-        });
-        running.set(id, ending);
+        };
+        running.set(id, runPart(part).catch(failedWith).then(end));
       }
       if (running.size === 0) return schedule.summary(ended);
       await Promise.race(running.values());

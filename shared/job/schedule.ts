@@ -1,3 +1,4 @@
+import { MillraceError } from '../errors.ts';
 import type { Variable } from '../expressions/expression.ts';
 import { uniqueId } from '../ids.ts';
 import type { Flow, Pipeline } from '../pipeline/model.ts';
@@ -7,20 +8,33 @@ import type { RunOptions, Summary } from '../summary/summary.ts';
 import type { Once } from './once.ts';
 import type { Agenda } from './table-list.ts';
 
+export interface Cause {
+  readonly name: string;
+  readonly cause: string;
+}
+
+/** The parameters that a task sets. */
+export type Values = readonly (readonly [name: string, value: Variable])[];
+
 /** How a run ended. It is plain JSON. */
 export interface Outcome {
   /** Of a run that was cut short, it counts what the items are known to have published. */
   readonly summary?: Summary;
   /** Given if it failed, wholly or in part. */
-  readonly error?: { readonly name: string; readonly cause: string };
-  /** The parameters that it sets. */
-  readonly values?: readonly (readonly [name: string, value: Variable])[];
+  readonly error?: Cause;
+  readonly values?: Values;
   /** The tables that it found, for the parts that follow. */
   readonly agenda?: Agenda;
 }
 
 export function outcomeOf(summary: Summary): Outcome {
   return { summary, error: summary.failures[0] && { name: 'FilesFailed', cause: summary.failures[0].message } };
+}
+
+/** How a part ends that has thrown. A bug is thrown on. */
+export function failedWith(error: unknown): { error: Cause } {
+  if (!(error instanceof MillraceError)) throw error;
+  return { error: { name: error.name, cause: error.message } };
 }
 
 /** One of the runs that a pipeline is made of: a flow, or some other action. */
@@ -54,6 +68,6 @@ export async function agendaOf(pipeline: Pipeline, options: RunOptions): Promise
 }
 
 export async function scheduleOf(pipeline: Pipeline, agenda: Agenda): Promise<Schedule> {
-  if (pipeline.kind === 'job') return new (await import('./task-list.ts')).TaskList(pipeline, agenda);
-  return new (await import('./many-tables.ts')).ManyTables(pipeline, agenda);
+  if (pipeline.kind === 'job') return (await import('./task-list.ts')).taskList(pipeline, agenda);
+  return (await import('./many-tables.ts')).manyTables(pipeline, agenda);
 }

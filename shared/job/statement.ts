@@ -1,6 +1,5 @@
 import { nameKey } from '../buffer/types.ts';
-import type { Connection } from '../databases/database.ts';
-import { MissingRight } from '../databases/database.ts';
+import { type Connection, MissingRight } from '../databases/database.ts';
 import { DATABASES } from '../databases/index.ts';
 import type { Statement } from '../databases/source.ts';
 import type { Query } from '../databases/sql.ts';
@@ -10,61 +9,56 @@ import type { Variable } from '../expressions/expression.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { loadsOf } from '../pipeline/flows.ts';
 import type { Job, SqlTask } from '../pipeline/model.ts';
-import { patiently } from '../retry.ts';
+import { patiently, retrying } from '../retry.ts';
 import type { ContextOptions } from '../run/context.ts';
 import { TableAccess } from '../targets/table/access.ts';
-import { IN_DOUBT, type Once } from './once.ts';
-import type { Outcome } from './schedule.ts';
+import { forgetEmptied } from './emptied.ts';
+import type { Once } from './once.ts';
+import { IN_DOUBT } from './once.ts';
+import type { Outcome, Values } from './schedule.ts';
 
 /** How long an attempt that has only its commit left is waited for. */
 const COMMIT_SECONDS = 30;
 /** Stands for a parameter while SQL is cut into statements. No SQL may hold it. */
 const GAP = '\0';
 
-type Values = NonNullable<Outcome['values']>;
+/** One SQL task of one run. It may be called again, or twice at once, and the SQL takes effect once at the most. */
+export async function runSql(
+  job: Job,
+  options: ContextOptions,
+  task: SqlTask,
+  runId: string,
+  once: Once,
+): Promise<Outcome> {
+  const { signal, limits } = options;
+  let reached = false;
+  // An earlier run may have been killed between a statement and what follows it here.
+  if (job.tasks.list.find(({ kind }) => kind === 'sql') === task) await forgetEmptied(job, options);
+  const ended = await retrying(attempt, options);
+  await forgetEmptied(job, options);
+  return ended;
 
-/** One SQL task of one run. `run` may be called again, or twice at once, and the SQL takes effect once at the most. */
-export class StatementRun {
-  readonly #job: Job;
-  readonly #options: ContextOptions;
-  readonly #task: SqlTask;
-  readonly #runId: string;
-  readonly #once: Once;
-  #reached = false;
-
-  constructor(job: Job, options: ContextOptions, task: SqlTask, runId: string, once: Once) {
-    this.#job = job;
-    this.#options = options;
-    this.#task = task;
-    this.#runId = runId;
-    this.#once = once;
-  }
-
-  async run(): Promise<Outcome> {
-    const { database: kind, connection, statement, transaction } = this.#task;
-    const [{ signal }, job] = [this.#options, this.#job];
-    const earlier = await this.#once.claimed();
+  async function attempt(): Promise<Outcome> {
+    const earlier = await once.claimed();
     if (earlier) return earlier;
-    const [{ database }, { statements }] = await Promise.all([
-      DATABASES[kind].database(),
-      DATABASES[kind].statements(),
-    ]);
-    const list = statementsOf(statement, statements);
-    const options = { readOnly: false, idleSeconds: job.leaseSeconds, stallSeconds: job.stallSeconds };
-    const session = await patiently(database.connect(connection, options), this.#reached);
-    this.#reached = true;
+    const connector = DATABASES[task.database];
+    const [{ database }, { statements }] = await Promise.all([connector.database(), connector.statements()]);
+    const list = statementsOf(task.statement, statements);
+    const settings = { readOnly: false, idleSeconds: job.leaseSeconds, stallSeconds: job.stallSeconds };
+    const session = await patiently(database.connect(task.connection, settings), reached);
+    reached = true;
     const stop = (): void => void session.close();
     signal?.addEventListener('abort', stop);
     try {
       signal?.throwIfAborted();
-      const work = (): Promise<Values> => this.#execute(session, statements, list);
-      if (!(transaction ?? !list.some(({ text }) => statements.commits(text))))
-        return await this.#claimed(session, this.#options.limits?.seconds ?? 0, work);
-      const ledger = await this.#ledger();
-      if (ledger) return await this.#marked(session, ledger, work);
+      const work = (): Promise<Values> => execute(task, session, statements, list);
+      if (!(task.transaction ?? !list.some(({ text }) => statements.commits(text))))
+        return await claimed(session, limits?.seconds ?? 0, work);
+      const ledger = limits && (await ledgerFor(job, task, once));
+      if (ledger) return await marked(session, ledger, work);
       await session.begin();
       const values = await work();
-      return await this.#claimed(session, COMMIT_SECONDS, () => session.commit().then(() => values));
+      return await claimed(session, COMMIT_SECONDS, () => session.commit().then(() => values));
     } finally {
       signal?.removeEventListener('abort', stop);
       await session.rollback();
@@ -73,69 +67,69 @@ export class StatementRun {
   }
 
   /** The marker commits with the SQL, so an attempt finds either both or neither. */
-  async #marked(session: Connection, { tasks }: Ledger, work: () => Promise<Values>): Promise<Outcome> {
+  async function marked(session: Connection, { tasks }: Ledger, work: () => Promise<Values>): Promise<Outcome> {
     await session.begin();
-    const stored = await tasks.mark<Values>(session, this.#runId, this.#task.label);
+    const stored = await tasks.mark<Values>(session, runId, task.label);
     if (stored) return { values: stored };
     const values = await work();
-    await tasks.store(session, this.#runId, this.#task.label, values);
+    await tasks.store(session, runId, task.label, values);
     await session.commit();
     return { values };
   }
 
   /** Does what cannot be taken back, unless another attempt has set out to. */
-  async #claimed(session: Connection, seconds: number, work: () => Promise<Values>): Promise<Outcome> {
-    if (!(await this.#once.claim(seconds))) {
+  async function claimed(session: Connection, seconds: number, work: () => Promise<Values>): Promise<Outcome> {
+    if (!(await once.claim(seconds))) {
       await session.rollback();
-      return (await this.#once.claimed()) ?? { error: IN_DOUBT };
+      return (await once.claimed()) ?? { error: IN_DOUBT };
     }
     const outcome = await work().then(
       (values): Outcome => ({ values }),
       (error: Error): Outcome => {
-        const isRefusal =
-          error instanceof RunError && !(error instanceof TransientError) && !this.#options.signal?.aborted;
-        return {
-          error: { name: 'RunError', cause: isRefusal ? error.message : `${error.message}; ${IN_DOUBT.cause}` },
-        };
+        const isRefusal = error instanceof RunError && !(error instanceof TransientError) && !signal?.aborted;
+        const cause = isRefusal ? error.message : `${error.message}; ${IN_DOUBT.cause}`;
+        return { error: { name: 'RunError', cause } };
       },
     );
-    await this.#once.note(outcome);
+    await once.note(outcome);
     return outcome;
   }
+}
 
-  async #execute(session: Connection, statements: Statements, list: readonly Statement[]): Promise<Values> {
-    const { sets, columns } = this.#task;
-    const last = sets.length > 0 ? list.at(-1) : undefined;
-    for (const { text, params } of last ? list.slice(0, -1) : list)
-      await session.run(text, params).catch(withoutRemedy);
-    if (sets.length === 0) return [];
-    const row = last && (await statements.firstRow(session, last));
-    if (!row) throw new RunError(`the statement gave no row, from which to set ${sets.join(', ')}`);
-    return sets.map((name, index): [string, Variable] => {
-      const column = columns?.[index] ?? index + 1;
-      const found =
-        typeof column === 'number' ? row[column - 1] : row.find((each) => nameKey(each.name) === nameKey(column));
-      if (!found) throw new RunError(`the result has no column ${column}, from which to set ${name}`);
-      return [name, { type: found.type, text: found.text }];
-    });
-  }
+async function execute(
+  { sets, columns }: SqlTask,
+  session: Connection,
+  statements: Statements,
+  list: readonly Statement[],
+): Promise<Values> {
+  const last = sets.length > 0 ? list.at(-1) : undefined;
+  for (const { text, params } of last ? list.slice(0, -1) : list) await session.run(text, params).catch(withoutRemedy);
+  if (sets.length === 0) return [];
+  const row = last && (await statements.firstRow(session, last));
+  if (!row) throw new RunError(`the statement gave no row, from which to set ${sets.join(', ')}`);
+  return sets.map((name, index): [string, Variable] => {
+    const column = columns?.[index] ?? index + 1;
+    const found =
+      typeof column === 'number' ? row[column - 1] : row.find((each) => nameKey(each.name) === nameKey(column));
+    if (!found) throw new RunError(`the result has no column ${column}, from which to set ${name}`);
+    return [name, { type: found.type, text: found.text }];
+  });
+}
 
-  /** That of a table which the pipeline loads over the same connection. No other database is given one. */
-  async #ledger(): Promise<Ledger | undefined> {
-    if (!this.#options.limits) return undefined;
-    const [open] = loadsOf(this.#job).flatMap(({ flow, load }) =>
-      load.targets.flatMap((target) =>
-        target.kind === 'database' && target.connection === this.#task.connection
-          ? () => TableAccess.open(target, flow, load, false)
-          : [],
-      ),
-    );
-    const access = await open?.();
-    const ledger = access && (await madeLedger(access).finally(() => access.close()));
-    if (!(await this.#once.agree(ledger !== undefined))) return undefined;
-    if (!ledger) throw new TransientError('the ledger that an earlier attempt of the statement used cannot be reached');
-    return ledger;
-  }
+/** That of a table which the pipeline loads over the same connection. No other database is given one. */
+async function ledgerFor(job: Job, task: SqlTask, once: Once): Promise<Ledger | undefined> {
+  const [open] = loadsOf(job).flatMap(({ flow, load }) =>
+    load.targets.flatMap((target) =>
+      target.kind === 'database' && target.connection === task.connection
+        ? () => TableAccess.open(target, flow, load, false)
+        : [],
+    ),
+  );
+  const access = await open?.();
+  const ledger = access && (await madeLedger(access).finally(() => access.close()));
+  if (!(await once.agree(ledger !== undefined))) return undefined;
+  if (!ledger) throw new TransientError('the ledger that an earlier attempt of the statement used cannot be reached');
+  return ledger;
 }
 
 async function madeLedger(access: TableAccess): Promise<Ledger | undefined> {

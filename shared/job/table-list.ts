@@ -1,14 +1,13 @@
 import { existsSync } from 'node:fs';
 import type { TableName } from '../databases/database.ts';
-import type { DatabaseKind } from '../databases/index.ts';
-import { DATABASES } from '../databases/index.ts';
+import { DATABASES, type DatabaseKind } from '../databases/index.ts';
 import type { ListedTable } from '../databases/source.ts';
 import { parseTableName, quote, quoteTable } from '../databases/sql.ts';
 import { ConfigError, RunError, show } from '../errors.ts';
 import { uniqueId } from '../ids.ts';
 import { targetsIn } from '../pipeline/flows.ts';
 import type { Flow } from '../pipeline/model.ts';
-import type { DatabaseSource, DatabaseTarget, TargetOptions } from '../pipeline/settings.ts';
+import type { DatabaseSource, TargetOptions } from '../pipeline/settings.ts';
 import { SourceAccess } from '../sources/table/access.ts';
 import { sha256 } from '../storage/digest.ts';
 
@@ -30,23 +29,18 @@ export interface AgendaTable {
 }
 
 export async function listTables(flow: Flow): Promise<Agenda> {
-  const access = await SourceAccess.open(flow.branches[0].source.database as DatabaseSource, flow.stallSeconds);
-  return agendaFrom(access, flow).finally(() => access.close());
-}
-
-async function agendaFrom(access: SourceAccess, flow: Flow): Promise<Agenda> {
   const startedAt = Date.now();
+  const source = flow.branches[0].source.database as DatabaseSource;
   const [target = { kind: 'stdout' }] = targetsIn(flow);
-  const runId = access.options.resume ?? withCheck(uniqueId());
+  const runId = source.resume ?? withCheck(uniqueId());
   // Under a mistyped id no table would seem to have loaded, and all would be loaded again.
   if (runId !== withCheck(runId.slice(0, -CHECK_LENGTH)))
     throw new ConfigError(`${show(runId)} is not the id of a run of many tables`);
-  const { patterns = [], exclude = [], overrides = [] } = access.options.tables ?? {};
-  const all = (await (await access.session()).tables()).sort((a, b) =>
-    quoteTable(a.table) < quoteTable(b.table) ? -1 : 1,
-  );
+  const { patterns = [], exclude = [], overrides = [] } = source.tables ?? {};
+  const { name, all } = await tablesIn(source, flow);
+  all.sort((a, b) => (quoteTable(a.table) < quoteTable(b.table) ? -1 : 1));
   const empty = patterns.find((pattern) => !all.some(matcher(pattern, false)));
-  if (empty !== undefined) throw new RunError(`${empty} matches no table that this login can read in ${access.name}`);
+  if (empty !== undefined) throw new RunError(`${empty} matches no table that this login can read in ${name}`);
   const matchesAny = (among: readonly string[], anySchema: boolean, table: ListedTable): boolean =>
     among.some((pattern) => matcher(pattern, anySchema)(table));
   const chosen = all.filter((table) => matchesAny(patterns, false, table) && !matchesAny(exclude, true, table));
@@ -56,17 +50,9 @@ async function agendaFrom(access: SourceAccess, flow: Flow): Promise<Agenda> {
 
   const tables = chosen.map((listed) => {
     const own = [...overrides.keys()].filter((index) => matcher(overrides[index].pattern, true)(listed));
-    return {
-      table: listed.table,
-      inDefaultSchema: listed.inDefaultSchema,
-      overrides: own,
-      into: intoOf(
-        access.options.kind,
-        target,
-        listed,
-        own.map((index) => overrides[index].into).findLast((into) => into !== undefined),
-      ),
-    };
+    const given = own.map((index) => overrides[index].into).findLast((into) => into !== undefined);
+    const { table, inDefaultSchema } = listed;
+    return { table, inDefaultSchema, overrides: own, into: intoOf(source.kind, target, listed, given) };
   });
   const places = new Map<string, number>();
   for (const [index, { table, into }] of tables.entries()) {
@@ -82,8 +68,7 @@ async function agendaFrom(access: SourceAccess, flow: Flow): Promise<Agenda> {
     (listed) => new Set(listed.parents.flatMap((parent) => sources.get(quoteTable(parent)) ?? [])),
   );
   // The target's own foreign keys are the ones that would refuse a row.
-
-  const existing = target.kind === 'database' ? await tablesIn(target, flow) : [];
+  const existing = await existingIn(target, flow);
   const placeOf = new Map(
     existing.map(({ table, inDefaultSchema }) => [
       quoteTable(table),
@@ -95,11 +80,7 @@ async function agendaFrom(access: SourceAccess, flow: Flow): Promise<Agenda> {
     for (const parent of referred.flatMap((each) => placeOf.get(quoteTable(each)) ?? []))
       enforced[placeOf.get(quoteTable(table)) ?? -1]?.add(parent);
   const waits = withoutCircles([enforced, parents]);
-  return {
-    runId: runId,
-    startedAt,
-    tables: tables.map((table, index) => ({ ...table, parents: waits[index] })),
-  };
+  return { runId, startedAt, tables: tables.map((table, index) => ({ ...table, parents: waits[index] })) };
 }
 
 const CHECK_LENGTH = 3;
@@ -111,14 +92,10 @@ function withCheck(id: string): string {
 /** Case does not count. A pattern with no schema means the login's own, or with `anySchema` all. */
 function matcher(pattern: string, anySchema: boolean): (listed: ListedTable) => boolean {
   const { schema, name } = parseTableName(pattern).written;
-  const matches = (wild: string, text: string): boolean =>
-    new RegExp(
-      `^${wild
-        .replace(/[\\^$.+()[\]{}|/]/g, '\\$&')
-        .replace(/\*+/g, '.*')
-        .replaceAll('?', '.')}$`,
-      'isu',
-    ).test(text);
+  const matches = (wild: string, text: string): boolean => {
+    const escaped = wild.replace(/[\\^$.+()[\]{}|/]/g, '\\$&');
+    return new RegExp(`^${escaped.replace(/\*+/g, '.*').replaceAll('?', '.')}$`, 'isu').test(text);
+  };
   return ({ table, inDefaultSchema }) =>
     matches(name, table.name) && (schema === undefined ? anySchema || inDefaultSchema : matches(schema, table.schema));
 }
@@ -137,10 +114,7 @@ export function intoOf(
     return given ?? [...(inDefaultSchema ? [] : [table.schema]), table.name].map(plain).join('.');
   }
   // Between two kinds of database, a plain word takes the case that is usual in the target.
-  const word = (name: string): string => {
-    if (target.database === from || !/^\w+$/.test(name)) return quote(name);
-    return name;
-  };
+  const word = (name: string): string => (target.database === from || !/^\w+$/.test(name) ? quote(name) : name);
   const schema = target.schema ?? (inDefaultSchema ? undefined : word(table.schema));
   if (given !== undefined && parseTableName(given).written.schema !== undefined) return given;
   return [...(schema === undefined ? [] : [schema]), given ?? word(table.name)].join('.');
@@ -150,11 +124,15 @@ function loosely(name: TableName): string {
   return quoteTable(name).toLowerCase();
 }
 
-async function tablesIn({ database, connection }: DatabaseTarget, { stallSeconds }: Flow): Promise<ListedTable[]> {
-  if (DATABASES[database].isFile && !existsSync(connection)) return [];
-  const access = await SourceAccess.open({ kind: database, connection, types: [] }, stallSeconds);
+async function existingIn(target: TargetOptions, flow: Flow): Promise<ListedTable[]> {
+  if (target.kind !== 'database' || (DATABASES[target.database].isFile && !existsSync(target.connection))) return [];
+  return (await tablesIn({ kind: target.database, connection: target.connection, types: [] }, flow)).all;
+}
+
+async function tablesIn(source: DatabaseSource, { stallSeconds }: Flow): Promise<{ name: string; all: ListedTable[] }> {
+  const access = await SourceAccess.open(source, stallSeconds);
   try {
-    return await (await access.session()).tables();
+    return { name: access.name, all: await (await access.session()).tables() };
   } finally {
     await access.close();
   }
