@@ -3,8 +3,15 @@
 import { nameKey } from '../buffer/types.ts';
 import { show } from '../errors.ts';
 import { suggest } from '../suggest.ts';
-import type { InputField, InputOf, Schema, Table, ValuesOf } from './option.ts';
-import { Option, readOptions } from './option.ts';
+import {
+  type InputField,
+  type InputOf,
+  Option,
+  readOptions,
+  type Schema,
+  type Table,
+  type ValuesOf,
+} from './option.ts';
 
 /** An option that may be left out. */
 type Kind<Value, Input> = Option<Value | undefined, Input | undefined>;

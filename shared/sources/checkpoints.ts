@@ -1,11 +1,9 @@
 import { BufferBuilder } from '../buffer/builder.ts';
-import type { Column, Field, RowBuffer } from '../buffer/column.ts';
-import { viewOf } from '../buffer/column.ts';
+import { type Column, type Field, type RowBuffer, viewOf } from '../buffer/column.ts';
 import { IMAGE, stretchesOf, trackingOf, unitsIn } from '../engine/origins.ts';
 import type { Reports } from '../engine/report.ts';
 import type { Resources, Runtime } from '../engine/runtime.ts';
-import type { Batches, OriginColumn, Tree, TypedSegment } from '../engine/tree.ts';
-import { inputOf } from '../engine/tree.ts';
+import { type Batches, inputOf, type OriginColumn, type Tree, type TypedSegment } from '../engine/tree.ts';
 import { TypedPass } from '../engine/typed-pass.ts';
 import type { Fault } from '../errors.ts';
 import type { Feed } from '../flow/execute.ts';
@@ -33,6 +31,8 @@ interface Place {
   fault?: Fault;
 }
 
+type Underway = { readonly whole: Reading; readonly batches: AsyncIterator<Batches> };
+
 /**
  * Cuts one reading of any source into chunks of a number of rows, each of which is a reading of its own that can be
  * committed. Rows that were committed before are checked against their digest, and left out.
@@ -46,7 +46,7 @@ export class Checkpoints implements Feed {
   readonly #tracking: readonly OriginColumn[];
   /** The units that are not yet complete or failed, in input order. */
   readonly #open = new Map<number, Place>();
-  #reading: { readonly whole: Reading; readonly batches: AsyncIterator<Batches> } | undefined;
+  #reading: Underway | undefined;
   /** Rows that were read, and wait for the next chunk. */
   #rest: { readonly buffer: RowBuffer; readonly from: number } | undefined;
   /** The unit of those rows, and whether the chunk before them has all that it may. */
@@ -76,7 +76,8 @@ export class Checkpoints implements Feed {
 
   /** The next chunk. It reports only the units that it has rows of, or that end with it. */
   read(tree: Tree, resources: Resources): Reading {
-    const { whole } = this.#start(tree);
+    this.#reading ??= this.#start(tree);
+    const { whole } = this.#reading;
     const fields = inputOf(tree);
     const pass = new TypedPass({ ...tree, input: undefined, from: fields, tracked: true }, resources);
     const facts = new Map<number, UnitFacts>();
@@ -98,18 +99,11 @@ export class Checkpoints implements Feed {
     await this.#reading?.batches.return?.();
   }
 
-  #start(tree: Tree): { readonly whole: Reading } {
-    if (!this.#reading) {
-      const bare = {
-        ...tree,
-        program: undefined,
-        outputs: [{ tracking: this.#tracking }],
-        keepsRowsBeforeFault: Number.isFinite(this.#limit),
-      };
-      const whole = this.#source.read(this.#all, { units: this.units }, bare, this.#runtime);
-      this.#reading = { whole, batches: whole.batches()[Symbol.asyncIterator]() };
-    }
-    return this.#reading;
+  #start(tree: Tree): Underway {
+    const keepsRowsBeforeFault = Number.isFinite(this.#limit);
+    const bare = { ...tree, program: undefined, outputs: [{ tracking: this.#tracking }], keepsRowsBeforeFault };
+    const whole = this.#source.read(this.#all, { units: this.units }, bare, this.#runtime);
+    return { whole, batches: whole.batches()[Symbol.asyncIterator]() };
   }
 
   /** Yields rows until the chunk is full and one more has come, which shows whether its last unit has ended. */

@@ -4,13 +4,19 @@ import { TypedPass } from '../engine/typed-pass.ts';
 import type { Reading } from '../flow/model.ts';
 import type { Entry } from '../ledger/entry.ts';
 import type { Deal } from '../ledger/unit.ts';
-import type { LedgerView } from '../ledger/view.ts';
-import { dealFinder } from '../ledger/view.ts';
+import { dealFinder, type LedgerView } from '../ledger/view.ts';
 import { takesCheckpoints } from '../pipeline/flows.ts';
-import type { Listed, ListRequest, RunIdentity, Selection, SourceContext } from './source.ts';
-import { HALF_LOADED, SOME_TARGETS } from './source.ts';
+import {
+  HALF_LOADED,
+  type Listed,
+  type ListRequest,
+  type RunIdentity,
+  type Selection,
+  SOME_TARGETS,
+  type SourceContext,
+} from './source.ts';
 
-const RECENT_RUNS = 1000;
+export const RECENT_RUNS = 1000;
 
 /** The last read with no cursor that a target has rows of, with the run that gave them and its targets. */
 interface LastRead extends Pick<RunIdentity, 'runId' | 'startedAt'> {
@@ -31,18 +37,8 @@ export async function listRead(
     resumes: entry?.counts && !entry.complete && load.mode === 'append' ? entry.rows : undefined,
   }));
   const isStuck = claims.some(({ resumes }) => resumes !== undefined) && !takesCheckpoints(load);
-  return {
-    unit: {
-      path,
-      size: 0,
-      modified,
-      stamp: 'read',
-      claims,
-      read: {},
-      fault: isStuck ? { reason: HALF_LOADED } : undefined,
-    },
-    last,
-  };
+  const fault = isStuck ? { reason: HALF_LOADED } : undefined;
+  return { unit: { path, size: 0, modified, stamp: 'read', claims, read: {}, fault }, last };
 }
 
 /** The unit for the targets that lack their share of it, where the `holders` have committed theirs. */
@@ -109,9 +105,8 @@ export async function nameInUse(names: readonly string[], ledgers: ListRequest['
   const entries: Entry[] = [];
   for (const ledger of names.length > 1 ? ledgers : [])
     for (const found of (await ledger?.lookUp(names))?.values() ?? []) entries.push(...found.slice(-1));
-  return (
-    entries.filter(({ path }) => names.includes(path)).sort((a, b) => b.modified - a.modified)[0]?.path ?? names[0]
-  );
+  const [latest] = entries.filter(({ path }) => names.includes(path)).sort((a, b) => b.modified - a.modified);
+  return latest?.path ?? names[0];
 }
 
 async function unfinishedRead(
@@ -165,11 +160,8 @@ export function typedReading(
       for await (const batches of pass.read(source.segments(), { isSource: true, interrupt: source.interrupt })) {
         // How much there is to read shows only as it comes.
         runtime.startWorkers(pass.bytes, true);
-        onProgress?.({
-          rows: report.read,
-          bytes: pass.bytes,
-          totalBytes: Math.max(pass.bytes, source.totalBytes ?? 0),
-        });
+        const totalBytes = Math.max(pass.bytes, source.totalBytes ?? 0);
+        onProgress?.({ rows: report.read, bytes: pass.bytes, totalBytes });
         yield batches;
       }
     },

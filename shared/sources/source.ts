@@ -9,8 +9,7 @@ import type { Deal, Restamp, Unit, UnitFault } from '../ledger/unit.ts';
 import type { LedgerView } from '../ledger/view.ts';
 import type { Flow, Load } from '../pipeline/model.ts';
 import type { SourceOptions } from '../pipeline/settings.ts';
-import type { SourceFile } from '../storage/storage.ts';
-import { rankOf } from '../storage/storage.ts';
+import { rankOf, type SourceFile } from '../storage/storage.ts';
 import type { RunOptions } from '../summary/summary.ts';
 import type { Step } from '../transforms/model.ts';
 import type { Partition } from './table/model.ts';
@@ -165,11 +164,6 @@ export interface Cutting {
 export const SOME_TARGETS =
   'is in the ledgers of only some of the targets, and they do not say which rows the others lack; empty the targets and use --reload, or use --mode replace';
 export const HALF_LOADED = 'was loaded in part, with `commit.rows`; finish it on one connection to the same tables';
-
-/** Whether a later run may have to find a load's rows again by their place: to resume it, or to finish a deal. */
-export function needsSameOrder({ commitRows, targets, mode }: Load): boolean {
-  return commitRows !== undefined || (targets.length > 1 && mode === 'append');
-}
 
 /** By modification time, then by path. */
 export function inputOrder(a: SourceFile, b: SourceFile): number {

@@ -4,7 +4,7 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { parseTableName } from '../../shared/databases/sql.ts';
 import { resolvePipeline } from '../../shared/pipeline/resolve.ts';
 import { Context } from '../../shared/run/context.ts';
-import { FileSource } from '../../shared/sources/files/index.ts';
+import * as files from '../../shared/sources/files/index.ts';
 import { ALL, csv, DATABASES, describeEach, openSubject } from './subject.ts';
 
 async function targetOf(s: Awaited<ReturnType<typeof openSubject>>, settings = {}) {
@@ -29,14 +29,17 @@ describeEach(ALL, 'a target', (kind) => {
   it('keeps the last watermark of a path and flow for as long as its rows, and counts those', async () => {
     const s = await openSubject(kind);
     const path = s.write('a.csv', csv('id', '1', '2'));
-    const { read } = FileSource.prototype;
-    const spy = vi.spyOn(FileSource.prototype, 'read');
+    const { openFiles } = files;
+    const spy = vi.spyOn(files, 'openFiles');
     onTestFinished(() => spy.mockRestore());
     const after = async (watermark: string | undefined, settings = {}) => {
-      spy.mockImplementation(function (this: FileSource, ...given) {
-        const reading = read.apply(this, given);
-        return { ...reading, factsOf: (unit) => ({ ...reading.factsOf(unit), watermark }) };
-      });
+      spy.mockImplementation((context) => ({
+        ...openFiles(context),
+        read(...given) {
+          const reading = openFiles(context).read(...given);
+          return { ...reading, factsOf: (unit) => ({ ...reading.factsOf(unit), watermark }) };
+        },
+      }));
       await s.load({ reload: true, ...settings });
       const target = await targetOf(s);
       return [await target.ledger?.watermark(path), await target.count?.()];

@@ -1,25 +1,13 @@
 import { Misfit } from '../../buffer/text/column-reader.ts';
 import { nameKey } from '../../buffer/types.ts';
 import { Pass } from '../../engine/pass.ts';
-import type { Resources } from '../../engine/runtime.ts';
-import type { Tree } from '../../engine/tree.ts';
 import { ConfigError, show } from '../../errors.ts';
-import type { Evidence, Reading, Shape } from '../../flow/model.ts';
+import type { Evidence } from '../../flow/model.ts';
 import { formatFor } from '../../formats/index.ts';
 import type { Unit } from '../../ledger/unit.ts';
 import { hasLedger, targetsIn } from '../../pipeline/flows.ts';
 import type { SourceFile } from '../../storage/storage.ts';
-import type {
-  Cutting,
-  Described,
-  Expected,
-  ListRequest,
-  Scanned,
-  Selection,
-  Slice,
-  Source,
-  SourceContext,
-} from '../source.ts';
+import type { Selection, Source, SourceContext } from '../source.ts';
 import { inputsOf, openOptions, storedBytes } from './inputs.ts';
 import { listFiles } from './list.ts';
 import { reachedIn, sample, scan } from './scan.ts';
@@ -27,115 +15,96 @@ import { selectFiles } from './select.ts';
 import { splitFiles, weigh } from './split.ts';
 
 /** Files, folders and globs, on any storage. Each file, sheet or member of an archive is a unit. */
-export class FileSource implements Source {
-  readonly isText = true;
-  readonly weigh = weigh;
-  readonly #context: SourceContext;
+export function openFiles(context: SourceContext): Source {
+  const { options, flow, runtime, narrowing, onProgress } = context;
+  const startWorkers = (files: readonly SourceFile[], units: readonly number[]): void => {
+    if (!context.lookOnly && !context.isRemote) runtime.startWorkers(weigh(files, { units }));
+  };
+  return {
+    isText: true,
+    weigh,
+    scan: (units, slice, shape) => scan(context, units, slice, shape),
+    split: (units, wanted, cutting) => splitFiles(options, units, wanted, cutting),
 
-  constructor(context: SourceContext) {
-    this.#context = context;
-  }
+    async list(requests) {
+      const listings = new Map<string, Awaited<ReturnType<typeof listFiles>>>();
+      const selections: Selection[] = [];
+      for (const request of requests) {
+        const replaces = request.load.mode === 'replace';
+        const key = !narrowing || request.whole ? 'whole' : `${replaces}`;
+        const listed = listings.get(key) ?? (await listFiles(options, flow, replaces, request.whole ? {} : narrowing));
+        listings.set(key, listed);
+        // Threads boot while the ledgers are asked, unless those may leave them nothing to do.
+        if (listed.files.length === 1 || request.ledgers.every((ledger) => !ledger))
+          startWorkers(listed.files, [...listed.files.keys()]);
+        const selection = await selectFiles(context, request, listed.files);
+        selections.push({ ...selection, notices: [...listed.notices, ...(selection.notices ?? [])] });
+      }
+      return selections;
+    },
 
-  async list(requests: readonly ListRequest[]): Promise<Selection[]> {
-    const { options, flow, narrowing } = this.#context;
-    const listings = new Map<string, Awaited<ReturnType<typeof listFiles>>>();
-    const selections: Selection[] = [];
-    for (const request of requests) {
-      const replaces = request.load.mode === 'replace';
-      const key = !narrowing || request.whole ? 'whole' : `${replaces}`;
-      const listed = listings.get(key) ?? (await listFiles(options, flow, replaces, request.whole ? {} : narrowing));
-      listings.set(key, listed);
-      // Threads boot while the ledgers are asked, unless those may leave them nothing to do.
-      if (listed.files.length === 1 || request.ledgers.every((ledger) => !ledger))
-        this.#startWorkers(listed.files, [...listed.files.keys()]);
-      const selection = await selectFiles(this.#context, request, listed.files);
-      selections.push({ ...selection, notices: [...listed.notices, ...(selection.notices ?? [])] });
-    }
-    return selections;
-  }
+    async describe(units, wanted, { knownNames, needsColumns }) {
+      startWorkers(units, wanted);
+      const { evidence, failures } = await sample(context, units, wanted, knownNames);
+      if (needsColumns && evidence.settled && evidence.profiles.length === 0 && failures.length === 0) {
+        // Its other files name the columns.
+        const { files } = await listFiles(options, flow, false, { ifNew: true });
+        const others = await sample(context, files, [...files.keys()].reverse(), knownNames);
+        return { evidence: { ...others.evidence, settled: true }, failures };
+      }
+      const isSparse = wanted.some((unit) => formatFor(units[unit].path, options).keyed);
+      // In JSON, a declared column may be a key that this delivery happens to lack.
+      if (!isSparse) await checkDeclared(context, units, wanted, evidence, knownNames);
+      return { evidence: { ...evidence, mayGrow: isSparse || wanted.length > 1 }, failures };
+    },
 
-  async describe(
-    units: readonly Unit[],
-    wanted: readonly number[],
-    { knownNames, needsColumns }: Expected,
-  ): Promise<Described> {
-    const context = this.#context;
-    this.#startWorkers(units, wanted);
-    const { evidence, failures } = await sample(context, units, wanted, knownNames);
-    if (needsColumns && evidence.settled && evidence.profiles.length === 0 && failures.length === 0) {
-      // Its other files name the columns.
-      const { files } = await listFiles(context.options, context.flow, false, { ifNew: true });
-      const others = await sample(context, files, [...files.keys()].reverse(), knownNames);
-      return { evidence: { ...others.evidence, settled: true }, failures };
-    }
-    const isSparse = wanted.some((unit) => formatFor(units[unit].path, context.options).keyed);
-    // In JSON, a declared column may be a key that this delivery happens to lack.
-    if (!isSparse) await this.#checkDeclared(units, wanted, evidence, knownNames);
-    return { evidence: { ...evidence, mayGrow: isSparse || wanted.length > 1 }, failures };
-  }
+    read(units, slice, tree, resources) {
+      const pass = new Pass({ ...tree, options: openOptions(options, tree.options.knownNames) }, resources);
+      const digests = targetsIn(flow).some(hasLedger) ? new Map<number, string>() : undefined;
+      const totalBytes = storedBytes(units, slice);
+      runtime.startWorkers(weigh(units, slice));
+      return {
+        reports: pass.reports,
+        async *batches() {
+          let rows = 0;
+          for await (const batches of pass.read(inputsOf(units, slice, options, digests))) {
+            rows += Math.max(0, ...batches.map((batch) => batch?.rows ?? 0));
+            if (batches.length > 0) onProgress?.({ rows, bytes: Math.min(pass.bytes, totalBytes), totalBytes });
+            yield batches;
+          }
+          if (pass.misfit) throw new Misfit();
+        },
+        factsOf: (unit) => ({
+          notices: pass.noticesOf(unit, !slice.range),
+          noted: slice.range && pass.reports.get(unit)?.noted,
+          blocks: digests?.get(unit),
+        }),
+        reached: () => reachedIn(pass, slice),
+        bytes: () => pass.bytes,
+      };
+    },
+  };
+}
 
-  scan(units: readonly Unit[], slice: Slice, shape: Pick<Shape, 'knownNames' | 'named' | 'width'>): Promise<Scanned> {
-    this.#context.runtime.startWorkers(weigh(units, slice));
-    return scan(this.#context, units, slice, shape);
-  }
-
-  split(units: readonly Unit[], wanted: readonly number[], cutting: Cutting): Promise<Slice[]> {
-    return splitFiles(this.#context.options, units, wanted, cutting);
-  }
-
-  read(units: readonly Unit[], slice: Slice, tree: Tree, resources: Resources): Reading {
-    const { options, flow, runtime, onProgress } = this.#context;
-    const pass = new Pass({ ...tree, options: openOptions(options, tree.options.knownNames) }, resources);
-    const digests = targetsIn(flow).some(hasLedger) ? new Map<number, string>() : undefined;
-    const totalBytes = storedBytes(units, slice);
-    runtime.startWorkers(weigh(units, slice));
-    return {
-      reports: pass.reports,
-      async *batches() {
-        let rows = 0;
-        for await (const batches of pass.read(inputsOf(units, slice, options, digests))) {
-          rows += Math.max(0, ...batches.map((batch) => batch?.rows ?? 0));
-          if (batches.length > 0) onProgress?.({ rows, bytes: Math.min(pass.bytes, totalBytes), totalBytes });
-          yield batches;
-        }
-        if (pass.misfit) throw new Misfit();
-      },
-      factsOf: (unit) => ({
-        notices: pass.noticesOf(unit, !slice.range),
-        noted: slice.range && pass.reports.get(unit)?.noted,
-        blocks: digests?.get(unit),
-      }),
-      reached: () => reachedIn(pass, slice),
-      bytes: () => pass.bytes,
-    };
-  }
-
-  #startWorkers(files: readonly SourceFile[], units: readonly number[]): void {
-    const { runtime, lookOnly, isRemote } = this.#context;
-    if (!lookOnly && !isRemote) runtime.startWorkers(weigh(files, { units }));
-  }
-
-  /** A declared column that no header has is a slip. */
-  async #checkDeclared(
-    units: readonly Unit[],
-    wanted: readonly number[],
-    evidence: Evidence,
-    knownNames: readonly string[],
-  ): Promise<void> {
-    const absent = (columns: readonly { name: string }[]): string | undefined =>
-      this.#context.options.columns.find(
-        ({ name }) => !columns.some((column) => nameKey(column.name) === nameKey(name)),
-      )?.name;
-    if (!evidence.named || absent(evidence.profiles) === undefined) return;
-    const found = evidence.profiles.map(({ name }) => nameKey(name));
-    const { profiles } = evidence.settled
-      ? evidence
-      : await this.scan(units, { units: wanted }, { knownNames: [...knownNames, ...found], named: true });
-    const name = absent(profiles);
-    if (name === undefined || profiles.length === 0) return;
-    const names = profiles.slice(0, 12).map((column) => show(column.name));
-    throw new ConfigError(
-      `the declared column ${show(name)} is in no header, which has ${names.join(', ')}; if that row is data, set \`header: false\``,
-    );
-  }
+/** A declared column that no header has is a slip. */
+async function checkDeclared(
+  context: SourceContext,
+  units: readonly Unit[],
+  wanted: readonly number[],
+  evidence: Evidence,
+  knownNames: readonly string[],
+): Promise<void> {
+  const absent = (columns: readonly { name: string }[]): string | undefined =>
+    context.options.columns.find(({ name }) => !columns.some((column) => nameKey(column.name) === nameKey(name)))?.name;
+  if (!evidence.named || absent(evidence.profiles) === undefined) return;
+  const found = evidence.profiles.map(({ name }) => nameKey(name));
+  const { profiles } = evidence.settled
+    ? evidence
+    : await scan(context, units, { units: wanted }, { knownNames: [...knownNames, ...found], named: true });
+  const name = absent(profiles);
+  if (name === undefined || profiles.length === 0) return;
+  const names = profiles.slice(0, 12).map((column) => show(column.name));
+  throw new ConfigError(
+    `the declared column ${show(name)} is in no header, which has ${names.join(', ')}; if that row is data, set \`header: false\``,
+  );
 }

@@ -64,14 +64,8 @@ export function* inputsOf(
         digests.set(index, blocks.finish());
       }
       const text = fault || formatFor(path, source).rewrite ? rewritten : own;
-      yield {
-        file: index,
-        path,
-        size: end - start,
-        text,
-        notices,
-        range: range && { layout: range.layout, open: end < size },
-      };
+      const part = range && { layout: range.layout, open: end < size };
+      yield { file: index, path, size: end - start, text, notices, range: part };
     }
   } finally {
     reads.close();

@@ -7,8 +7,7 @@ import type { SourceOptions } from '../../pipeline/settings.ts';
 import { inOneCase } from '../../storage/any-case.ts';
 import { storageKindOf, storageOf } from '../../storage/index.ts';
 import { isZip, type SourceFile } from '../../storage/storage.ts';
-import type { Narrowing } from '../source.ts';
-import { inputOrder } from '../source.ts';
+import { inputOrder, type Narrowing } from '../source.ts';
 import { membersOf } from './members.ts';
 
 /** The source's files in input order: by modification time, then by path. */
@@ -28,28 +27,27 @@ export async function listFiles(
     const others = kind === 'file' ? files : files.filter(({ path }) => !isOwn(path));
     const taken = kind === 'folder' && !source.format ? others.filter(holdsData) : others;
     const data = await membersOf({ kind, files: taken }, source, notices);
-    const hint = others.length > taken.length ? '; a glob, or `format`, takes files of any extension' : '';
+    const leftOut = others.length - taken.length;
+    const hint = leftOut > 0 ? '; a glob, or `format`, takes files of any extension' : '';
     if (data.length === 0 && pick.ifNew && replaces) return { files: [], notices };
     if (data.length === 0 && !pick.ifNew) {
       const shown = source.defaults ? inOneCase(pattern) : pattern;
-      throw new RunError(
-        `${storageKindOf(shown).onDisk ? resolve(source.base, shown) : shown} matches no ${kind === 'folder' ? 'data ' : ''}file${hint}`,
-      );
+      const place = storageKindOf(shown).onDisk ? resolve(source.base, shown) : shown;
+      throw new RunError(`${place} matches no ${kind === 'folder' ? 'data ' : ''}file${hint}`);
     }
-    if (others.length > taken.length) {
+    if (leftOut > 0) {
       const example = basename(others.find((file) => !holdsData(file))?.path ?? '');
       notices.push(
-        `${others.length - taken.length} of the files in ${pattern} were left out for their extension, such as ${example}${hint}`,
+        `${leftOut} of the files in ${pattern} were left out for their extension, such as ${example}${hint}`,
       );
     }
     for (const file of data) found.set(file.path, file);
   }
   const files = [...found.values()].sort(inputOrder);
   const wanted = files.filter((file) => !pick.isSetAside?.(file));
-  if (wanted.length === files.length) return { files, notices };
-  notices.push(
-    `${files.length - wanted.length} files failed before, and are set aside until they change or are replayed`,
-  );
+  const aside = files.length - wanted.length;
+  if (aside === 0) return { files, notices };
+  notices.push(`${aside} files failed before, and are set aside until they change or are replayed`);
   // A replace that left a file out would lose its rows.
   return { files: !replaces ? wanted : pick.ifNew ? [] : files, notices };
 }

@@ -1,4 +1,3 @@
-import type { Sizes } from '../../engine/cutter.ts';
 import { Pass } from '../../engine/pass.ts';
 import { Pool } from '../../engine/pool.ts';
 import { Profiles } from '../../engine/profiles.ts';
@@ -8,13 +7,10 @@ import type { UnitFault } from '../../ledger/unit.ts';
 import type { SourceFile } from '../../storage/storage.ts';
 import type { Described, Scanned, Slice, SourceContext } from '../source.ts';
 import { inputsOf, openOptions, storedBytes } from './inputs.ts';
+import { weigh } from './split.ts';
 
 /** A wrong guess from the sample costs a second reading, and a larger sample delays every run. */
 export const SAMPLE_BYTES = 32 << 10;
-
-function sampleSizes(sizes: Sizes): Sizes {
-  return { ...sizes, pieceBytes: Math.min(sizes.pieceBytes, SAMPLE_BYTES) };
-}
 
 /** Profiles the start of the input, on this thread, while the workers boot. */
 export async function sample(
@@ -24,7 +20,7 @@ export async function sample(
   knownNames: readonly string[],
 ): Promise<Described> {
   const { options, runtime, hasCheckpoints } = context;
-  const sizes = sampleSizes(runtime.sizes);
+  const sizes = { ...runtime.sizes, pieceBytes: Math.min(runtime.sizes.pieceBytes, SAMPLE_BYTES) };
   const resources = { pool: new Pool(), budget: runtime.budget, sizes, signal: context.signal };
   const pass = new Pass(profiling(context, knownNames, sizes.pieceBytes), resources);
   const first = (withFaulty = false): boolean | undefined =>
@@ -50,6 +46,7 @@ export async function scan(
   slice: Slice,
   { knownNames, named, width }: Pick<Shape, 'knownNames' | 'named' | 'width'>,
 ): Promise<Scanned> {
+  context.runtime.startWorkers(weigh(files, slice));
   const pass = new Pass({ ...profiling(context, knownNames, Number.MAX_SAFE_INTEGER), named, width }, context.runtime);
   const totalBytes = storedBytes(files, slice);
   for await (const _ of pass.read(inputsOf(files, slice, context.options)))

@@ -1,8 +1,7 @@
 import { DataError, type Fault, RunError } from '../../errors.ts';
 import type { Entry } from '../../ledger/entry.ts';
 import type { Claim, Deal, Restamp } from '../../ledger/unit.ts';
-import type { LedgerView } from '../../ledger/view.ts';
-import { dealFinder } from '../../ledger/view.ts';
+import { dealFinder, type LedgerView } from '../../ledger/view.ts';
 import { once } from '../../once.ts';
 import { takesCheckpoints } from '../../pipeline/flows.ts';
 import type { SourceOptions } from '../../pipeline/settings.ts';
@@ -10,8 +9,14 @@ import { BlockDigests, fileDigest } from '../../storage/digest.ts';
 import { storageOf } from '../../storage/index.ts';
 import type { SourceFile } from '../../storage/storage.ts';
 import { mixesFiles } from '../../transforms/model.ts';
-import type { Listed, ListRequest, Selection, SourceContext } from '../source.ts';
-import { HALF_LOADED, SOME_TARGETS } from '../source.ts';
+import {
+  HALF_LOADED,
+  type Listed,
+  type ListRequest,
+  type Selection,
+  SOME_TARGETS,
+  type SourceContext,
+} from '../source.ts';
 import { inputsOf } from './inputs.ts';
 
 const CHANGED =

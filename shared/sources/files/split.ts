@@ -1,16 +1,15 @@
+import { mapAtOnce } from '../../at-once.ts';
 import { SLACK } from '../../buffer/column.ts';
 import { formatOf, openLayout } from '../../engine/layout.ts';
 import { DataError } from '../../errors.ts';
-import type { FormatEntry } from '../../formats/format.ts';
-import { HEAD_BYTES, type Layout } from '../../formats/format.ts';
+import { type FormatEntry, HEAD_BYTES, type Layout } from '../../formats/format.ts';
 import { formatFor } from '../../formats/index.ts';
 import type { SourceOptions } from '../../pipeline/settings.ts';
 import { isGzip, isPlain } from '../../storage/decode.ts';
 import { BLOCK_BYTES } from '../../storage/digest.ts';
 import { storageKindOf, storageOf } from '../../storage/index.ts';
 import type { SourceFile } from '../../storage/storage.ts';
-import type { Cutting, Range, Slice } from '../source.ts';
-import { MOST_ITEMS } from '../source.ts';
+import { type Cutting, MOST_ITEMS, type Range, type Slice } from '../source.ts';
 import { openOptions } from './inputs.ts';
 
 /** How far before a cut the guess looks for the start of a record. */
@@ -29,10 +28,9 @@ function ratioOf({ path }: SourceFile): number {
 export function weigh(all: readonly SourceFile[], { units, range }: Slice): number {
   return units.reduce((sum, unit) => {
     const { path, size, sheet } = all[unit];
-    if (range) return sum + ratioOf(all[unit]) * (range.end - range.start);
-    return (
-      sum + ratioOf(all[unit]) * size * (sheet || isGzip(path) ? GZIP_RATIO : 1) + storageKindOf(path).openingBytes
-    );
+    const ratio = ratioOf(all[unit]);
+    if (range) return sum + ratio * (range.end - range.start);
+    return sum + ratio * size * (sheet || isGzip(path) ? GZIP_RATIO : 1) + storageKindOf(path).openingBytes;
   }, 0);
 }
 
@@ -48,10 +46,8 @@ export async function splitFiles(
   if (!sizes) return [{ units }];
   // Batches close early and ranges round up, which can double the count at the worst.
   const evenly = (bytes: number): number => total / Math.min(Math.ceil(total / bytes), MOST_ITEMS / 2 - 1);
-  const [size, rangeSize] = [
-    evenly(cutting.spreads ? Math.min(sizes.most, sizes.spread) : sizes.most),
-    evenly(sizes.most),
-  ];
+  const size = evenly(cutting.spreads ? Math.min(sizes.most, sizes.spread) : sizes.most);
+  const rangeSize = evenly(sizes.most);
   const slices: Slice[] = [];
   let batch: number[] = [];
   let filled = 0;
@@ -78,37 +74,24 @@ export async function splitFiles(
 async function rangesOf(source: SourceOptions, cutting: Cutting, file: SourceFile, size: number): Promise<Range[]> {
   const { splitPoints, rewrite } = formatFor(file.path, source);
   const hasGroups = splitPoints && !file.member && isPlain(file.path, undefined);
-
-  if (
-    (!hasGroups && (!isPlain(file.path, source.encoding) || rewrite)) ||
-    (source.lineColumn !== undefined && !cutting.mendsLines)
-  )
-    return [];
+  if (!hasGroups && (!isPlain(file.path, source.encoding) || rewrite)) return [];
+  if (source.lineColumn !== undefined && !cutting.mendsLines) return [];
   const options = openOptions(source, cutting.knownNames);
   try {
     if (hasGroups) return await groupRanges(file, size, splitPoints);
     const end = Math.min(file.size, HEAD_BYTES + 1);
-    const layout = openLayout(
-      { bytes: await read(file, 0, end), start: 0, end, scratch: end + SLACK, final: end === file.size },
-      options,
-      file.path,
-    );
+    const head = { bytes: await read(file, 0, end), start: 0, end, scratch: end + SLACK, final: end === file.size };
+    const layout = openLayout(head, options, file.path);
     if (!layout.cuttable) return [];
     const count = Math.round(file.size / size);
     const places = Array.from({ length: count - 1 }, (_, index) => Math.round((file.size * (index + 1)) / count));
-    const cuts: number[] = [];
-    for (let at = 0; at < places.length; at += GUESSES_AT_ONCE) {
-      const guesses = places.slice(at, at + GUESSES_AT_ONCE).map(async (place) => {
-        const from = Math.min(place, Math.max(layout.start, place - GUESS_BYTES));
-        const cut = formatOf(file.path, options).guessCut(await read(file, from, place), 0, place - from, layout);
-        return cut > 0 ? from + cut : -1;
-      });
-      cuts.push(...(await Promise.all(guesses)));
-    }
-    return toRanges(
-      [layout.start, ...new Set(cuts.filter((cut) => cut > layout.start).sort((a, b) => a - b)), file.size],
-      layout,
-    );
+    const guesses = await mapAtOnce(places, GUESSES_AT_ONCE, async (place) => {
+      const from = Math.min(place, Math.max(layout.start, place - GUESS_BYTES));
+      const cut = formatOf(file.path, options).guessCut(await read(file, from, place), 0, place - from, layout);
+      return cut > 0 ? from + cut : -1;
+    });
+    const cuts = new Set(guesses.filter((cut) => cut > layout.start).sort((a, b) => a - b));
+    return toRanges([layout.start, ...cuts, file.size], layout);
   } catch (error) {
     if (error instanceof DataError) return [];
     throw error;
@@ -122,7 +105,6 @@ async function groupRanges(
   splitPoints: NonNullable<FormatEntry['splitPoints']>,
 ): Promise<Range[]> {
   const storage = await storageOf(file.path);
-
   const { layout, starts } = await splitPoints({ size: file.size, read: (from, to) => storage.read(file, from, to) });
   const share = file.size / Math.round(file.size / size);
   const shareOf = (index: number): number => Math.floor((starts[index] + (starts[index + 1] ?? file.size)) / 2 / share);

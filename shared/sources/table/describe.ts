@@ -1,6 +1,6 @@
 import { emptyProfile } from '../../buffer/text/profile.ts';
-import { nameKey } from '../../buffer/types.ts';
-import type { Described } from '../../databases/source.ts';
+import { type ColumnType, nameKey } from '../../buffer/types.ts';
+import type { Described, SourceColumn } from '../../databases/source.ts';
 import { parseTableName } from '../../databases/sql.ts';
 import { ConfigError, RunError, show } from '../../errors.ts';
 import type { Evidence } from '../../flow/model.ts';
@@ -8,7 +8,7 @@ import type { SourceOptions } from '../../pipeline/settings.ts';
 import { passedFrom } from '../../transforms/lineage.ts';
 import type { ListRequest } from '../source.ts';
 import type { SourceAccess } from './access.ts';
-import { columnDefinition, placeOf, sortablePlaceOf } from './columns.ts';
+
 import { relationOf } from './sql.ts';
 
 /** A table or a query as the catalogue has it, once the options that name its columns are checked against that. */
@@ -20,9 +20,14 @@ export async function describeSource(
   const { columns, primaryKey } = described;
   const { cursor, partitionBy, kind } = access.options;
   for (const { name } of source.columns) placeOf(columns, name, 'the declared column');
-  if (partitionBy !== undefined) sortablePlaceOf(columns, partitionBy, '`partitionBy`');
-  if (cursor !== undefined) sortablePlaceOf(columns, cursor, 'the cursor');
-  const definitions = columns.map((column) => columnDefinition(source, column));
+  if (partitionBy !== undefined) assertSortable(columns, partitionBy, '`partitionBy`');
+  if (cursor !== undefined) assertSortable(columns, cursor, 'the cursor');
+  // The columns that a missing table gets.
+  const definitions = columns.map((column) => {
+    const { field, native } = column;
+    const type = overrideOf(source, column);
+    return type ? { field: { name: field.name, type, required: field.required } } : { field, native };
+  });
   const profiles = definitions.map(({ field: { name, type } }) => ({ name, type, profile: emptyProfile() }));
   const catalog = { columns: definitions, from: kind };
   return { described, evidence: { named: true, settled: true, profiles, key: primaryKey, catalog } };
@@ -57,4 +62,29 @@ async function describe(access: SourceAccess): Promise<Described> {
     byKey.set(nameKey(field.name), field.name);
   }
   return found;
+}
+
+/** The place of the column that an option names. */
+export function placeOf(columns: readonly SourceColumn[], name: string, what: string): number {
+  const exact = columns.findIndex(({ field }) => field.name === name);
+  const place = exact >= 0 ? exact : columns.findIndex(({ field }) => nameKey(field.name) === nameKey(name));
+  if (place >= 0) return place;
+  const names = columns.slice(0, 12).map(({ field }) => show(field.name));
+  throw new ConfigError(`${what} ${show(name)} is not a column of the source, which has ${names.join(', ')}`);
+}
+
+function assertSortable(columns: readonly SourceColumn[], name: string, what: string): void {
+  const { sortable, typeName } = columns[placeOf(columns, name, what)];
+  if (!sortable) throw new ConfigError(`${what} ${show(name)} is of type ${typeName}, which has no order`);
+}
+
+/** The type that the user wants in place of the catalogue's: by the column's name, or else by its type's. */
+function overrideOf({ columns, database }: SourceOptions, { field, typeName }: SourceColumn): ColumnType | undefined {
+  const closed = (name: string): string => nameKey(name).replace(' without time zone', '').replaceAll(' ', '');
+  const byType = (wanted: string): ColumnType | undefined =>
+    database?.types.find(({ name }) => closed(name) === closed(wanted))?.type;
+  const declared = columns.find(({ name }) => nameKey(name) === nameKey(field.name))?.type;
+  // A bare `number` or `numeric` is a type of its own, and does not stand for those that have a size.
+  const unsized = /^(number|numeric)/.test(typeName) ? undefined : byType(typeName.replace(/\(.*?\)/g, ''));
+  return declared ?? byType(typeName) ?? unsized;
 }

@@ -1,15 +1,12 @@
 import type { Described } from '../../databases/source.ts';
 import { RunError } from '../../errors.ts';
 import type { LedgerView } from '../../ledger/view.ts';
-import { listRead, nameInUse, restOfDeal } from '../reads.ts';
+import { listRead, nameInUse, RECENT_RUNS, restOfDeal } from '../reads.ts';
 import type { ListRequest, RunIdentity, Selection, SourceContext } from '../source.ts';
 import type { SourceAccess } from './access.ts';
-import { placeOf } from './columns.ts';
-import { keyOf } from './describe.ts';
+import { keyOf, placeOf } from './describe.ts';
 import type { Increment, TableRead, Watermark } from './model.ts';
-import { IncrementPlanner } from './watermark.ts';
-
-const RUNS_LOOKED_AT = 1000;
+import { planIncrement } from './watermark.ts';
 
 /** Lists a read by cursor. The ledger knows it by what it reads, and keeps its watermark under that name. */
 export async function listIncrements(
@@ -20,7 +17,7 @@ export async function listIncrements(
   requests: readonly ListRequest[],
   { startedAt }: RunIdentity,
 ): Promise<Selection[]> {
-  const { table, columns, primaryKey, bytes } = described;
+  const { columns, primaryKey, bytes } = described;
   const { reload } = context.flow;
   const cursor = placeOf(columns, access.options.cursor ?? '', 'the cursor');
   const planned = new Map<string, Increment>();
@@ -43,9 +40,11 @@ export async function listIncrements(
 
     const upserts = load.mode === 'upsert';
     const key = keyOf(described, request);
-    const planner = new IncrementPlanner(context, access, described, cursor, upserts);
+    const notices: string[] = [];
     const same = JSON.stringify([oldest, upserts, key]);
-    let increment = planned.get(same) ?? (await planner.plan(oldest, key));
+    let increment =
+      planned.get(same) ??
+      (await planIncrement(context, access, described, { cursor, upserts, key, stored: oldest }, notices));
     planned.set(same, increment);
     const isUnique = primaryKey.length > 0 && primaryKey.every((name) => key.includes(name));
     if (upserts && key.length > 0 && !isUnique)
@@ -53,23 +52,13 @@ export async function listIncrements(
     if (newest !== undefined && newest !== oldest && load.mode === 'append') {
       const { window, ...next }: Watermark = JSON.parse(newest);
       increment = { ...increment, next };
-      unit = await restOfDeal(
-        unit,
-        request,
-        last.map((entry, target) => (watermarks[target] === newest ? entry : undefined)),
-      );
+      const holders = last.map((entry, target) => (watermarks[target] === newest ? entry : undefined));
+      unit = await restOfDeal(unit, request, holders);
     }
-    const { notices } = planner;
-    if (
-      increment.last?.upTo !== undefined &&
-      steps.length === 0 &&
-      ledgers.length === 1 &&
-      (await ledgers[0]?.isEmpty())
-    )
-      notices.push(
-        `${ledgers[0]?.name} was empty, and gets only what is new since the watermark; --reload reads all rows`,
-      );
-    const read: TableRead = { table, columns, primaryKey, bytes: oldest ? undefined : bytes, increment };
+    const only = steps.length === 0 && ledgers.length === 1 ? ledgers[0] : undefined;
+    if (increment.last?.upTo !== undefined && (await only?.isEmpty()))
+      notices.push(`${only?.name} was empty, and gets only what is new since the watermark; --reload reads all rows`);
+    const read: Partial<TableRead> = { bytes: oldest ? undefined : bytes, increment };
     selections.push({ units: [{ ...unit, read }], skipped: [], notices });
   }
   return selections;
@@ -77,7 +66,7 @@ export async function listIncrements(
 
 /** A read with no cursor leaves no watermark, so the first with one would append all its rows again. */
 async function refuseSecondCopy(ledger: LedgerView, flow: string, names: readonly string[]): Promise<void> {
-  const { runs } = await ledger.history({ runs: RUNS_LOOKED_AT });
+  const { runs } = await ledger.history({ runs: RECENT_RUNS });
   const files = runs.flatMap((run) => (run.flow === flow ? run.files : []));
   const hasRows = files.some(
     ({ path, counts, written }) => counts && written > 0 && names.some((name) => path.startsWith(`${name} in run `)),

@@ -1,8 +1,7 @@
 import type { TableName } from '../../databases/database.ts';
 import type { SourceColumn } from '../../databases/source.ts';
-import type { Unit } from '../../ledger/unit.ts';
 
-/** How a run reads its table or query. It is plain JSON. */
+/** How a run reads its table or query: the `read` of its unit. It is plain JSON. */
 export interface TableRead {
   /** Left out for a query. */
   readonly table?: TableName;
@@ -13,11 +12,6 @@ export interface TableRead {
   /** The columns that put its rows in the same order each time, where a later run may have to find them by their place. */
   readonly order?: readonly number[];
   readonly increment?: Increment;
-}
-
-/** The read of a unit of a table or a query. */
-export function tableReadOf(unit: Unit): TableRead {
-  return unit.read as TableRead;
 }
 
 /** Compares a column, given by its index, with a value as text. With no value, `=` and `<>` compare it with NULL. */

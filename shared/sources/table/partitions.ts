@@ -1,12 +1,23 @@
+import type { Described } from '../../databases/source.ts';
+import { MAX_PARTITIONS } from '../../pipeline/defaults.ts';
+import type { Cutting, SourceContext } from '../source.ts';
 import type { SourceAccess } from './access.ts';
-import type { Condition, Partition, Rows } from './model.ts';
-import { RelationSql, type Shown } from './sql.ts';
+import { placeOf } from './describe.ts';
+import type { Condition, Partition, Rows, TableRead } from './model.ts';
+import { rowsOf } from './reader.ts';
+import { RelationSql, relationOf, type Shown } from './sql.ts';
+
+/** On AWS a smaller read is one item, which writes its rows once and reads one state of the database. */
+const PARTITIONED_FROM_BYTES = 128 << 20;
+
+const NO_SNAPSHOT =
+  'so each partition reads the rows as they are when it starts. No row that stays unchanged is missed or doubled';
 
 /** Enough rows that each partition's size is known to a few percent. */
 const LEAST_SAMPLE = 20_000;
 const SAMPLE_A_PARTITION = 50;
 
-export interface Size {
+interface Size {
   readonly rows: number;
   readonly bytes: number;
 }
@@ -17,11 +28,66 @@ export interface Weighed {
   readonly bytes: number;
 }
 
-export async function measure(
+/** The partitions of a read. None, where it is one item. */
+export async function partitionsOf(
+  { flow, isRemote }: SourceContext,
   access: SourceAccess,
-  read: Shown,
-  ...among: readonly (Rows | undefined)[]
-): Promise<Size> {
+  read: TableRead,
+  described: Described,
+  cutting: Cutting,
+): Promise<Partition[]> {
+  const { partitions: wanted } = access.options;
+  const least = flow.itemBytes ?? (isRemote ? PARTITIONED_FROM_BYTES : Number.POSITIVE_INFINITY);
+  // The catalogue counts compressed bytes, and may be out of date.
+  const isSmall =
+    least === Number.POSITIVE_INFINITY || (flow.itemBytes === undefined && (read.bytes || least) < least / 64);
+  if (wanted === undefined ? isSmall : wanted === 1) return [];
+  const columns = partitionColumns(access, read, described);
+  if (columns.length === 0) {
+    cutting.notice('the read is one work item, as no column is known to cut it by; set `partitionBy`');
+    return [];
+  }
+  const among = rowsOf(read);
+  const size = await measure(access, read, among);
+  const { most = least, spread = most } = cutting.sizesFor(size.bytes) ?? {};
+  const count =
+    wanted ?? (size.bytes <= least ? 1 : Math.min(MAX_PARTITIONS, Math.ceil(size.bytes / Math.min(most, spread))));
+  const partitions = count < 2 || size.rows < 2 ? [] : await cutPartitions(access, read, among, columns, size, count);
+  if (partitions.length < 2) return [];
+
+  const snapshot = await access.snapshot(relationOf(access, read.table));
+  if (typeof snapshot !== 'string' && (snapshot.lasts || !isRemote))
+    return partitions.map((each) => ({ ...each, snapshot: snapshot.token }));
+  const why =
+    typeof snapshot === 'string' ? snapshot.replace(/\.$/, '') : 'a snapshot ends with the function that took it';
+  cutting.notice(`the partitions share no snapshot (${why}), ${NO_SNAPSHOT}`);
+  return partitions;
+}
+
+/** The column to cut by, and then those by which to cut a value of it that has too many rows. */
+function partitionColumns(
+  { options }: SourceAccess,
+  { columns, increment, table }: TableRead,
+  described: Described,
+): number[] {
+  const place = (name: string): number => placeOf(columns, name, 'the column');
+  // The versions of a row must be read in order, and so together.
+  if (increment?.versionsOf) return increment.versionsOf.filter((index) => columns[index].sortable).slice(0, 3);
+  // With no key, rows are told apart among all that have their cursor value, so those must stay together.
+  if (increment && !(increment.next.keyed && increment.last?.keyed !== false)) return [increment.cursor];
+  const named =
+    options.partitionBy === undefined ? (increment?.last ? [increment.cursor] : []) : [place(options.partitionBy)];
+  const indexed = [...described.primaryKey, ...described.indexed].map(place);
+  const others =
+    table && indexed.length === 0
+      ? [...columns.keys()].filter((index) => /^(int|decimal|date|time)/.test(columns[index].field.type.kind))
+      : [];
+  return [...new Set([...named, ...indexed, ...others, ...(increment ? [increment.cursor] : [])])]
+    .filter((index) => columns[index].sortable)
+    .slice(0, 3);
+}
+
+async function measure(access: SourceAccess, read: Shown, ...among: readonly (Rows | undefined)[]): Promise<Size> {
   const sql = new RelationSql(access, read);
   const [[rows, bytes]] = await sql.select(`SUM(CAST(1 AS float)), SUM(${sql.bytes})`, sql.where(...among));
   return { rows: Number(rows), bytes: Number(bytes) };
@@ -31,7 +97,7 @@ export async function measure(
  * Cuts some rows into about `count` partitions of equal bytes, by the first column. A value that has too many bytes for
  * one partition is cut by the next column. Together they hold every row that there is or will be, once.
  */
-export async function cutPartitions(
+async function cutPartitions(
   access: SourceAccess,
   read: Shown,
   among: Rows | undefined,
@@ -40,9 +106,23 @@ export async function cutPartitions(
   count: number,
 ): Promise<Partition[]> {
   const share = size.bytes / count;
-  const cut = async (within: readonly Condition[], depth: number, { rows, bytes }: Size): Promise<Partition[]> => {
+  const wanted = Math.max(LEAST_SAMPLE, SAMPLE_A_PARTITION * count);
+  /** Every large row is looked at, since a few of them can outweigh all others. The rest stand for those left out. */
+  const sample = async (within: readonly Condition[], column: number, { rows, bytes }: Size): Promise<Weighed[]> => {
+    const sql = new RelationSql(access, read);
+    const oneIn = Math.max(1, Math.floor(rows / wanted));
+    const isLarge = `${sql.bytes} > ${Math.ceil(bytes / wanted)}`;
+    const chosen = oneIn > 1 ? `(${access.database.random} * ${oneIn} < 1 OR ${isLarge})` : undefined;
+    const found = await sql.select(
+      `${sql.textOf(column)}, SUM(${sql.bytes} * CASE WHEN ${isLarge} THEN 1 ELSE ${oneIn} END)`,
+      [sql.where(among, [within]), chosen].filter(Boolean).join(' AND '),
+      `GROUP BY ${sql.column(column)} ORDER BY ${sql.column(column)}`,
+    );
+    return found.map(([value, weight]) => ({ value, bytes: Number(weight) }));
+  };
+  const cut = async (within: readonly Condition[], depth: number, measured: Size): Promise<Partition[]> => {
     const column = columns[depth];
-    const sampled = await sample(access, read, [among, [within]], column, { rows, bytes }, count);
+    const sampled = await sample(within, column, measured);
     const nullable = !read.columns[column].field.required;
     const pieces: Partition[] = [];
     for (const piece of rangesOf(sampled, column, share, nullable)) {
@@ -54,28 +134,6 @@ export async function cutPartitions(
     return pieces;
   };
   return joinSmall(await cut([], 0, size), share);
-}
-
-/** Every large row is looked at, since a few of them can outweigh all others. The rest stand for those left out. */
-async function sample(
-  access: SourceAccess,
-  read: Shown,
-  among: readonly (Rows | undefined)[],
-  column: number,
-  { rows, bytes }: Size,
-  count: number,
-): Promise<Weighed[]> {
-  const sql = new RelationSql(access, read);
-  const wanted = Math.max(LEAST_SAMPLE, SAMPLE_A_PARTITION * count);
-  const oneIn = Math.max(1, Math.floor(rows / wanted));
-  const isLarge = `${sql.bytes} > ${Math.ceil(bytes / wanted)}`;
-  const chosen = oneIn > 1 ? `(${access.database.random} * ${oneIn} < 1 OR ${isLarge})` : undefined;
-  const found = await sql.select(
-    `${sql.textOf(column)}, SUM(${sql.bytes} * CASE WHEN ${isLarge} THEN 1 ELSE ${oneIn} END)`,
-    [sql.where(...among), chosen].filter(Boolean).join(' AND '),
-    `GROUP BY ${sql.column(column)} ORDER BY ${sql.column(column)}`,
-  );
-  return found.map(([value, weight]) => ({ value, bytes: Number(weight) }));
 }
 
 interface Range {

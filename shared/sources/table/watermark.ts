@@ -30,152 +30,128 @@ function above(column: number, floor: Floor | undefined): Condition[] {
  * run reads again from a floor, and knows by their digests which of those rows it has seen. The floor stays some rows
  * below the newest, and never rises past a transaction that was open when they were read.
  */
-export class IncrementPlanner {
-  readonly notices: string[] = [];
-  readonly #context: SourceContext;
-  readonly #upserts: boolean;
-  readonly #access: SourceAccess;
-  readonly #read: Shown;
-  readonly #cursor: number;
-  readonly #name: string;
+export async function planIncrement(
+  context: SourceContext,
+  access: SourceAccess,
+  read: Shown,
+  { cursor, upserts, key, stored }: Pick<Increment, 'cursor' | 'upserts'> & { key: readonly string[]; stored?: string },
+  notices: string[],
+): Promise<Increment> {
+  const { query, overlap, keepWatermark } = access.options;
+  const { name, required } = read.columns[cursor].field;
+  const names = read.columns.map(({ field }) => field.name);
+  const where = (is: Condition['is'], value?: string): Condition => ({ column: cursor, is, value });
+  const count = (...conditions: Condition[]): Promise<number> => new RelationSql(access, read).count([conditions]);
 
-  constructor(context: SourceContext, access: SourceAccess, read: Shown, cursor: number, upserts: boolean) {
-    this.#upserts = upserts;
-    this.#context = context;
-    this.#access = access;
-    this.#read = read;
-    this.#cursor = cursor;
-    this.#name = read.columns[cursor].field.name;
+  const digest = query && sha256().update(JSON.stringify(query.pieces)).digest('hex').slice(0, 8);
+  const source = query ? `query ${digest} on ${access.name}` : access.name;
+  const last = stored === undefined ? undefined : await check(JSON.parse(stored));
+  const newer = last?.upTo === undefined ? where('<>') : where('>', last.upTo);
+  const upTo = (await newest([newer])) ?? last?.upTo;
+  if (last?.floor && upTo === last.upTo) await noticeRestart(last.floor.value);
+  const floors = await floorsAfter(last, upTo);
+  const nulls = required ? 0 : await count(where('='));
+  if (nulls > MAX_OVERLAP) {
+    throw new RunError(
+      `${nulls} rows have no value in the cursor ${show(name)}, which is too many to remember; read a query that gives them one, as with COALESCE`,
+    );
   }
+  // An upsert may as well write a row whose cursor has not moved, so there any change counts.
+  const keyed = key.length > 0;
+  const by = keyed && !upserts ? key : names;
+  const next = { version: WATERMARK_FORMAT, source, cursor: name, upTo, ...floors, by, keyed } as const;
+  return { cursor, upserts: upserts || undefined, last, next };
 
-  async plan(stored: string | undefined, key: readonly string[]): Promise<Increment> {
-    const cursor = this.#cursor;
-    const { query } = this.#access.options;
-    const digest = query && sha256().update(JSON.stringify(query.pieces)).digest('hex').slice(0, 8);
-    const source = query ? `query ${digest} on ${this.#access.name}` : this.#access.name;
-    const last = stored === undefined ? undefined : await this.#check(JSON.parse(stored), source);
-    const newer: Condition =
-      last?.upTo === undefined ? { column: cursor, is: '<>' } : { column: cursor, is: '>', value: last.upTo };
-    const upTo = (await this.#newest([newer], 0)) ?? last?.upTo;
-    if (last?.floor && upTo === last.upTo) await this.#noticeRestart(last.floor.value);
-    const floors = await this.#floors(last, upTo);
-    const nulls = this.#read.columns[cursor].field.required ? 0 : await this.#count([{ column: cursor, is: '=' }]);
-    if (nulls > MAX_OVERLAP) {
-      throw new RunError(
-        `${nulls} rows have no value in the cursor ${show(this.#name)}, which is too many to remember; read a query that gives them one, as with COALESCE`,
-      );
-    }
-    // An upsert may as well write a row whose cursor has not moved, so there any change counts.
-    const keyed = key.length > 0;
-    const all = this.#read.columns.map(({ field }) => field.name);
-    const by = keyed && !this.#upserts ? key : all;
-    return {
-      cursor,
-      upserts: this.#upserts || undefined,
-      last,
-      next: { version: WATERMARK_FORMAT, source, cursor: this.#name, upTo, ...floors, by, keyed },
-    };
-  }
-
-  async #check(last: Watermark, source: string): Promise<Watermark> {
+  async function check(last: Watermark): Promise<Watermark> {
     if (last.version !== WATERMARK_FORMAT)
       throw new RunError(
         `the watermark has format ${last.version}, and this release reads format ${WATERMARK_FORMAT}; upgrade Millrace`,
       );
-    if (last.cursor !== this.#name)
+    if (last.cursor !== name)
       throw new RunError(
-        `the watermark is of the column ${show(last.cursor)}, and the cursor is now ${show(this.#name)}. ${AFRESH}`,
+        `the watermark is of the column ${show(last.cursor)}, and the cursor is now ${show(name)}. ${AFRESH}`,
       );
-    if (last.source !== source && !this.#access.options.keepWatermark) {
+    if (last.source !== source && !keepWatermark) {
       throw new RunError(
         `the watermark was set by reading ${last.source}, and this is ${source}. If these are the same rows, run once with \`keepWatermark\` (--keep-watermark); if they are others, give this load its own \`name\` (--name)`,
       );
     }
-    const gone = last.by.find((name) => !this.#read.columns.some(({ field }) => field.name === name));
+    const gone = last.by.find((each) => !names.includes(each));
     // An upsert only writes the same rows again.
-    if (gone !== undefined && this.#upserts) return { ...last, by: [], window: '' };
+    if (gone !== undefined && upserts) return { ...last, by: [], window: '' };
     if (gone !== undefined)
       throw new RunError(
         `the last run knew its rows by the column ${show(gone)}, which the source no longer has. ${AFRESH}`,
       );
     const { value, tied } = last.floor ?? {};
-    if (tied === undefined || (await this.#count([{ column: this.#cursor, is: '=', value }])) <= tied) return last;
-    if (this.#upserts && value !== undefined) return { ...last, floor: { value } };
+    if (tied === undefined || (await count(where('=', value))) <= tied) return last;
+    if (upserts && value !== undefined) return { ...last, floor: { value } };
     throw new RunError(
       `rows were added whose cursor is ${value}, like that of ${tied} others, which are too many to tell from them. Run once with --mode upsert or replace`,
     );
   }
 
   /** The newest rows may as well have been deleted, so this is no error. */
-  async #noticeRestart(value: string): Promise<void> {
-    if ((await this.#newest([{ column: this.#cursor, is: '>=', value }], 0)) !== undefined) return;
-    const highest = await this.#newest([{ column: this.#cursor, is: '<', value }], 0);
+  async function noticeRestart(value: string): Promise<void> {
+    if ((await newest([where('>=', value)])) !== undefined) return;
+    const highest = await newest([where('<', value)]);
     if (highest !== undefined)
-      this.notices.push(
-        `the cursor ${show(this.#name)} now ends at ${highest}, and rows are read from ${value} on; if its values have started again, run once with --mode replace`,
+      notices.push(
+        `the cursor ${show(name)} now ends at ${highest}, and rows are read from ${value} on; if its values have started again, run once with --mode replace`,
       );
   }
 
-  async #floors(last: Watermark | undefined, upTo: string | undefined): Promise<Pick<Watermark, 'floor' | 'pending'>> {
-    const cursor = this.#cursor;
-    const { overlap } = this.#access.options;
-    const upToNewest = (floor: Floor | undefined): Condition[] => [
-      ...above(cursor, floor),
-      { column: cursor, is: '<=', value: upTo },
-    ];
+  async function floorsAfter(last?: Watermark, upTo?: string): Promise<Pick<Watermark, 'floor' | 'pending'>> {
+    const upToNewest = (floor: Floor | undefined): Condition[] => [...above(cursor, floor), where('<=', upTo)];
     const value =
-      upTo === undefined ? undefined : await this.#newest(upToNewest(last?.floor), (overlap ?? DEFAULT_OVERLAP) - 1);
+      upTo === undefined ? undefined : await newest(upToNewest(last?.floor), (overlap ?? DEFAULT_OVERLAP) - 1);
     if (value === undefined) return { floor: last?.floor, pending: last?.pending };
-    const tied = await this.#count([{ column: cursor, is: '=', value }]);
+    const tied = await count(where('=', value));
     const floor = tied > MAX_OVERLAP ? { value, tied } : { value };
     if (overlap !== undefined) return { floor };
 
     // Only now that the floor is chosen: whatever starts later gets cursor values above it.
-    const session = await this.#access.session();
-    const found = await session.openTransactions();
+    const found = await (await access.session()).openTransactions();
     if ('remedy' in found) {
-      this.notices.push(
+      notices.push(
         `open transactions cannot be seen, so a row that commits late is found only if it is among the newest ${DEFAULT_OVERLAP}; ${found.remedy}, or set \`overlap\``,
       );
       return { floor };
     }
-    const isHeld = last?.pending?.open.some((name) => found.includes(name)) === true;
+    const isHeld = last?.pending?.open.some((each) => found.includes(each)) === true;
     const held = isHeld ? last?.floor : (last?.pending?.floor ?? last?.floor);
-    const rows = found.length === 0 ? 0 : await this.#count(upToNewest(held));
-    const open = await this.#outlasting(
-      found,
-      rows <= CHEAP_ROWS ? 0 : rows <= MAX_OVERLAP ? SHORT_WAIT_MS : LONG_WAIT_MS,
-    );
+    const rows = found.length === 0 ? 0 : await count(...upToNewest(held));
+    const patience = rows <= CHEAP_ROWS ? 0 : rows <= MAX_OVERLAP ? SHORT_WAIT_MS : LONG_WAIT_MS;
+    const open = await outlasting(context, access, found, patience);
     if (open.length === 0) return { floor };
     if (rows <= MAX_OVERLAP) return { floor: held, pending: isHeld ? last?.pending : { floor, open } };
     throw new RunError(
-      `a transaction in ${this.#access.name} has been open for over ${LONG_WAIT_MS / 60_000} minutes (${open[0]}), and rows that it commits could be missed; run again once it has ended, or set \`overlap\` if it writes none`,
+      `a transaction in ${access.name} has been open for over ${LONG_WAIT_MS / 60_000} minutes (${open[0]}), and rows that it commits could be missed; run again once it has ended, or set \`overlap\` if it writes none`,
     );
   }
 
-  /** Those of some transactions that are still open after a wait. */
-  async #outlasting(names: readonly string[], ms: number): Promise<readonly string[]> {
-    const { signal, lookOnly, onRetry } = this.#context;
-    let open = names;
-    for (let waited = 0; open.length > 0 && waited < ms && !lookOnly; waited += POLL_MS) {
-      if (waited === SHORT_WAIT_MS)
-        onRetry?.(`a transaction that may commit rows late is open in ${this.#access.name}`);
-      await setTimeout(POLL_MS, undefined, { signal }).catch(() => signal?.throwIfAborted());
-      const now = await (await this.#access.session()).openTransactions();
-      open = open.filter((name) => 'remedy' in now || now.includes(name));
-    }
-    return open;
-  }
-
-  async #newest(conditions: readonly Condition[], skipped: number): Promise<string | undefined> {
-    const sql = new RelationSql(this.#access, this.#read);
-    const order = `ORDER BY ${sql.column(this.#cursor)} DESC ${this.#access.database.oneRowAfter(skipped)}`;
+  async function newest(conditions: readonly Condition[], skipped = 0): Promise<string | undefined> {
+    const sql = new RelationSql(access, read);
+    const order = `ORDER BY ${sql.column(cursor)} DESC ${access.database.oneRowAfter(skipped)}`;
     // An unnamed result would take the column's name, and be sorted in its place.
-    const found = await sql.select(`${sql.textOf(this.#cursor)} AS "millrace value"`, sql.where([conditions]), order);
+    const found = await sql.select(`${sql.textOf(cursor)} AS "millrace value"`, sql.where([conditions]), order);
     return found[0]?.[0] ?? undefined;
   }
+}
 
-  #count(conditions: readonly Condition[]): Promise<number> {
-    return new RelationSql(this.#access, this.#read).count([conditions]);
+/** Those of some transactions that are still open after a wait. */
+async function outlasting(
+  { signal, lookOnly, onRetry }: SourceContext,
+  access: SourceAccess,
+  names: readonly string[],
+  ms: number,
+): Promise<readonly string[]> {
+  let open = names;
+  for (let waited = 0; open.length > 0 && waited < ms && !lookOnly; waited += POLL_MS) {
+    if (waited === SHORT_WAIT_MS) onRetry?.(`a transaction that may commit rows late is open in ${access.name}`);
+    await setTimeout(POLL_MS, undefined, { signal }).catch(() => signal?.throwIfAborted());
+    const now = await (await access.session()).openTransactions();
+    open = open.filter((name) => 'remedy' in now || now.includes(name));
   }
+  return open;
 }
