@@ -27,18 +27,16 @@ export class SetAside {
     execution: string,
     tell: (failures: Failure[]) => Promise<void>,
   ): Promise<void> {
+    const pathOf = (file: SourceFile): string => `${this.#folder}/${nameOf(file)}`;
     // The same execution writes the same note, and so finds it to be its own when it is tried again.
     const isNew = await mapAtOnce(bad, AT_ONCE, ({ file, failure: { message } }) =>
-      this.#store.putNew(
-        `${this.#folder}/${nameOf(file)}`,
-        encode({ path: file.path, stamp: file.stamp, execution, message }),
-      ),
+      this.#store.putNew(pathOf(file), encode({ path: file.path, stamp: file.stamp, execution, message })),
     );
     const fresh = bad.filter((_, index) => isNew[index]);
     try {
       if (fresh.length > 0) await tell(fresh.map(({ failure }) => failure));
     } catch (error) {
-      await mapAtOnce(fresh, AT_ONCE, ({ file }) => this.#store.remove(`${this.#folder}/${nameOf(file)}`));
+      await mapAtOnce(fresh, AT_ONCE, ({ file }) => this.#store.remove(pathOf(file)));
       throw error;
     }
   }

@@ -65,7 +65,7 @@ export async function listTables(flow: Flow): Promise<Agenda> {
   }
   const sources = new Map(chosen.map(({ table }, index) => [quoteTable(table), index]));
   const parents = chosen.map(
-    (listed) => new Set(listed.parents.flatMap((parent) => sources.get(quoteTable(parent)) ?? [])),
+    (listed) => new Set(listed.parents.flatMap((each) => sources.get(quoteTable(each)) ?? [])),
   );
   // The target's own foreign keys are the ones that would refuse a row.
   const existing = await existingIn(target, flow);

@@ -6,7 +6,6 @@ export interface InputField {
   readonly value: unknown;
   readonly given: boolean;
   readonly isMap: boolean;
-  readonly name: string;
   readonly written: string;
   readonly shown: string;
   at(key: string): InputField;

@@ -79,6 +79,9 @@ export async function listFreshRead(
   const notes = mayBeCut
     ? { [note]: JSON.stringify({ path, targets, runId: run.runId, startedAt: run.startedAt } satisfies LastRead) }
     : undefined;
+  const notices = unfinished
+    ? [`this run finishes the read of ${path}, which was cut short; the next reads afresh`]
+    : [];
   const selections: Selection[] = [];
   for (const request of requests) {
     const { unit, last } = await listRead(path, request, run.startedAt);
@@ -91,9 +94,6 @@ export async function listFreshRead(
       selections.push({ units: [], skipped: [path] });
     else {
       const listed = isPartial && request.load.mode === 'append' ? await restOfDeal(unit, request, holders) : unit;
-      const notices = unfinished
-        ? [`this run finishes the read of ${path}, which was cut short; the next reads afresh`]
-        : [];
       selections.push({ units: [{ ...listed, notes }], skipped: [], notices });
     }
   }

@@ -42,9 +42,8 @@ export async function openTable(context: SourceContext, options: DatabaseSource)
 
       const mayResume =
         requests.some(needsSameOrder) || selections.some(({ units }) => units[0]?.claims[0]?.resumes !== undefined);
-      const sorted = [...(cursor === undefined ? [] : [cursor]), ...primaryKey].map((name) =>
-        placeOf(columns, name, 'the column'),
-      );
+      const sortedBy = cursor === undefined ? primaryKey : [cursor, ...primaryKey];
+      const sorted = sortedBy.map((name) => placeOf(columns, name, 'the column'));
       const order = mayResume ? [...new Set(sorted)].filter((place) => columns[place].sortable) : undefined;
       return selections.map((selection) => ({
         ...selection,
