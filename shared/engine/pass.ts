@@ -3,6 +3,7 @@ import { storeInt64 } from '../buffer/text/plain-loops.ts';
 import type { Fault } from '../errors.ts';
 import { MAX_COLUMNS, TOO_MANY_KEYS } from '../formats/format.ts';
 import { addNotices, describeNotices } from '../formats/notices.ts';
+import { settlesWithin } from '../timeout.ts';
 import { type Cut, Cutter, type Input, MAX_RECORD_BYTES, RECORD_TOO_LONG, taskMemory } from './cutter.ts';
 import { reasonFor } from './meter.ts';
 import { Profiles } from './profiles.ts';
@@ -12,7 +13,7 @@ import type { Timed } from './runner.ts';
 import type { Resources } from './runtime.ts';
 import type { Batches, Piece, PieceResult, Segment, SegmentResult, Tree } from './tree.ts';
 import { isStraight } from './tree.ts';
-import { type Asked, settlesWithin, timed } from './waiting.ts';
+import { type Asked, timed } from './waiting.ts';
 
 type Pending =
   | Exclude<Cut, Segment>

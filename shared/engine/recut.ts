@@ -1,10 +1,10 @@
 import { BufferBuilder } from '../buffer/builder.ts';
 import { type Field, type RowBuffer, sizeOfRows } from '../buffer/column.ts';
 import type { BufferLimits } from '../pipeline/settings.ts';
+import { settlesWithin } from '../timeout.ts';
 import type { Meter } from './meter.ts';
 import { FIRST_BYTES } from './sizer.ts';
 import type { CloseReason } from './statistics.ts';
-import { settlesWithin } from './waiting.ts';
 
 /** The limits at which a buffer closes. */
 export interface Limits {
