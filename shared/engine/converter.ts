@@ -11,9 +11,8 @@ import { copyRows, nullColumn } from '../transforms/holding.ts';
 import { type FlowField, LONGEST_VALUE, type Rows, through } from '../transforms/step.ts';
 import { encodeBlock, loadEncoder } from './encoders.ts';
 import { carried, numbered, type Origins, originColumn } from './origins.ts';
-import { emptyTally, tally } from './tally.ts';
-import type { Converted, Schema, Tally, Tree, TypedSegment } from './tree.ts';
-import { inputOf, isStraight } from './tree.ts';
+import { tally } from './tally.ts';
+import { type Converted, inputOf, isStraight, type Schema, type Tree, type TypedSegment } from './tree.ts';
 
 const NO_ROWS: Rows = { rows: 0, columns: [] };
 
@@ -35,10 +34,6 @@ export class Converter {
     this.#tree = tree;
     this.#chain = chain;
     this.#encoders = encoders;
-  }
-
-  emptyTally(unit: number): Tally {
-    return emptyTally(unit, this.#tree.outputs.length);
   }
 
   /** For rows that did not come as text. */
@@ -101,16 +96,14 @@ export class Converter {
 
     const batches = taken.map(({ rows: all, fields }, output) => {
       const { drops, tracking } = outputs[output];
-      const kept = drops || all.rows === 0 ? NO_ROWS : without(all, fields, gone, []);
+      const kept = drops || all.rows === 0 ? NO_ROWS : without(all, fields, gone);
       if (kept.rows === 0) return undefined;
       const encoder = this.#encoders[output];
       // Steps and the reader use their memory again, and outputs may share it.
       const own =
         encoder || isStraight(this.#tree) ? kept.columns.slice(0, fields.length) : copyRows(kept, fields).columns;
-      const buffer = {
-        rows: kept.rows,
-        columns: [...own, ...tracking.map((each) => originColumn(each, origins, kept))],
-      };
+      const added = tracking.map((each) => originColumn(each, origins, kept));
+      const buffer = { rows: kept.rows, columns: [...own, ...added] };
       return encoder ? encodeBlock(encoder, buffer, spares.pop()) : plain(buffer);
     });
     return { tallies, batches, gave: chained?.gave };
@@ -148,12 +141,8 @@ export class Converter {
       rounded += fitToField(own, field, 0, rows, refuse);
       return own;
     });
-    const kept = without(
-      { rows, columns },
-      schema.columns.map(({ field }) => field),
-      refused,
-      [],
-    );
+    const fitted = schema.columns.map(({ field }) => field);
+    const kept = without({ rows, columns }, fitted, refused);
     return { rows: { ...kept, from: through(from, kept.from) }, rounded };
   }
 
@@ -167,12 +156,7 @@ function rounds({ type, steps }: Field): boolean {
 }
 
 /** Leaves out the rows that came from those which are `gone` or `bad`. */
-function without(
-  all: Rows,
-  fields: readonly Pick<Field, 'type'>[],
-  gone: Uint8Array | undefined,
-  bad: readonly BadRow[],
-): Rows {
+function without(all: Rows, fields: readonly FlowField[], gone?: Uint8Array, bad: readonly BadRow[] = []): Rows {
   if (!gone?.includes(1) && bad.length === 0) return all;
   const faulty = new Set(bad.map(({ row }) => row));
   const places = new Int32Array(all.rows);

@@ -86,33 +86,23 @@ export class Cutter {
     let layout = range?.layout;
     let window = pieceBytes;
     try {
-      let done = await this.#fill(
-        chunks,
-        size <= Math.min(pieceBytes, holdBytes) ? Math.min(pieceBytes, holdBytes) + 1 : HEAD_BYTES + 1,
-      );
+      const small = Math.min(pieceBytes, holdBytes);
+      let done = await this.#fill(chunks, (size <= small ? small : HEAD_BYTES) + 1);
       if (layout) {
         yield { file, layout };
-      } else if (!done || this.#end - this.#start > Math.min(pieceBytes, holdBytes)) {
+      } else if (!done || this.#end - this.#start > small) {
         done ||= await this.#fill(chunks, HEAD_BYTES + 1);
         if (this.#pieces.length > 0) yield this.#flush();
-        const head = {
-          bytes: this.#memory,
-          start: this.#start,
-          end: this.#end,
-          scratch: this.#end + SLACK,
-          final: done,
-        };
-        layout = openLayout(head, this.#options, path);
+        const [bytes, start, end] = [this.#memory, this.#start, this.#end];
+        layout = openLayout({ bytes, start, end, scratch: end + SLACK, final: done }, this.#options, path);
         this.#start += layout.start;
         if (!layout.cuttable && size <= holdBytes) {
           this.#reserve(size);
           done ||= await this.#fill(chunks, holdBytes + 1);
         }
         if (!layout.cuttable && format.recast && (!done || this.#end - this.#start > holdBytes)) {
-          const recast = format.recast(
-            rejoin(Buffer.from(this.#memory.subarray(this.#start, this.#end)), chunks),
-            layout,
-          );
+          const held = Buffer.from(this.#memory.subarray(this.#start, this.#end));
+          const recast = format.recast(rejoin(held, chunks), layout);
           [layout, chunks, done] = [recast.layout, recast.chunks[Symbol.asyncIterator](), false];
           this.#end = this.#start;
         }

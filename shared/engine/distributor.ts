@@ -52,7 +52,7 @@ export class Distributor {
    */
   async deal(batch: Batch, place?: number): Promise<number> {
     const { pool, budget, meter } = this.#resources;
-    const filling = meter?.fillingOf(batch);
+    const filling = meter?.fillings.get(batch);
     meter?.dealt(filling?.reason ?? 'bytes');
     let lane = this.#choose(place);
     while (!lane && !this.#failure) {

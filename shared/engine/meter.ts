@@ -1,20 +1,15 @@
-import type { RowBuffer } from '../buffer/column.ts';
 import { highestByName } from './report.ts';
-import type { Sizer } from './sizer.ts';
+import type { Observation, Sizer } from './sizer.ts';
 import type { CloseReason, Sample, Statistics } from './statistics.ts';
-import type { Block } from './tree.ts';
+import type { Batch, Block } from './tree.ts';
 
 const FIRST_SAMPLE_MS = 20;
 const MOST_SAMPLES = 128;
 export const MOST_LARGEST = 200;
 
 /** How a buffer came to be. Times are milliseconds. */
-export interface Filling {
+export interface Filling extends Pick<Observation, 'asked' | 'bytes' | 'fillMs'> {
   readonly reason: CloseReason;
-  /** The size that the engine asked for, and the bytes that it got, both as the source counts them. */
-  readonly asked: number;
-  readonly bytes: number;
-  readonly fillMs: number;
   /** The work on it, shared out over the threads. */
   readonly workMs: number;
 }
@@ -24,11 +19,11 @@ type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
 /** Gathers the statistics of one work item. It is told of whole buffers only, never of rows. */
 export class Meter {
   readonly sizer: Sizer | undefined;
+  readonly fillings = new WeakMap<Batch, Filling>();
   readonly #startedAt = Date.now();
   readonly #start = performance.now();
   /** Milliseconds. `flow` is the time in which stages were running at all, and `dry` that in which they waited for the source. */
   readonly #ms = { read: 0, work: 0, write: 0, flow: 0, dry: 0 };
-  readonly #fillings = new WeakMap<object, Filling>();
   readonly #closed = { rows: 0, bytes: 0, wait: 0, large: 0, end: 0 };
   readonly #large = { count: 0, bytes: 0, largest: [] as Mutable<Statistics['largeValues']['largest']>[number][] };
   readonly #commits: number[] = [];
@@ -74,14 +69,6 @@ export class Meter {
     const idle = (): number => performance.now() - this.#ms.read - this.#ms.work;
     const start = idle();
     return () => Math.max(0, idle() - start);
-  }
-
-  filled(batch: RowBuffer | Block, filling: Filling): void {
-    this.#fillings.set(batch, filling);
-  }
-
-  fillingOf(batch: RowBuffer | Block): Filling | undefined {
-    return this.#fillings.get(batch);
   }
 
   /** A buffer is on its way to a target. Only the next shows whether a short one was cut by a large value. */

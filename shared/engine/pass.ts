@@ -7,22 +7,19 @@ import { settlesWithin } from '../timeout.ts';
 import { type Cut, Cutter, type Input, MAX_RECORD_BYTES, RECORD_TOO_LONG, taskMemory } from './cutter.ts';
 import { reasonFor } from './meter.ts';
 import { Profiles } from './profiles.ts';
-import type { UnitReport } from './report.ts';
-import { addCounts, Reports, tooManyRejects } from './report.ts';
+import { addCounts, Reports, tooManyRejects, type UnitReport } from './report.ts';
 import type { Timed } from './runner.ts';
 import type { Resources } from './runtime.ts';
 import type { Batches, Piece, PieceResult, Segment, SegmentResult, Tree } from './tree.ts';
 import { isStraight } from './tree.ts';
 import { type Asked, timed } from './waiting.ts';
 
-type Pending =
-  | Exclude<Cut, Segment>
-  | {
-      readonly pieces: readonly Piece[];
-      readonly result: Promise<Timed<SegmentResult>>;
-      readonly cost: number;
-      readonly filling?: Omit<Asked<never>, 'result'>;
-    };
+interface Submitted {
+  readonly pieces: readonly Piece[];
+  readonly result: Promise<Timed<SegmentResult>>;
+  readonly cost: number;
+  readonly filling?: Omit<Asked<never>, 'result'>;
+}
 
 /** Enough that a thread has its next segment while its last result waits for an earlier one. */
 const SEGMENTS_A_THREAD = 3;
@@ -40,7 +37,7 @@ export class Pass {
   misfit = false;
   readonly #tree: Tree;
   readonly #resources: Resources;
-  readonly #pending: Pending[] = [];
+  readonly #pending: (Submitted | Exclude<Cut, Segment>)[] = [];
   readonly #noticed = new Map<number, readonly string[]>();
 
   /** The start of a record that the last piece did not finish, and the pieces after it. */
@@ -56,15 +53,13 @@ export class Pass {
     const { pool, budget, sizes, signal, meter } = this.#resources;
     let asked: Promise<Asked<IteratorResult<Cut>>> | undefined;
     const pending = this.#pending;
-    const cuts = new Cutter(this.#tree.options, sizes, pool.inputs).cut(
-      this.#watched(inputs),
-      (file) => this.reports.get(file)?.fault !== undefined,
-    );
+    const hasFailed = (file: number): boolean => this.reports.get(file)?.fault !== undefined;
+    const cuts = new Cutter(this.#tree.options, sizes, pool.inputs).cut(this.#watched(inputs), hasFailed);
     try {
       for (let more = true; !this.misfit; ) {
         signal?.throwIfAborted();
         while (more && (pending.length === 0 || (pending.length < pool.size * SEGMENTS_A_THREAD && !budget.spent))) {
-          asked ??= timed(cuts.next(), sizes.pieceBytes, meter, () => pending.length === 0);
+          asked ??= timed(cuts.next(), sizes.pieceBytes, () => pending.length === 0, meter);
           // Segments that are done do not wait for a slow source.
           if (pending.length > 0 && !(await settlesWithin(asked, HAND_ON_MS))) break;
           const { result, ...filling } = await asked;
@@ -82,14 +77,8 @@ export class Pass {
           meter?.busy('work', workMs);
           const { asked: size = sizes.pieceBytes, fillMs = 0 } = next.filling ?? {};
           const bytes = this.bytes - before;
-          if (batch)
-            meter?.filled(batch, {
-              asked: size,
-              bytes,
-              fillMs,
-              workMs,
-              reason: reasonFor(size, bytes, batch.rows, next.pieces.at(-1)?.last ? 'end' : 'bytes'),
-            });
+          const reason = reasonFor(size, bytes, batch?.rows ?? 0, next.pieces.at(-1)?.last ? 'end' : 'bytes');
+          if (batch) meter?.fillings.set(batch, { asked: size, bytes, fillMs, workMs, reason });
           yield batches;
         } else if ('layout' in next) {
           Object.assign(this.reports.of(next.file), { layout: next.layout, lines: next.layout.lines });
@@ -119,7 +108,7 @@ export class Pass {
     }
   }
 
-  #submit(segment: Segment, filling?: Omit<Asked<never>, 'result'>): Pending {
+  #submit(segment: Segment, filling?: Submitted['filling']): Submitted {
     // The input, and as much again for the rows that it becomes.
     const cost = 2 * segment.pieces[segment.pieces.length - 1].end;
     this.#resources.budget.take(cost);

@@ -10,14 +10,9 @@ declare global {
   var MILLRACE_WORKER: string | undefined;
 }
 
-interface Waiter {
-  resolve(result: Reply): void;
-  reject(error: Error): void;
-}
-
 interface Thread {
   readonly worker: Worker;
-  readonly waiting: Waiter[];
+  readonly waiting: { resolve(result: Reply): void; reject(error: Error): void }[];
   readonly knows: Set<number>;
 }
 
@@ -107,10 +102,7 @@ export class Pool {
   #run<Result>(setup: Tree | EncoderSpec, input: object): Promise<Result> {
     const id = this.#ids.get(setup) ?? this.#nextId++;
     this.#ids.set(setup, id);
-    const thread = this.#threads.reduce<Thread | undefined>(
-      (a, b) => (a && a.waiting.length <= b.waiting.length ? a : b),
-      undefined,
-    );
+    const thread = this.#threads.toSorted((a, b) => a.waiting.length - b.waiting.length).at(0);
     const { knows } = thread ?? this.#local;
     const request = { ...input, id, setup: knows.has(id) ? undefined : setup } as WorkRequest;
     knows.add(id);

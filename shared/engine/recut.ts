@@ -44,7 +44,7 @@ export async function* recut(
   let [bytes, fillMs, workMs] = [0, 0, 0];
   const close = (reason: CloseReason): RowBuffer => {
     const buffer = open.take();
-    meter?.filled(buffer, { reason, asked: maxBytes, bytes, fillMs, workMs });
+    meter?.fillings.set(buffer, { reason, asked: maxBytes, bytes, fillMs, workMs });
     [bytes, fillMs, workMs] = [0, 0, 0];
     maxBytes = meter?.sizer?.bytes ?? maxBytes;
     return buffer;
@@ -56,7 +56,7 @@ export async function* recut(
         yield close('wait');
       const { done, value: batch } = await next;
       if (done) break;
-      const filling = meter?.fillingOf(batch);
+      const filling = meter?.fillings.get(batch);
       for (let from = 0; from < batch.rows; ) {
         const start = performance.now();
         const most = Math.min(batch.rows, from + limits.maxRows - open.rows);

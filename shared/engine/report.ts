@@ -65,10 +65,6 @@ function joinByName(all: readonly ByName[], join: (a: number, b: number) => numb
 export function tooManyRejects(rejects: readonly Reject[], maxErrors = 0, earlier = 0): Fault | undefined {
   if (earlier + rejects.length <= maxErrors) return undefined;
   const { line, column, value, reason } = rejects[Math.max(0, maxErrors - earlier)];
-  return {
-    line,
-    column,
-    value,
-    reason: `${reason}. That is more bad rows than the ${maxErrors} that \`maxErrors\` allows`,
-  };
+  const why = `${reason}. That is more bad rows than the ${maxErrors} that \`maxErrors\` allows`;
+  return { line, column, value, reason: why };
 }

@@ -1,5 +1,5 @@
 import { BufferBuilder, ColumnBuilder } from '../buffer/builder.ts';
-import { sizeOfRows } from '../buffer/column.ts';
+import { type Field, sizeOfRows } from '../buffer/column.ts';
 import { fitToField, type Refuse } from '../buffer/fit.ts';
 import { cast } from '../buffer/text/cast.ts';
 import { type Cells, NULL } from '../buffer/text/cells.ts';
@@ -8,7 +8,7 @@ import { storeInt64 } from '../buffer/text/plain-loops.ts';
 import { nameKey, typeName } from '../buffer/types.ts';
 import { DataError, type Fault } from '../errors.ts';
 import { fillZeroes, unquoteEmpty } from './empty-cells.ts';
-import type { OriginColumn, Piece, Schema } from './tree.ts';
+import type { Origin, Piece, Schema } from './tree.ts';
 import { TypedReader, watchType } from './typed-cells.ts';
 
 /** The name by which a slot is matched. */
@@ -31,6 +31,7 @@ export class RowReader {
   /** Of the optional columns, those that cells have had since this was last cleared. */
   readonly present = new Set<number>();
   readonly #schema: Schema;
+  readonly #fields: readonly Field[];
   /** For each column that is read: its reader, and where its values wait if they need a cast. */
   readonly #readers: ({ reader: ColumnReader; typed: TypedReader; uncast?: ColumnBuilder } | undefined)[];
   readonly #columnByKey: Map<string, number>;
@@ -39,7 +40,8 @@ export class RowReader {
 
   constructor(schema: Schema) {
     this.#schema = schema;
-    this.buffer = new BufferBuilder(schema.columns.map((column) => column.field));
+    this.#fields = schema.columns.map((column) => column.field);
+    this.buffer = new BufferBuilder(this.#fields);
     this.#unused = new Map(schema.unused.map(({ key, reason }) => [key, reason]));
     this.#columnByKey = new Map(
       schema.columns.flatMap((column, index) =>
@@ -56,12 +58,7 @@ export class RowReader {
   }
 
   get bytes(): number {
-    return sizeOfRows(
-      this.buffer,
-      this.#schema.columns.map((column) => column.field),
-      0,
-      this.buffer.rows,
-    );
+    return sizeOfRows(this.buffer, this.#fields, 0, this.buffer.rows);
   }
 
   /**
@@ -91,7 +88,7 @@ export class RowReader {
       if ('key' in column && slot >= 0 && !this.#schema.settled) watchType(column, cells, slot);
       const told = cells.types?.[slot];
       if ('origin' in column) {
-        writeOrigin(column, cells, piece, line, builder, at);
+        writeOrigin(column.origin, cells, piece, line, builder, at);
       } else if (!reading || (slot < 0 && !zeroes)) {
         writeNulls(builder, at, at + cells.rows);
         // Whether the whole file lacks it is not known yet, so the database decides.
@@ -139,7 +136,7 @@ function writeNulls(column: ColumnBuilder, from: number, to: number): void {
 }
 
 function writeOrigin(
-  { origin }: OriginColumn,
+  origin: Origin,
   cells: Cells,
   piece: Piece,
   line: number,

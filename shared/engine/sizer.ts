@@ -32,7 +32,7 @@ const CHANGE = 2;
  * until the pace changes. Where buffers take long to fill it shrinks them, so that the target is not left idle.
  */
 export class Sizer {
-  readonly #most: number;
+  readonly mostBytes: number;
   readonly #first: number;
   /** The size that trials have found, and the limit that a slow source sets. */
   #best: number;
@@ -49,20 +49,14 @@ export class Sizer {
 
   /** Several buffers are on their way at once, and all must fit in the budget. */
   constructor(budget: number) {
-    this.#most = Math.max(1, Math.min(MOST_BYTES, Math.ceil(budget / 16)));
-    this.#first = Math.min(FIRST_BYTES, this.#most);
+    this.mostBytes = Math.max(1, Math.min(MOST_BYTES, Math.ceil(budget / 16)));
+    this.#first = Math.min(FIRST_BYTES, this.mostBytes);
     this.#best = this.#first;
   }
 
-  get mostBytes(): number {
-    return this.#most;
-  }
-
   get bytes(): number {
-    const least = Math.max(
-      LEAST_BYTES,
-      Math.min(this.#first, 2 ** Math.ceil(Math.log2(LEAST_ROWS * this.#rowBytes + 1))),
-    );
+    const forRows = 2 ** Math.ceil(Math.log2(LEAST_ROWS * this.#rowBytes + 1));
+    const least = Math.max(LEAST_BYTES, Math.min(this.#first, forRows));
     return Math.min(this.#best, Math.max(least, this.#limit));
   }
 
@@ -115,7 +109,7 @@ export class Sizer {
       if (this.#surprises === 2) [this.#state, this.#cost, this.#surprises] = ['climbing', undefined, 0];
     } else if (before !== undefined && cost > GAIN * before) {
       [this.#best, this.#state, this.#cost] = [this.#best / 2, 'settled', undefined];
-    } else if (fills && 2 * this.#best <= this.#most) {
+    } else if (fills && 2 * this.#best <= this.mostBytes) {
       [this.#best, this.#cost] = [2 * this.#best, cost];
     } else {
       [this.#state, this.#cost] = ['settled', cost];

@@ -1,6 +1,7 @@
 import type { RowBuffer } from '../buffer/column.ts';
 import type { Converter } from './converter.ts';
 import type { SegmentReader } from './segment-reader.ts';
+import { emptyTally } from './tally.ts';
 import type { PieceResult, Segment, SegmentResult } from './tree.ts';
 
 /** Reads a segment of text, and takes its rows through the tree's steps in the same request. */
@@ -10,12 +11,8 @@ export async function readWithSteps(
   segment: Segment,
   spares: Uint8Array[],
 ): Promise<SegmentResult> {
-  const {
-    memory,
-    pieces: parsed,
-    misfit,
-    batches: [rows = { rows: 0, columns: [] }],
-  } = reader.read(segment, undefined);
+  const { memory, pieces: parsed, misfit, batches: read } = reader.read(segment, undefined);
+  const [rows = { rows: 0, columns: [] }] = read;
   // No file has two pieces in one segment.
   const units = new Int32Array(rows.rows);
   let at = 0;
@@ -33,7 +30,7 @@ export async function readWithSteps(
   const byUnit = new Map(tallies.map((tally) => [tally.unit, tally]));
   const pieces = parsed.map((piece, index): PieceResult => {
     const { file, end } = segment.pieces[index];
-    const { rejects, fault, ...counts } = byUnit.get(file) ?? converter.emptyTally(file);
+    const { rejects, fault, ...counts } = byUnit.get(file) ?? emptyTally(file, batches.length);
     return {
       ...piece,
       counts: { ...counts, rounded: piece.rounded + counts.rounded },

@@ -1,8 +1,7 @@
 import { bufferOf } from '../buffer/column.ts';
 import type { Chained } from '../transforms/chain.ts';
 import type { Rows } from '../transforms/step.ts';
-import type { Origins } from './origins.ts';
-import { stretchesOf } from './origins.ts';
+import { type Origins, stretchesOf } from './origins.ts';
 import type { Reject, Tally } from './tree.ts';
 
 /** Some of the rows that came of a buffer. Their `from` counts in that buffer. */

@@ -31,6 +31,8 @@ export interface ReadColumn {
   readonly profile: Profile;
   /** The type that its text is read as; left out, the profile decides. Values are then cast to the field's. */
   readonly wanted?: ColumnType;
+  /** Given where the column's type follows from those that files tell: the one that holds all seen so far. */
+  readonly told?: ColumnType;
   /** The type was once inferred, so a value that it would change is refused. */
   readonly strict?: boolean;
   /** A file that lacks the column must not write NULL, as the target has a default for it, or a value to keep. */
@@ -49,8 +51,10 @@ export interface ReadColumn {
  */
 export interface OriginColumn {
   readonly field: Field;
-  readonly origin: 'path' | 'unit' | 'line' | 'order' | 'text' | 'image';
+  readonly origin: Origin;
 }
+
+export type Origin = 'path' | 'unit' | 'line' | 'order' | 'text' | 'image';
 
 /**
  * An execution tree: the part of a flow that one thread takes a buffer through in one go. It starts at a source, or at

@@ -11,13 +11,8 @@ import { type ColumnType, sameType, typeName } from '../buffer/types.ts';
 import { hasNanos, joinTypes } from './profiles.ts';
 import type { ReadColumn, Schema } from './tree.ts';
 
-export interface ToldColumn extends ReadColumn {
-  /** Given where the column's type follows from those that files tell: the one that holds all seen so far. */
-  readonly told?: ColumnType;
-}
-
 /** Throws if a slot's type, or its lack of one, could change what the column is. */
-export function watchType({ told, wanted }: ToldColumn, cells: Cells, slot: number): void {
+export function watchType({ told, wanted }: ReadColumn, cells: Cells, slot: number): void {
   const type = cells.types?.[slot];
   if (type) {
     if (told ? !sameType(joinTypes(told, type), told) : !wanted) throw new Misfit();
@@ -29,10 +24,10 @@ export function watchType({ told, wanted }: ToldColumn, cells: Cells, slot: numb
 /** Reads cells as the type that their file tells, whatever the options for text say, and then converts them exactly. */
 export class TypedReader {
   readonly #schema: Schema;
-  readonly #column: ToldColumn;
+  readonly #column: ReadColumn;
   readonly #own = new Map<string, { reader: ColumnReader; values: ColumnBuilder }>();
 
-  constructor(schema: Schema, column: ToldColumn) {
+  constructor(schema: Schema, column: ReadColumn) {
     this.#schema = schema;
     this.#column = column;
   }

@@ -9,7 +9,10 @@ import { type Asked, timed } from './waiting.ts';
 
 const SEGMENTS_A_THREAD = 2;
 
-export interface TypedOptions {
+/** The pass counts the rows above each. */
+type Given = Omit<TypedSegment, 'above'>;
+
+interface TypedOptions {
   /** Ends a wait for the source, as a pass that stops early does not sit that out. */
   interrupt?(): Promise<void>;
   /** The rows come from a source, and not from other steps. The first fault then ends the pass. */
@@ -33,40 +36,31 @@ export class TypedPass {
   }
 
   async *read(
-    segments: AsyncIterable<Omit<TypedSegment, 'above'>>,
-    options: TypedOptions = {},
+    segments: AsyncIterable<Given>,
+    { here, isSource, interrupt }: TypedOptions = {},
   ): AsyncGenerator<Batches> {
     const { pool, budget, signal, sizes, meter } = this.#resources;
-    const { here } = options;
     const source = segments[Symbol.asyncIterator]();
     const pending: { result: Promise<Timed<Converted>>; cost: number; filling: Omit<Filling, 'workMs'> }[] = [];
-    let asked: Promise<Asked<IteratorResult<Omit<TypedSegment, 'above'>>>> | undefined;
+    let asked: Promise<Asked<IteratorResult<Given>>> | undefined;
     let more = true;
     try {
       while (more || pending.length > 0) {
         signal?.throwIfAborted();
         const room = pending.length === 0 || (!here && pending.length < pool.size * SEGMENTS_A_THREAD && !budget.spent);
         if (more && room)
-          asked ??= timed(
-            source.next(),
-            sizes.pieceBytes,
-            options.isSource ? meter : undefined,
-            () => pending.length === 0,
-          );
+          asked ??= timed(source.next(), sizes.pieceBytes, () => pending.length === 0, isSource ? meter : undefined);
         // Rows that are ready do not wait for a slow source.
-        const next = await Promise.race([
-          ...(pending.length > 0 ? [pending[0].result] : []),
-          ...(asked ? [asked] : []),
-        ]);
+        const next = await Promise.race([pending[0]?.result, asked].filter((each) => each !== undefined));
         if ('tallies' in next) {
           const [{ cost, filling }] = pending.splice(0, 1);
           const workMs = here ? next.ms : pool.share(next.ms);
           budget.give(cost);
           meter?.busy('work', workMs);
           meter?.gave(next.gave);
-          if (!this.#accept(next) && options.isSource) return;
+          if (!this.#accept(next) && isSource) return;
           const batch = next.batches.find((each) => each !== undefined);
-          if (batch) meter?.filled(batch, { ...filling, workMs });
+          if (batch) meter?.fillings.set(batch, { ...filling, workMs });
           yield next.batches;
           continue;
         }
@@ -78,12 +72,8 @@ export class TypedPass {
         this.bytes += bytes;
         this.rows += segment.buffer.rows;
         budget.take(2 * bytes);
-        const filling = {
-          asked: next.asked,
-          bytes,
-          fillMs: next.fillMs,
-          reason: reasonFor(next.asked, bytes, segment.buffer.rows, options.isSource ? 'wait' : 'bytes'),
-        };
+        const reason = reasonFor(next.asked, bytes, segment.buffer.rows, isSource ? 'wait' : 'bytes');
+        const filling = { asked: next.asked, bytes, fillMs: next.fillMs, reason };
         const start = performance.now();
         const result =
           here?.run(segment).then((done) => ({ ...done, ms: performance.now() - start })) ??
@@ -93,7 +83,7 @@ export class TypedPass {
       for (const report of this.reports.values()) report.done = !report.fault;
     } finally {
       for (const { cost } of pending) budget.give(cost);
-      if (asked) await options.interrupt?.();
+      if (asked) await interrupt?.();
       await source.return?.().catch(() => {});
       pool.forget(this.#tree);
     }

@@ -8,12 +8,7 @@ export interface Asked<T> {
 }
 
 /** Times a wait for the source. `isDry` tells whether the threads had run out of work by its end. */
-export function timed<T>(
-  next: Promise<T>,
-  asked: number,
-  meter: Meter | undefined,
-  isDry: () => boolean,
-): Promise<Asked<T>> {
+export function timed<T>(next: Promise<T>, asked: number, isDry: () => boolean, meter?: Meter): Promise<Asked<T>> {
   const start = performance.now();
   const timing = next.then((result) => {
     const fillMs = performance.now() - start;

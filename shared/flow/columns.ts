@@ -1,9 +1,7 @@
 import { inputOf } from '../engine/tree.ts';
 import type { Step } from '../transforms/model.ts';
-import type { FlowField, Room, Stream } from '../transforms/step.ts';
-import { placeIn } from '../transforms/step.ts';
-import type { Node } from './graph.ts';
-import { gathers } from './graph.ts';
+import { type FlowField, placeIn, type Room, type Stream } from '../transforms/step.ts';
+import { gathers, type Node } from './graph.ts';
 import type { Shape } from './model.ts';
 import type { Programs } from './programs.ts';
 
@@ -51,10 +49,8 @@ export class NodeColumns {
 
 /** The rows of a node that `gathers`. With no step, they are those of its inputs in turn. */
 export async function gathered(step: Step | undefined, inputs: readonly Stream[], room: Room): Promise<Stream> {
-  const [{ united }, { labelled }] = await Promise.all([
-    import('../transforms/union.ts'),
-    import('../transforms/chain.ts'),
-  ]);
+  const { united } = await import('../transforms/union.ts');
+  const { labelled } = await import('../transforms/chain.ts');
   if (!step) return united(inputs);
   return labelled(step, async () => {
     switch (step.kind) {

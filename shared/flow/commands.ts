@@ -3,8 +3,7 @@ import { printOne } from '../buffer/text/print.ts';
 import type { Flow } from '../pipeline/model.ts';
 import type { Command, CommandOptions } from '../transforms/command.ts';
 import type { Step } from '../transforms/model.ts';
-import type { FlowField, RowStep } from '../transforms/step.ts';
-import { placeIn } from '../transforms/step.ts';
+import { type FlowField, placeIn, type RowStep } from '../transforms/step.ts';
 
 /**
  * The `sql` steps of a run. They commit before its targets do, so where the input is then read again, a statement that

@@ -4,10 +4,11 @@ import { takeRows } from '../buffer/select.ts';
 import { printOne } from '../buffer/text/print.ts';
 import type { ColumnType } from '../buffer/types.ts';
 import { imagesOf, stretchesOf, unitsIn } from '../engine/origins.ts';
-import type { Unit, UnitResult } from '../ledger/unit.ts';
+import type { Unit } from '../ledger/unit.ts';
 import { once } from '../once.ts';
 import { project } from '../transforms/holding.ts';
-import type { Dealer } from './deliver.ts';
+import type { Dealer, Share } from './deliver.ts';
+import type { End } from './graph.ts';
 import type { Shape } from './model.ts';
 import { RowsDigest } from './rows-digest.ts';
 
@@ -20,12 +21,11 @@ const NONE = -2;
 /** Sends all rows of one key to one target, in every run, so that each can be upserted by itself. */
 export function keyDealer({ schema, key }: Shape, fields: readonly Field[], lanes: Lanes): Dealer {
   const places = key.map((name) => schema.columns.findIndex(({ field }) => field.name === name));
+  const keys = places.map((place) => ({ place, type: fields[place].type }));
   return {
     split(buffer) {
       const targets = Int32Array.from({ length: buffer.rows }, (_, row) => {
-        const texts = places.map((place) =>
-          keyText(printOne(buffer.columns[place], fields[place].type, row) ?? '', fields[place].type),
-        );
+        const texts = keys.map(({ place, type }) => keyText(printOne(buffer.columns[place], type, row) ?? '', type));
         return crc32(texts.join('\n')) % lanes.length;
       });
       return splitBy(targets, buffer, fields, lanes);
@@ -57,108 +57,75 @@ interface Dealing {
  * Notes which target each row goes to, for targets that commit one after another. Of a unit that only some of them
  * have committed, it gives the others the rows that they were dealt then.
  */
-export class NotingDealer implements Dealer {
-  readonly #units: readonly Unit[];
-  readonly #load: number;
-  readonly #fields: readonly Field[];
-  readonly #lanes: Lanes;
-  /** The columns that come from the source as they are, and so are the same in every run. */
-  readonly #passed: readonly number[];
-  readonly #unitAt: number;
-  readonly #dealings = new Map<number, Dealing>();
-
-  /** `wants` tells whether a target is to have rows of a unit. */
-  readonly #wants: (target: number, unit: number) => boolean;
-
-  constructor(
-    units: readonly Unit[],
-    load: number,
-    { schema }: Shape,
-    fields: readonly Field[],
-    lanes: Lanes,
-    wants: (target: number, unit: number) => boolean,
-  ) {
-    this.#units = units;
-    this.#load = load;
-    this.#fields = fields;
-    this.#lanes = lanes;
-    this.#wants = wants;
-    this.#unitAt = schema.columns.length + 1;
-    this.#passed = [...schema.columns.entries()].flatMap(([place, column]) =>
-      'key' in column && !column.made ? place : [],
-    );
-  }
-
-  split(buffer: RowBuffer): ReturnType<Dealer['split']> {
-    const units = unitsIn(buffer.columns[this.#unitAt], buffer.rows);
-    const images = once(() =>
-      imagesOf(
-        project(buffer, this.#passed),
-        this.#passed.map((place) => this.#fields[place]),
-      ),
-    );
-    const targets = new Int32Array(buffer.rows).fill(ANY);
-    for (const [unit, from, to] of stretchesOf(units)) {
-      const dealing = this.#dealingOf(unit);
-      const earlier = this.#units[unit].deals?.[this.#load]?.stretches;
-      let row = earlier ? from : to;
-      while (earlier && row < to && (dealing.left > 0 || dealing.next < earlier.length)) {
-        if (dealing.left === 0) [dealing.left, dealing.next] = [earlier[dealing.next + 1], dealing.next + 2];
-        const [target, rows] = [earlier[dealing.next - 2], Math.min(dealing.left, to - row)];
-        targets.fill(this.#wants(target, unit) ? target : NONE, row, row + rows);
-        dealing.left -= rows;
-        row += rows;
-      }
-      // A table may have gained rows since, which are for the next run.
-      targets.fill(NONE, row, to);
-      dealing.digest?.add(images(), from, row);
-    }
-    return splitBy(targets, buffer, this.#fields, this.#lanes);
-  }
-
-  note({ columns, rows }: RowBuffer): (output: number) => void {
-    const units = unitsIn(columns[this.#unitAt], rows);
-    return (output) => {
-      const target = this.#lanes.findIndex((outputs) => outputs.includes(output));
-      for (const [unit, from, to] of stretchesOf(units)) {
-        const { stretches } = this.#dealingOf(unit);
-        if (stretches.at(-2) === target) stretches[stretches.length - 1] += to - from;
-        else stretches.push(target, to - from);
-      }
-    };
-  }
-
-  resultOf(unit: number, rows: number): Pick<UnitResult, 'deal' | 'held' | 'rows'> | undefined {
-    const { stretches, digest } = this.#dealingOf(unit);
-    const deal = this.#units[unit].deals?.[this.#load];
-    if (!deal) return { rows, deal: { stretches, digest: digest?.hex } };
-    let [dealt, held] = [0, 0];
-    for (let at = 0; at < deal.stretches.length; at += 2) {
-      dealt += deal.stretches[at + 1];
-      if (!this.#wants(deal.stretches[at], unit)) held += deal.stretches[at + 1];
-    }
-    const isSame = digest ? rows >= dealt && digest.hex === deal.digest : rows === dealt;
-    return isSame ? { rows: dealt, held, deal } : undefined;
-  }
-
-  #dealingOf(unit: number): Dealing {
-    const dealing = this.#dealings.get(unit) ?? {
-      stretches: [],
-      digest: this.#units[unit].read === undefined ? undefined : new RowsDigest(),
-      next: 0,
-      left: 0,
-    };
-    this.#dealings.set(unit, dealing);
-    return dealing;
-  }
-}
-
-function splitBy(
-  targets: Int32Array,
-  buffer: RowBuffer,
+export function notingDealer(
+  all: readonly Unit[],
+  { place: load, targets: own }: End,
+  { schema }: Shape,
   fields: readonly Field[],
   lanes: Lanes,
-): ReturnType<Dealer['split']> {
+): Dealer {
+  const unitAt = schema.columns.length + 1;
+  // The columns that come from the source as they are, and so are the same in every run.
+  const passed = schema.columns.flatMap((column, place) => ('key' in column && !column.made ? place : []));
+  const passedFields = passed.map((place) => fields[place]);
+  const wants = (target: number, unit: number): boolean => Boolean(all[unit].claims[own[target]]);
+  const dealings = new Map<number, Dealing>();
+  const dealingOf = (unit: number): Dealing => {
+    if (!dealings.has(unit)) {
+      const digest = all[unit].read === undefined ? undefined : new RowsDigest();
+      dealings.set(unit, { stretches: [], digest, next: 0, left: 0 });
+    }
+    return dealings.get(unit) as Dealing;
+  };
+  return {
+    split(buffer) {
+      const units = unitsIn(buffer.columns[unitAt], buffer.rows);
+      const images = once(() => imagesOf(project(buffer, passed), passedFields));
+      const targets = new Int32Array(buffer.rows).fill(ANY);
+      for (const [unit, from, to] of stretchesOf(units)) {
+        const dealing = dealingOf(unit);
+        const earlier = all[unit].deals?.[load]?.stretches;
+        let row = earlier ? from : to;
+        while (earlier && row < to && (dealing.left > 0 || dealing.next < earlier.length)) {
+          if (dealing.left === 0) [dealing.left, dealing.next] = [earlier[dealing.next + 1], dealing.next + 2];
+          const [target, rows] = [earlier[dealing.next - 2], Math.min(dealing.left, to - row)];
+          targets.fill(wants(target, unit) ? target : NONE, row, row + rows);
+          dealing.left -= rows;
+          row += rows;
+        }
+        // A table may have gained rows since, which are for the next run.
+        targets.fill(NONE, row, to);
+        dealing.digest?.add(images(), from, row);
+      }
+      return splitBy(targets, buffer, fields, lanes);
+    },
+    note({ columns, rows }) {
+      const units = unitsIn(columns[unitAt], rows);
+      return (output) => {
+        const target = lanes.findIndex((outputs) => outputs.includes(output));
+        for (const [unit, from, to] of stretchesOf(units)) {
+          const { stretches } = dealingOf(unit);
+          if (stretches.at(-2) === target) stretches[stretches.length - 1] += to - from;
+          else stretches.push(target, to - from);
+        }
+      };
+    },
+    resultOf(unit, rows) {
+      const { stretches, digest } = dealingOf(unit);
+      const deal = all[unit].deals?.[load];
+      if (!deal) return { rows, deal: { stretches, digest: digest?.hex } };
+      let [dealt, held] = [0, 0];
+      for (let at = 0; at < deal.stretches.length; at += 2) {
+        dealt += deal.stretches[at + 1];
+        if (!wants(deal.stretches[at], unit)) held += deal.stretches[at + 1];
+      }
+      const isSame = digest ? rows >= dealt && digest.hex === deal.digest : rows === dealt;
+      return isSame ? { rows: dealt, held, deal } : undefined;
+    },
+  };
+}
+
+function splitBy(targets: Int32Array, buffer: RowBuffer, fields: readonly Field[], lanes: Lanes): Share[] {
   if (targets.every((target) => target === ANY)) return [{ rows: buffer }];
   return [ANY, ...lanes.keys()].flatMap((target) => {
     const places = Int32Array.from(targets.keys()).filter((row) => targets[row] === target);

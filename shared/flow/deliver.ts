@@ -1,9 +1,7 @@
-import type { Field, RowBuffer } from '../buffer/column.ts';
-import { viewOf } from '../buffer/column.ts';
+import { type Field, type RowBuffer, viewOf } from '../buffer/column.ts';
 import type { EncoderSpec } from '../buffer/encoder.ts';
 import { storeInt64 } from '../buffer/text/plain-loops.ts';
-import type { Output } from '../engine/distributor.ts';
-import { Distributor } from '../engine/distributor.ts';
+import { Distributor, type Output } from '../engine/distributor.ts';
 import { limitsOf, recut } from '../engine/recut.ts';
 import type { Resources } from '../engine/runtime.ts';
 import type { Batch, OriginColumn } from '../engine/tree.ts';
@@ -24,19 +22,16 @@ export interface Destination {
   readonly dealer?: Dealer;
 }
 
+/** Some rows of a buffer, and the output that must have them, if one must. */
+export type Share = { readonly rows: RowBuffer; readonly output?: number };
+
 export interface Dealer {
   /** Cuts a buffer into one for each output that must have certain rows, and one of the rest. */
-  split(buffer: RowBuffer): { readonly rows: RowBuffer; readonly output?: number }[];
+  split(buffer: RowBuffer): Share[];
   /** Is shown a buffer before it is dealt. Returns what is then told the output. */
   note?(buffer: RowBuffer): (output: number) => void;
   /** What it has noted of a unit that gave this many rows. Undefined if those are not the rows of its earlier deal. */
   resultOf?(unit: number, rows: number): Pick<UnitResult, 'deal' | 'held' | 'rows'> | undefined;
-}
-
-/** What went to each output. */
-export interface Delivered {
-  readonly buffers: number;
-  readonly rows: readonly number[];
 }
 
 /** The encoder of a destination that takes buffers as the threads make them: one output, and no limit on their size. */
@@ -51,7 +46,7 @@ export async function deliver(
   batches: AsyncIterable<Batch>,
   isEncoded: boolean,
   resources: Resources,
-): Promise<Delivered> {
+): Promise<Pick<Distributor, 'buffers' | 'rows'>> {
   const { fields, outputs, buffer: limits, policy, dealer } = destination;
   const distributor = new Distributor(outputs, policy, resources);
   try {
@@ -73,7 +68,7 @@ export async function deliver(
     throw error;
   }
   await distributor.drain();
-  return { buffers: distributor.buffers, rows: distributor.rows };
+  return distributor;
 }
 
 function numberRows({ tracking, order }: Destination, { columns, rows }: RowBuffer): void {

@@ -1,6 +1,5 @@
 import type { RowBuffer } from '../buffer/column.ts';
 import type { EncoderSpec } from '../buffer/encoder.ts';
-import type { Meter } from '../engine/meter.ts';
 import { trackingOf } from '../engine/origins.ts';
 import type { UnitReport } from '../engine/report.ts';
 import type { Resources, Runtime } from '../engine/runtime.ts';
@@ -13,13 +12,11 @@ import type { FlowField, Stream } from '../transforms/step.ts';
 import { gathered, NodeColumns } from './columns.ts';
 import type { Commands } from './commands.ts';
 import { FanOut } from './fan-out.ts';
-import type { End, Graph, Node } from './graph.ts';
-import { gathers, upstreamOf } from './graph.ts';
+import { type End, type Graph, gathers, type Node, upstreamOf } from './graph.ts';
 import type { Reading, Shapes } from './model.ts';
 import type { Programs } from './programs.ts';
 import { isBlank } from './shaper.ts';
-import type { Outlet, TreePlan } from './trees.ts';
-import { pointOf, treesBefore } from './trees.ts';
+import { type Outlet, pointOf, type TreePlan, treesBefore } from './trees.ts';
 
 /** Rows can be far larger than their text, as when few of many keys are set. */
 const PAUSE_BYTES = 4 << 20;
@@ -64,44 +61,29 @@ export interface TreeRun {
   readonly reading?: Reading;
 }
 
-/**
- * Reads each source once, and streams its rows through the steps to all sinks. The first error ends all of it.
- * `runs` is given each tree as it starts.
- */
-export async function execute(
-  setup: Setup,
-  feeds: ReadonlyMap<number, Feed>,
-  sinks: ReadonlyMap<End, Sink>,
-  runs: TreeRun[] = [],
-): Promise<TreeRun[]> {
-  return new Execution(setup, feeds, sinks, runs).run();
-}
-
-class Execution {
+/** Reads each source once, and streams its rows through the steps to all sinks. The first error ends all of it. */
+export class Execution {
+  /** It is given each tree as that starts. */
+  readonly runs: TreeRun[] = [];
   readonly #setup: Setup;
   readonly #feeds: ReadonlyMap<number, Feed>;
   readonly #sinks: ReadonlyMap<End, Sink>;
   readonly #stop = new AbortController();
-  readonly #resources: Resources & { readonly signal: AbortSignal; readonly meter: Meter };
+  readonly #resources: Required<Resources>;
   readonly #columns: NodeColumns;
   readonly #trees: Map<Node, TreePlan>;
   readonly #started = new Map<TreePlan, { readonly outputs: readonly TreeOutput[]; readonly fanOut: FanOut }>();
-  readonly #runs: TreeRun[];
   readonly #spools: Spool[] = [];
+  readonly #tracking: readonly FlowField[];
 
-  constructor(setup: Setup, feeds: ReadonlyMap<number, Feed>, sinks: ReadonlyMap<End, Sink>, runs: TreeRun[]) {
-    this.#runs = runs;
-    const { pool, budget, sizes, meter, signal } = setup.runtime;
+  constructor(setup: Setup, feeds: ReadonlyMap<number, Feed>, sinks: ReadonlyMap<End, Sink>) {
+    const { pool, budget, sizes, meter } = setup.runtime;
+    const signal = AbortSignal.any([this.#stop.signal, setup.runtime.signal].filter((each) => each !== undefined));
     this.#setup = setup;
     this.#feeds = feeds;
     this.#sinks = sinks;
-    this.#resources = {
-      pool,
-      budget,
-      sizes,
-      meter,
-      signal: AbortSignal.any([this.#stop.signal, ...(signal ? [signal] : [])]),
-    };
+    this.#tracking = trackingOf(setup.flow).map(({ field }) => field);
+    this.#resources = { pool, budget, sizes, meter, signal };
     this.#columns = new NodeColumns(setup.programs, setup.shapes.sources, setup.startedAt);
     this.#trees = treesBefore(
       // Files with no columns have no rows for steps to take, and are only read.
@@ -126,7 +108,7 @@ class Execution {
       }
       await Promise.all(takers.map((take) => take().catch((error) => this.#stop.abort(error))));
       this.#stop.signal.throwIfAborted();
-      return this.#runs;
+      return this.runs;
     } finally {
       this.#stop.abort();
       for (const { fanOut } of this.#started.values()) await fanOut.close();
@@ -189,7 +171,7 @@ class Execution {
     if (!feed?.units.length) return async function* () {};
     const { schema, knownNames, named, width } = this.#setup.shapes.sources[source];
     const reading = feed.read({ ...tree, options: { knownNames }, input: schema, named, width }, this.#resources);
-    this.#runs.push({ reports: reading.reports, outlets, reading });
+    this.runs.push({ reports: reading.reports, outlets, reading });
     return () => reading.batches();
   }
 
@@ -201,27 +183,21 @@ class Execution {
     const unit = upstreamOf(root).driving.flatMap((source) => this.#feeds.get(source)?.units.slice(0, 1) ?? [])[0];
     const stream = gathers(root) ? await gathered(root.step, inputs, { bytes: budget.limit, signal }) : inputs[0];
     // A total of no input would be one more row in every run that only another source has news for.
-    const buffers =
-      unit === undefined
-        ? () => drained(inputs)
-        : gathers(root)
-          ? () => this.#metered(root, stream)
-          : () => this.#inOrder(root, stream);
+    const buffers = (): AsyncIterable<RowBuffer> =>
+      unit === undefined ? drained(inputs) : gathers(root) ? this.#metered(root, stream) : this.#inOrder(root, stream);
     const tree = { ...bare, from: stream.fields, tracked: true, unit };
     if (isStraight(tree) && outlets[0].next)
       return async function* () {
         for await (const buffer of buffers()) yield [buffer];
       };
 
-    const [{ TypedPass }, { Converter }] = await Promise.all([
-      import('../engine/typed-pass.ts'),
-      import('../engine/converter.ts'),
-    ]);
+    const { TypedPass } = await import('../engine/typed-pass.ts');
+    const { Converter } = await import('../engine/converter.ts');
     const own: OwnStep = (step, fields) =>
       step.kind === 'sql' ? (this.#setup.commands?.open(step, fields) ?? { fields, run: (rows) => rows }) : undefined;
     const here = gathers(root) ? undefined : await Converter.open(tree, own);
     const pass = new TypedPass(tree, this.#resources);
-    this.#runs.push({ reports: pass.reports, outlets });
+    this.runs.push({ reports: pass.reports, outlets });
     return () => pass.read(tasksOf(buffers()), { here });
   }
 
@@ -232,7 +208,7 @@ class Execution {
       const { fanOut } = await this.#start(plan);
       return {
         fields: await this.#columns.at(node.inputs[input]),
-        tracking: trackingOf(this.#setup.flow).map(({ field }) => field),
+        tracking: this.#tracking,
         buffers: () => fanOut.read(output) as AsyncIterable<RowBuffer>,
       };
     }
@@ -263,10 +239,7 @@ class Execution {
     const { flow } = this.#setup;
     const { budget, signal } = this.#resources;
     const room = { bytes: budget.limit / (2 * flow.branches.length), signal };
-    const spool = new (await import('../transforms/spool.ts')).Spool(
-      [...fields, ...trackingOf(flow).map(({ field }) => field)],
-      room,
-    );
+    const spool = new (await import('../transforms/spool.ts')).Spool([...fields, ...this.#tracking], room);
     this.#spools.push(spool);
     return spool;
   }

@@ -33,10 +33,9 @@ export class FanOut {
     yield* this.#channels[output].read();
   }
 
-  /** Waits until the tree has stopped, which it does at its end or at the signal. */
+  /** Waits until the tree has stopped, which it does at its end or at the signal. The spools are the caller's to close. */
   async close(): Promise<void> {
     await this.#pumping;
-    for (const { spool } of this.#channels) spool?.close();
   }
 
   async #pump(): Promise<void> {
@@ -60,19 +59,19 @@ interface Ending {
 
 /** Hands batches from one writer to one reader, one at a time. */
 class Channel {
-  readonly spool: Spool | undefined;
+  readonly #spool: Spool | undefined;
   #isRead = false;
   #offer: { readonly batch: Batch; taken(): void } | undefined;
   #wake: (() => void) | undefined;
   #ending: Ending | undefined;
 
   constructor(spool: Spool | undefined) {
-    this.spool = spool;
+    this.#spool = spool;
   }
 
   async push(batch: Batch): Promise<void> {
     if (this.#ending) return;
-    if (this.spool && !this.#isRead) return this.spool.add(batch as RowBuffer);
+    if (this.#spool && !this.#isRead) return this.#spool.add(batch as RowBuffer);
     return new Promise((taken) => {
       this.#offer = { batch, taken };
       this.#wake?.();
@@ -88,8 +87,8 @@ class Channel {
   async *read(): AsyncIterable<Batch> {
     this.#isRead = true;
     try {
-      yield* this.spool?.buffers() ?? [];
-      this.spool?.close();
+      yield* this.#spool?.buffers() ?? [];
+      this.#spool?.close();
       for (;;) {
         if (this.#ending && 'error' in this.#ending) throw this.#ending.error;
         const offer = this.#offer;

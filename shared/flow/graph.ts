@@ -2,8 +2,7 @@ import { NO_LOAD } from '../pipeline/flows.ts';
 import type { Branch, Flow, Load } from '../pipeline/model.ts';
 import type { SourceOptions, TargetOptions } from '../pipeline/settings.ts';
 import { keyAfter, looksAt, sentPoint } from '../transforms/lineage.ts';
-import type { Step } from '../transforms/model.ts';
-import { mixesFiles, sentBy, takenBy } from '../transforms/model.ts';
+import { mixesFiles, type Step, sentBy, takenBy } from '../transforms/model.ts';
 
 /** A place in a flow at which there are rows. */
 export interface Node {
@@ -53,11 +52,13 @@ export class Graph {
   readonly targets: readonly { readonly options: TargetOptions; readonly end: End }[];
   /** One source goes straight to one load, and so is read as the columns of that load. */
   readonly isDirect: boolean;
+  readonly steps: readonly Step[];
   readonly #branches: Flow['branches'];
   readonly #nodes = new Map<string, Node>();
 
   constructor({ branches }: Flow) {
     this.#branches = branches;
+    this.steps = branches.flatMap(({ steps }) => steps);
     this.sources = branches
       .filter(({ source }) => source)
       .map((branch, source) => ({
@@ -68,33 +69,19 @@ export class Graph {
     const read = new Set(branches.flatMap(({ from, steps }) => [...from, ...steps.flatMap(takenBy)]));
     const ends: End[] = [];
     let targets = 0;
-    for (const branch of [
-      ...branches.filter(({ load }) => load),
-      ...branches.filter(({ name, load }) => !load && !read.has(name)),
-    ]) {
+    const unread = branches.filter(({ name, load }) => !load && !read.has(name));
+    for (const branch of [...branches.filter(({ load }) => load), ...unread]) {
       const { load = NO_LOAD } = branch;
       const node = this.#after(branch, branch.steps.length);
       const upstream = upstreamOf(node);
-      const leader =
-        !branch.load && ends.find(({ driving }) => driving.some((each) => upstream.driving.includes(each)));
+      const shares = ({ driving }: End): boolean => driving.some((each) => upstream.driving.includes(each));
       const place = ends.length;
-      ends.push({
-        ...upstream,
-        place,
-        branch,
-        node,
-        load,
-        targets: load.targets.map(() => targets++),
-        leader: leader ? leader.leader : place,
-      });
+      const leader = (branch.load ? undefined : ends.find(shares)?.leader) ?? place;
+      ends.push({ ...upstream, place, branch, node, load, targets: load.targets.map(() => targets++), leader });
     }
     this.ends = ends.map((end) => ({ ...end, heldBy: blockingStep(end) ?? sharedEffect(end, ends) }));
     this.targets = this.ends.flatMap((end) => end.load.targets.map((options) => ({ options, end })));
     this.isDirect = branches.length === 1 && branches[0].steps.length === 0 && targets > 0;
-  }
-
-  get steps(): Step[] {
-    return this.#branches.flatMap(({ steps }) => steps);
   }
 
   /** Whether a step looks at the source's column that has this `nameKey`, or a target is given it. */
@@ -184,12 +171,8 @@ export function blockingStep({ steps }: Pick<Upstream, 'steps'>): Step | undefin
 
 /** Loads that cannot commit together each read the source, so a step with effects before them would act twice. */
 function sharedEffect(end: End, ends: readonly End[]): Step | undefined {
-  const commitsWith = (other: End): unknown => {
-    const [target] = other.load.targets;
-    return (
-      other.load.commitRows !== undefined && !blockingStep(other) && target.kind === 'database' && target.connection
-    );
-  };
+  const commitsWith = ({ load: { commitRows, targets }, steps }: End): unknown =>
+    commitRows !== undefined && !blockingStep({ steps }) && targets[0].kind === 'database' && targets[0].connection;
   const others = ends.filter((other) => other.targets.length > 0 && commitsWith(other) !== commitsWith(end));
   return end.steps.find((step) => hasEffects(step) && others.some(({ steps }) => steps.includes(step)));
 }

@@ -1,20 +1,14 @@
 import { nameKey } from '../buffer/types.ts';
 import { sumByName, tooManyRejects } from '../engine/report.ts';
-import type { Reject, Schema } from '../engine/tree.ts';
-import type { Fault } from '../errors.ts';
+import type { Reject, Schema, Tally } from '../engine/tree.ts';
 import type { UnitFacts } from '../ledger/unit.ts';
 import type { TreeRun } from './execute.ts';
 import type { End } from './graph.ts';
 
 /** What became of one unit in all trees of an execution. */
-export interface UnitOutcome {
-  readonly read: number;
-  readonly filtered: number;
-  readonly rounded: number;
-  readonly counted: Readonly<Record<string, number>>;
+export interface UnitOutcome extends Omit<Tally, 'unit' | 'rows' | 'rejects'> {
   /** In the order of their lines. One that a load could not hold says which. */
   readonly rejects: readonly (Omit<Reject, 'output'> & { readonly load?: number })[];
-  readonly fault?: Fault;
   /** Its fault is that of a row which a step made of several, and so cannot be left out with the unit. */
   readonly isMade?: boolean;
   /** Whether its source handed on any of its rows. */
@@ -63,11 +57,7 @@ export function outcomesOf(runs: readonly TreeRun[], maxErrors: number | undefin
 }
 
 /** The indexes of a load's optional columns whose values would come from a column that a unit lacks. */
-export function lackedColumns(
-  source: Schema,
-  load: Schema,
-  present: ReadonlySet<number> | undefined,
-): number[] | undefined {
+export function lackedColumns(source: Schema, load: Schema, present?: ReadonlySet<number>): number[] | undefined {
   if (!present) return undefined;
   const absent = new Set(
     source.columns.flatMap((column, index) =>

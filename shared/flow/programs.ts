@@ -41,10 +41,8 @@ export class Programs {
       const source = referenceOf(step);
       if (step.kind !== 'lookup' || !source) continue;
       references[step.label] = await this.#once(step, async () => {
-        const [{ labelled }, { buildReference }] = await Promise.all([
-          import('../transforms/chain.ts'),
-          import('../transforms/lookup.ts'),
-        ]);
+        const { labelled } = await import('../transforms/chain.ts');
+        const { buildReference } = await import('../transforms/lookup.ts');
         return labelled(step, () => this.#readReference(source, (rows) => buildReference(step, rows)));
       });
     }

@@ -3,7 +3,6 @@ import { type ReadingRules, settle } from '../buffer/text/reading.ts';
 import { DATE, MARKER, NUMBER, WORD } from '../buffer/text/traits.ts';
 import { type ColumnType, nameKey, TEXT, typeName } from '../buffer/types.ts';
 import type { SchemaColumn } from '../engine/tree.ts';
-import type { ToldColumn } from '../engine/typed-cells.ts';
 import { ConfigError, show } from '../errors.ts';
 import { spellingOf } from '../formats/spelling-options.ts';
 import type { Flow, Load } from '../pipeline/model.ts';
@@ -52,13 +51,11 @@ export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, t
     ...(!evidence.stepped && { emptyCells: source.emptyCells, extraDigits: source.extraDigits }),
     keepsJson: targets.every(({ target }) => target.keepsJson),
   };
-  const { found, width } = evidence.stepped
-    ? byName({ ...source, columns: [] }, evidence, targets)
-    : evidence.named === false
-      ? byPlace(source, evidence, targets)
-      : byName(source, evidence, targets);
+  const names = evidence.named === false && !evidence.stepped ? namesByPlace(source, targets) : undefined;
+  const found = names ? byPlace(names, evidence) : byName(evidence.stepped ? [] : source.columns, evidence, targets);
+  const terms = { rules, target: targets[0]?.target, mode: load.mode };
   const fields = new Fields(targets, newColumns === 'add');
-  const columns: (SchemaColumn | ToldColumn)[] = [];
+  const columns: SchemaColumn[] = [];
   const summaries: ColumnSummary[] = [];
   const unused: { key: string; reason?: string }[] = [];
   const notices: string[] = [];
@@ -72,9 +69,8 @@ export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, t
       continue;
     }
     const follows = !declared && !known && (!existing || fields.wasInferred(existing));
-    const typed = follows && told ? widenTold(existing, told, seen, rules, targets[0].target, load.mode) : undefined;
-    const soft =
-      typed ?? (follows && existing ? widen(existing, seen, rules, targets[0].target, load.mode) : undefined);
+    const typed = follows && told ? widenTold(existing, told, seen, terms) : undefined;
+    const soft = typed ?? (follows && existing ? widen(existing, seen, terms) : undefined);
     const profile = soft?.profile ?? seen;
     const wanted = soft ? soft.wanted : (declared ?? known ?? existing?.type);
     // Steps hand on what the source's values showed.
@@ -82,10 +78,8 @@ export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, t
       ...((passes !== undefined || typed) && { far: settle(profile, rules).far }),
       ...settle(profile, rules, wanted),
     };
-    const wider =
-      known && inferred && existing && fields.wasInferred(existing)
-        ? widenTo(existing, known, targets[0].target, load.mode)
-        : undefined;
+    const mayWiden = known && inferred && existing && fields.wasInferred(existing);
+    const wider = mayWiden ? widenTo(existing, known, terms) : undefined;
     const field = fields.add(name, reading, soft?.field ?? wider ?? existing, keys.has(nameKey(name)));
     const leftToTable =
       (!known || passes !== undefined) &&
@@ -114,7 +108,7 @@ export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, t
     }
     if (reading.open && reading.open !== 'empty')
       notices.push(`column ${show(name)} stays text, as ${UNSETTLED[reading.open]}`);
-    if (typed?.told.kind === 'text' && (mixed || told?.kind !== 'text'))
+    if (typed?.told?.kind === 'text' && (mixed || told?.kind !== 'text'))
       notices.push(`column ${show(name)} became text, as its files differ in its type; \`columns\` declares another`);
     if (!wanted && profile.traits & (NUMBER | DATE) && (profile.traits & (MARKER | WORD)) === MARKER)
       notices.push(
@@ -171,7 +165,7 @@ export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, t
     needsScan: needsScan && !evidence.settled,
     gathers: targets.some(({ leastBatch }) => leastBatch !== undefined) || undefined,
     knownNames,
-    width,
+    width: names?.length,
     notices,
   };
 }
@@ -187,11 +181,11 @@ function keysOf({ key, mode }: Load, targets: readonly Inspected[], evidence: Ev
 }
 
 function byName(
-  source: SourceOptions,
+  own: SourceOptions['columns'],
   { profiles, stepped }: Evidence,
   targets: readonly Inspected[],
-): { found: Found[]; width?: number } {
-  const declared = new Map(source.columns.map((column) => [nameKey(column.name), column]));
+): Found[] {
+  const declared = new Map(own.map((column) => [nameKey(column.name), column]));
   const found = profiles.map(({ name, profile, type, mixed, inferred, passes }): Found => {
     const key = nameKey(name);
     const column = declared.get(key);
@@ -200,20 +194,15 @@ function byName(
     return { key, name: column?.name ?? name, profile, declared: column?.type, ...given, passes };
   });
   // In an existing table, a column that no file has is left to its default.
-  if (targets.some(({ columns }) => columns)) return { found };
-  return {
-    found: [
-      ...found,
-      ...[...declared].map(([key, { name, type }]) => ({ key, name, profile: emptyProfile(), declared: type })),
-    ],
-  };
+  if (targets.some(({ columns }) => columns)) return found;
+  const absent = [...declared].map(([key, { name, type }]) => ({ key, name, profile: emptyProfile(), declared: type }));
+  return [...found, ...absent];
 }
 
+type Names = readonly { name: string; type?: ColumnType }[];
+
 /** Files with no header take their names from the declared columns, or else from the table's, in order. */
-export function namesByPlace(
-  source: SourceOptions,
-  targets: readonly Inspected[],
-): readonly { name: string; type?: ColumnType }[] | undefined {
+export function namesByPlace(source: SourceOptions, targets: readonly Inspected[]): Names | undefined {
   const added = [source.fileColumn, source.lineColumn].map((name) => name && nameKey(name));
   const table = targets
     .find(({ columns }) => columns)
@@ -222,23 +211,12 @@ export function namesByPlace(
   return names?.some(({ name }) => /^column\d+$/i.test(name)) ? undefined : names;
 }
 
-function byPlace(
-  source: SourceOptions,
-  { profiles }: Evidence,
-  targets: readonly Inspected[],
-): { found: Found[]; width?: number } {
-  const names = namesByPlace(source, targets);
-  if (!names) return byName(source, { profiles, settled: true }, targets);
-  const found = names.map(({ name, type }, index): Found => {
+function byPlace(names: Names, { profiles }: Evidence): Found[] {
+  return names.map(({ name, type }, index) => {
     const key = `column${index + 1}`;
-    return {
-      key,
-      name,
-      profile: profiles.find((column) => column.name === key)?.profile ?? emptyProfile(),
-      declared: type,
-    };
+    const profile = profiles.find((column) => column.name === key)?.profile ?? emptyProfile();
+    return { key, name, profile, declared: type };
   });
-  return { found, width: names.length };
 }
 
 /** The column that has each row's file, by which its earlier rows are found. */

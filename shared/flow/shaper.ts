@@ -11,8 +11,7 @@ import type { ColumnSummary } from '../summary/summary.ts';
 import { becomesText, keepsColumns, mentions, passedFrom } from '../transforms/lineage.ts';
 import { placeIn } from '../transforms/step.ts';
 import { NodeColumns } from './columns.ts';
-import type { End, Graph } from './graph.ts';
-import { hasEffects } from './graph.ts';
+import { type End, type Graph, hasEffects } from './graph.ts';
 import type { ColumnRules, Definition, Evidence, Inspected, Shape, Shapes } from './model.ts';
 import type { Programs } from './programs.ts';
 import { fileColumnOf, namesByPlace, shapeOf } from './shape.ts';
@@ -75,25 +74,13 @@ export async function definitionOf(known: Known, end: End): Promise<Definition |
   const catalogs = end.driving.map((source) => known.evidence[source].catalog);
   if (!catalogs[0] || catalogs.includes(undefined)) return undefined;
   const sources = known.graph.sources.map((_, source) => inputShape({ ...known, targets: [] }, source));
-  const { profiles, key: passed = [] } = await evidenceAt(
-    known,
-    end,
-    sources,
-    new NodeColumns(known.programs, sources, known.startedAt),
-  );
+  const nodes = new NodeColumns(known.programs, sources, known.startedAt);
+  const { profiles, key: passed = [] } = await evidenceAt(known, end, sources, nodes);
   const own = catalogs.length === 1 ? catalogs[0].columns : [];
   const columns = profiles.map(({ name, type = TEXT, passes }) => {
     const column = own.find(({ field }) => nameKey(field.name) === passes && sameType(field.type, type));
-    const renames = !column || !end.steps.every(keepsColumns);
-    return {
-      ...column,
-      field: {
-        type,
-        ...column?.field,
-        name: renames ? name : column.field.name,
-        ...(end.merges && { required: undefined }),
-      },
-    };
+    const field = { type, ...column?.field, name: column && end.steps.every(keepsColumns) ? column.field.name : name };
+    return { ...column, field: end.merges ? { ...field, required: undefined } : field };
   });
   const { mode, key: given } = end.load;
   const fields = columns.map(({ field }) => field);
@@ -128,22 +115,18 @@ function inputShape({ graph, evidence: all, targets }: Known, source: number): S
       columns.map((column) => ({ column, key: passedFrom(column.field.name, steps) })),
     ),
   );
-  const hints = namesOf(
-    options,
-    evidence,
-    ends.filter(({ steps }) => steps.every(keepsColumns)).flatMap(({ place }) => targets[place] ?? []),
-  ).flatMap((name) => {
+  const untouched = ends.flatMap(({ place, steps }) => (steps.every(keepsColumns) && targets[place]) || []);
+  const hints = namesOf(options, evidence, untouched).flatMap((name) => {
     const reached: { field: Pick<Field, 'type'>; inferred?: boolean }[] = becomesText(name, branch.steps)
       ? [{ field: { type: TEXT } }]
       : reaching.filter(({ key }) => key === nameKey(name)).map(({ column }) => column);
     // Text keeps a value as it was written, and can still become what the other targets want.
     const { field, inferred } = reached.find((column) => column.field.type.kind === 'text') ?? reached[0] ?? {};
+    if (!field) return [];
     // Steps see every digit of a second. The target rounds and counts.
     const type =
-      field && 'precision' in field.type && field.type.kind !== 'decimal'
-        ? { ...field.type, precision: 9 }
-        : field?.type;
-    return type ? [{ field: { name, type }, hasDefault: false, bulk: true, inferred }] : [];
+      'precision' in field.type && field.type.kind !== 'decimal' ? { ...field.type, precision: 9 } : field.type;
+    return { field: { name, type }, hasDefault: false, bulk: true, inferred };
   });
   const written = ends.flatMap(({ place }) => targets[place] ?? []);
   const keepsJson = written.length > 0 && written.every(({ target }) => target.keepsJson);
@@ -154,15 +137,9 @@ function inputShape({ graph, evidence: all, targets }: Known, source: number): S
   ]);
   // What has been committed, or done by a statement or a script, cannot be done again with wider types.
   const isFinal = ends.some(({ load }) => load.commitRows !== undefined) || graph.steps.some(hasEffects);
-  return {
-    ...shape,
-    schema: {
-      ...shape.schema,
-      columns: shape.schema.columns.map((column) => ('key' in column ? { ...column, optional: true } : column)),
-    },
-    changes: [],
-    needsScan: shape.needsScan || (isFinal && !evidence.settled),
-  };
+  const needsScan = shape.needsScan || (isFinal && !evidence.settled);
+  const optional = shape.schema.columns.map((column) => ('key' in column ? { ...column, optional: true } : column));
+  return { ...shape, schema: { ...shape.schema, columns: optional }, changes: [], needsScan };
 }
 
 /** The names of the columns whose types neither the source nor the user tells. A table names those of a file with no header. */
@@ -201,14 +178,10 @@ async function evidenceAt(known: Known, end: End, sources: readonly Shape[], col
   const mayChange =
     [...inputs, ...end.joined.map((source) => sources[source])].some((shape) => shape.columns.some(isInferred)) ||
     steps.some(({ kind }) => kind === 'lookup');
-  const read = new Map(
-    inputs.flatMap((shape) =>
-      shape.schema.columns.map((column, index) => [
-        nameKey(column.field.name),
-        { column, summary: shape.columns[index] },
-      ]),
-    ),
+  const all = inputs.flatMap((shape) =>
+    shape.schema.columns.map((column, at) => ({ column, summary: shape.columns[at] })),
   );
+  const read = new Map(all.map((each) => [nameKey(each.column.field.name), each]));
   const profiles = fields.map(({ name, type }) => {
     const { column, summary } = read.get(passedFrom(name, steps) ?? '') ?? {};
     return {
@@ -226,20 +199,15 @@ async function evidenceAt(known: Known, end: End, sources: readonly Shape[], col
 }
 
 /** The columns of a source that nobody has declared and nothing uses, and those that a target refuses. */
-function unusedOf(
-  { graph, readsAll }: Known,
-  source: number,
-  { schema, columns }: Shape,
-  loads: readonly Shape[],
-): Schema['unused'] {
+function unusedOf({ graph, readsAll }: Known, source: number, own: Shape, loads: readonly Shape[]): Schema['unused'] {
   const refused = graph.ends.flatMap(({ driving, place }) =>
     driving.includes(source) ? loads[place].schema.unused.filter(({ reason }) => reason !== undefined) : [],
   );
-  return schema.columns.flatMap((column, index) => {
+  return own.schema.columns.flatMap((column, index) => {
     if (!('key' in column)) return [];
     const name = nameKey(column.field.name);
     const reason = refused.find(({ key }) => key === name)?.reason;
-    const isIdle = !readsAll && columns[index].from !== 'declared' && !graph.uses(source, name);
+    const isIdle = !readsAll && own.columns[index].from !== 'declared' && !graph.uses(source, name);
     return reason !== undefined || isIdle ? { key: column.key, reason } : [];
   });
 }

@@ -1,6 +1,5 @@
 import type { Program } from '../transforms/chain.ts';
-import type { End, Node } from './graph.ts';
-import { gathers, hasEffects } from './graph.ts';
+import { type End, gathers, hasEffects, type Node } from './graph.ts';
 
 /** Who takes the rows at a node: a load, or one input of a node that starts another tree. */
 export interface Outlet {

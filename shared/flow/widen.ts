@@ -1,7 +1,7 @@
 import type { Field } from '../buffer/column.ts';
 import { JSON_NESTED, JSON_STRING, QUOTED_EMPTY } from '../buffer/text/cells.ts';
 import { emptyProfile, mergeProfiles, type Profile } from '../buffer/text/profile.ts';
-import { type ReadingRules, settle } from '../buffer/text/reading.ts';
+import { type Reading, type ReadingRules, settle } from '../buffer/text/reading.ts';
 import * as seen from '../buffer/text/traits.ts';
 import { type ColumnType, commonType, type Kind, MAX_DECIMAL_DIGITS, typeName } from '../buffer/types.ts';
 import { joinTypes } from '../engine/profiles.ts';
@@ -16,7 +16,12 @@ export interface Widening {
   /** Set, with `strict`, where some values need a type that the rows already loaded cannot take. */
   readonly wanted?: ColumnType;
   readonly strict?: boolean;
+  /** See `ReadColumn`. */
+  readonly told?: ColumnType;
 }
+
+/** What a column is widened for. */
+type Terms = { readonly rules: ReadingRules; readonly target: ColumnRules; readonly mode: Mode };
 
 const INT64_DIGITS = 19;
 
@@ -46,33 +51,19 @@ const LOSSLESS: Partial<Record<Kind, readonly Kind[]>> = {
 };
 
 /** Undefined for a type that holds any value of its kind, and so is read like that of any other table. */
-export function widen(
-  existing: Field,
-  found: Profile,
-  rules: ReadingRules,
-  target: ColumnRules,
-  mode: Mode,
-): Widening | undefined {
+export function widen(existing: Field, found: Profile, terms: Terms): Widening | undefined {
   const { type } = existing;
   const traits = TRAITS[type.kind];
   if (traits === undefined) return undefined;
   const scale = type.kind === 'decimal' ? type.scale : 0;
-  const whole =
-    type.kind === 'decimal'
-      ? Math.min(type.precision - scale, INT64_DIGITS)
-      : type.kind.startsWith('int')
-        ? INT64_DIGITS
-        : 0;
+  const integers = type.kind.startsWith('int') ? INT64_DIGITS : 0;
+  const whole = type.kind === 'decimal' ? Math.min(type.precision - scale, INT64_DIGITS) : integers;
   const floor = { ...emptyProfile(), traits, dotWhole: whole, commaWhole: whole, dotScale: scale, commaScale: scale };
   const profile = mergeProfiles(floor, found);
   const fieldFor = (values: Profile): Field | undefined => {
-    const reading = settle(values, rules);
+    const reading = settle(values, terms.rules);
     if (reading.open) return undefined;
-    if (typeName(reading.type) === typeName(type)) return existing;
-    const field = { ...target.hold(existing.name, reading), required: existing.required };
-    const { kind } = field.type;
-    // The rows of a replace are all new, and are widened only on their way out.
-    return LOSSLESS[type.kind]?.includes(kind) || (mode === 'replace' && kind === 'text') ? field : undefined;
+    return typeName(reading.type) === typeName(type) ? existing : retyped(existing, reading, terms);
   };
   const field = fieldFor(profile);
   if (field) return { field, profile };
@@ -83,23 +74,16 @@ export function widen(
 }
 
 /** The same for a column whose type some files tell, new or not. Its profile is of the files that do not. */
-export function widenTold(
-  existing: Field | undefined,
-  given: ColumnType,
-  profile: Profile,
-  rules: ReadingRules,
-  target: ColumnRules,
-  mode: Mode,
-): Widening & { told: ColumnType } {
-  const shown = settle(profile, rules);
+export function widenTold(existing: Field | undefined, given: ColumnType, profile: Profile, terms: Terms): Widening {
+  const shown = settle(profile, terms.rules);
   const told = shown.open === 'empty' ? given : joinTypes(given, shown.type);
   if (!existing) return { profile, told, wanted: told };
-  const field = widenTo(existing, told, target, mode) ?? existing;
+  const field = widenTo(existing, told, terms) ?? existing;
   return { field, profile, told, wanted: field.type, strict: told.kind === 'text' && field.type.kind in TRAITS };
 }
 
 /** The same for a column that steps give as another type than last time. Undefined if it stays as it is. */
-export function widenTo(existing: Field, given: ColumnType, target: ColumnRules, mode: Mode): Field | undefined {
+export function widenTo(existing: Field, given: ColumnType, terms: Terms): Field | undefined {
   const { type } = existing;
   const scale = Math.max(...[type, given].map((each) => (each.kind === 'decimal' ? each.scale : 0)));
   const common = given.kind === 'text' ? given : commonType(type, given);
@@ -107,8 +91,14 @@ export function widenTo(existing: Field, given: ColumnType, target: ColumnRules,
   // Rows so far are far narrower than their type, and the database refuses the change if one is not.
   const isDecimal = common.kind === 'decimal' || (common.kind === 'number' && given.kind !== 'number');
   const wider: ColumnType = isDecimal ? { kind: 'decimal', precision: MAX_DECIMAL_DIGITS, scale } : common;
-  const field = { ...target.hold(existing.name, { type: wider }), required: existing.required };
+  const field = retyped(existing, { type: wider }, terms);
+  return field && typeName(field.type) !== typeName(type) ? field : undefined;
+}
+
+/** The column as the target would hold values read this way. Undefined if that would change those that it has. */
+function retyped({ name, type, required }: Field, reading: Reading, { target, mode }: Terms): Field | undefined {
+  const field = { ...target.hold(name, reading), required };
   const { kind } = field.type;
-  const isLossless = LOSSLESS[type.kind]?.includes(kind) || (mode === 'replace' && kind === 'text');
-  return isLossless && typeName(field.type) !== typeName(type) ? field : undefined;
+  // The rows of a replace are all new, and are widened only on their way out.
+  return LOSSLESS[type.kind]?.includes(kind) || (mode === 'replace' && kind === 'text') ? field : undefined;
 }

@@ -2,12 +2,11 @@ import { Misfit } from '../buffer/text/column-reader.ts';
 import { Refused } from '../databases/database.ts';
 import { DATABASES, sameDatabase } from '../databases/index.ts';
 import type { Feed } from '../flow/execute.ts';
-import type { End } from '../flow/graph.ts';
-import { hasEffects } from '../flow/graph.ts';
+import { type End, hasEffects } from '../flow/graph.ts';
 import { followsInput, ReadAgain } from '../flow/model.ts';
 import type { UnitFault, UnitResult } from '../ledger/unit.ts';
 import { sampleRejects } from '../summary/reject-sample.ts';
-import type { Pending, Read, Writer } from '../targets/target.ts';
+import type { Pending, UnitsRead, Writer } from '../targets/target.ts';
 import { mixesFiles } from '../transforms/model.ts';
 import type { Context } from './context.ts';
 import type { Setbacks } from './loads.ts';
@@ -23,8 +22,7 @@ import {
   unitsByLoad,
   withVerdict,
 } from './loads.ts';
-import type { Item, ItemResult, Plan } from './model.ts';
-import { emptyResult } from './model.ts';
+import { emptyResult, type Item, type ItemResult, type Plan } from './model.ts';
 import { assertJoinable } from './plan.ts';
 import { stream } from './stream.ts';
 
@@ -62,7 +60,7 @@ export class Attempts {
     };
   }
 
-  note(plan: Plan, { failures, lost }: Setbacks): void {
+  note(plan: Plan, { failures = [], lost = [] }: Partial<Setbacks>): void {
     assertJoinable(this.#context.graph, plan, failures);
     for (const failure of failures) if (!this.#failures.has(failure.unit)) this.#failures.set(failure.unit, failure);
     for (const unit of lost) this.#lost.add(unit);
@@ -79,12 +77,11 @@ export class Attempts {
     const loads = this.#loads(plan, item);
     if (loads.size === 0) return this.result();
     // A lookup may read a table that is about to be locked.
-    await programs.of(
-      [...loads.keys()].flatMap(({ steps }) => steps.map((step) => ({ step }))),
-      plan.startedAt,
-    );
+    const steps = [...loads.keys()].flatMap((end) => end.steps.map((step) => ({ step })));
+    await programs.of(steps, plan.startedAt);
     const { all } = await context.targets();
-    const stages = this.#stages || checkpoint !== undefined || (await mustStage(context));
+    const isCheckpoint = checkpoint !== undefined;
+    const stages = this.#stages || isCheckpoint || (await mustStage(context));
     const places = [...loads].flatMap(([end, units]) => targetsFor(plan, end, units));
     const writers = new Map<number, Writer>();
     try {
@@ -92,24 +89,15 @@ export class Attempts {
       for (const place of places.toSorted((a, b) => (all[a].name < all[b].name ? -1 : 1))) {
         const { end } = graph.targets[place];
         const units = loads.get(end)?.filter((unit) => plan.units[unit].claims[place]) ?? [];
-        const writer = await all[place].open({
-          plan: planFor(graph, plan, place, places),
-          item,
-          units,
-          stages,
-          isCheckpoint: checkpoint !== undefined,
-        });
+        const own = planFor(graph, plan, place, places);
+        const writer = await all[place].open({ plan: own, item, units, stages, isCheckpoint });
         writers.set(place, writer);
         if (!writer.declined || writer.declined.failures.length + writer.declined.lost.length === 0) continue;
         this.note(plan, writer.declined);
         if (places.length > 1 || this.#loads(plan, item).size < loads.size) return undefined;
       }
-      return await this.#write(
-        plan,
-        item,
-        new Map(places.map((place) => [place, writers.get(place) as Writer])),
-        checkpoint,
-      );
+      const inOrder = new Map(places.map((place) => [place, writers.get(place) as Writer]));
+      return await this.#write(plan, item, inOrder, checkpoint);
     } catch (error) {
       if (error instanceof ReadAgain) return undefined;
       if (!(error instanceof Refused) || stages) throw error;
@@ -130,7 +118,7 @@ export class Attempts {
     const context = this.#context;
     const { graph, commands } = context;
     const { meter } = context.runtime;
-    const { all } = await context.targets();
+    const { all, rejects } = await context.targets();
     const loads = this.#loads(plan, item);
     if (!checkpoint) meter.again();
     const streamed = await meter.timing(undefined, () =>
@@ -142,17 +130,15 @@ export class Attempts {
       [...writers.values()][0].tracked &&
       !graph.steps.some((step) => hasEffects(step) || mixesFiles(step));
     const mustRepeat = (): boolean => this.#loads(plan, item).size < loads.size;
-    this.note(plan, { failures: streamed.failures, lost: [] });
+    this.note(plan, streamed);
     if (streamed.failures.length > 0) {
       if (!this.remainder(plan, item)) return undefined;
       // The evidence may hold rows of a bad file, which must not shape a table.
       if (!checkpoint && followsInput(plan.shapes)) throw new Misfit();
       if (mustRepeat() || (!canTakeBack && streamed.hasBadRows)) return undefined;
     }
-    let read: Omit<Read, 'notes'> = {
-      ...streamed,
-      units: streamed.units.map((result) => checkpoint?.withEarlier(result) ?? result),
-    };
+    const units = streamed.units.map((result) => checkpoint?.withEarlier(result) ?? result);
+    let read: UnitsRead = { ...streamed, units };
     if (read.units.length === 0) return this.result();
     // A bulk load gives all its rows the same columns. Only staged rows can be written unit by unit.
     const isUneven = ([place, { tracked }]: [number, Writer]): boolean =>
@@ -198,37 +184,23 @@ export class Attempts {
       buffers: streamed.buffers,
       commits: commits.length,
     };
-    await this.#commit(plan, item, pendings, result, read);
+    if (!item.staged) {
+      assertSomeRowsLeft(graph, plan, read);
+      await rejects?.save(plan, read.rejects);
+      await noteFiles(context, plan, [result], false);
+    }
+    context.options.signal?.throwIfAborted();
+    await meter.timing('write', async () => {
+      for (const pending of pendings.values()) await pending.record?.(result);
+      // What a table's marker says is staged elsewhere must be kept by then.
+      for (const [place, pending] of pendings) if (!all[place].transaction) await pending.commit();
+      for (const [place, pending] of pendings) if (all[place].transaction) await pending.commit();
+    });
     for (const places of commits) {
       const dealt = places.reduce((sum, place) => sum + (streamed.dealt.get(place) ?? 0), 0);
       meter.committed(pendings.size === 1 ? read.units.reduce((sum, { rows }) => sum + rows, 0) : dealt);
     }
     return result;
-  }
-
-  async #commit(
-    plan: Plan,
-    item: Item,
-    pendings: ReadonlyMap<number, Pending>,
-    result: ItemResult,
-    read: Omit<Read, 'notes'>,
-  ): Promise<void> {
-    const { graph, runtime, options } = this.#context;
-    const targets = await this.#context.targets();
-    if (!item.staged) {
-      assertSomeRowsLeft(graph, plan, read);
-      await targets.rejects?.save(plan, read.rejects);
-      await noteFiles(this.#context, plan, [result], false);
-    }
-    options.signal?.throwIfAborted();
-    await runtime.meter.timing('write', async () => {
-      for (const pending of pendings.values()) await pending.record?.(result);
-      // What a table's marker says is staged elsewhere must be kept by then.
-      const [tables, others] = [true, false].map((wanted) =>
-        [...pendings].filter(([place]) => Boolean(targets.all[place].transaction) === wanted),
-      );
-      for (const [, pending] of [...others, ...tables]) await pending.commit();
-    });
   }
 
   #setbacks({ lost }: Plan): Setbacks {

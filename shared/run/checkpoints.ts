@@ -1,6 +1,5 @@
 import { RunError } from '../errors.ts';
-import type { End } from '../flow/graph.ts';
-import { checkpointRows } from '../flow/graph.ts';
+import { checkpointRows, type End } from '../flow/graph.ts';
 import type { Entry } from '../ledger/entry.ts';
 import type { Claim, Unit, UnitResult } from '../ledger/unit.ts';
 import { Checkpoints } from '../sources/checkpoints.ts';
@@ -48,7 +47,6 @@ export class CheckpointedLoad {
         for (const feed of feeds.values()) await feed.close();
       }
     }
-    const result = this.#attempts.result();
     const loaded = [...this.#totals.values()].flatMap(({ result: total }) => {
       if (total.progress?.complete) return total;
       const notices = [
@@ -56,7 +54,7 @@ export class CheckpointedLoad {
       ];
       return total.rows + total.rejected > 0 ? { ...total, notices } : [];
     });
-    return { ...result, ...this.#sums, loaded };
+    return { ...this.#attempts.result(), ...this.#sums, loaded };
   }
 
   /** False if the input must be read again from the last commit. */
@@ -69,14 +67,8 @@ export class CheckpointedLoad {
       const { progress } = result;
       // Resuming counts the source's rows, and a complete entry those that the target has.
       const rows = progress?.complete && !graph.isDirect ? earlier + total.rows + result.rows : progress?.rows;
-      return {
-        ...result,
-        progress: progress && {
-          ...progress,
-          rows: rows ?? 0,
-          before: { written: total.rows, rejected: total.rejected },
-        },
-      };
+      const before = { written: total.rows, rejected: total.rejected };
+      return { ...result, progress: progress && { ...progress, rows: rows ?? 0, before } };
     };
     for (;;) {
       const units = [...joined, ...[...feeds.values()].flatMap((feed) => feed.units)].sort((a, b) => a - b);
@@ -153,24 +145,16 @@ export class CheckpointedLoad {
     // The answer to a commit may have been lost, and a table that was replaced has lost the rows.
     const [rows, rejected] = isMine ? [last.written, last.rejected] : [0, 0];
     const read = Math.max(0, total.result.read + rows + rejected - total.result.rows - total.result.rejected);
-    total.result = {
-      ...total.result,
-      rows,
-      rejected,
-      read,
-      progress: { rows, digest: '', complete: isMine && last.complete },
-    };
+    const progress = { rows, digest: '', complete: isMine && last.complete };
+    total.result = { ...total.result, rows, rejected, read, progress };
     if (hasMoved && last.complete) {
-      if (!isMine) this.#attempts.note(this.#plan, { failures: [], lost: [unit] });
+      if (!isMine) this.#attempts.note(this.#plan, { lost: [unit] });
       return 'complete';
     }
     const resumed = last?.counts && !last.complete && (hasMoved || planned?.resumes !== undefined) ? last : undefined;
     if (resumed && !isMine) total.earlier = resumed.written;
-    this.#claim(unit, place, {
-      seq: (last?.seq ?? 0) + 1,
-      replaces: resumed ? undefined : planned?.replaces,
-      resumes: resumed?.rows,
-    });
+    const replaces = resumed ? undefined : planned?.replaces;
+    this.#claim(unit, place, { seq: (last?.seq ?? 0) + 1, replaces, resumes: resumed?.rows });
     return resumed;
   }
 

@@ -1,11 +1,9 @@
 import { messageOf } from '../errors.ts';
 import { remarksOf } from '../ledger/entry.ts';
 import type { Summary } from '../summary/summary.ts';
-import type { Pending } from '../targets/target.ts';
-import { Stale } from '../targets/target.ts';
+import { type Pending, Stale } from '../targets/target.ts';
 import { mixesFiles } from '../transforms/model.ts';
 import type { Context } from './context.ts';
-import { underLease } from './lease.ts';
 import {
   assertSomeRowsLeft,
   commitGroups,
@@ -18,15 +16,14 @@ import {
 } from './loads.ts';
 import type { ItemResult, Plan } from './model.ts';
 import { assertJoinable, prepare } from './plan.ts';
-import type { Report } from './rounds.ts';
-import { again, isPublished, nextRound, readOf, review } from './rounds.ts';
+import { again, isPublished, nextRound, type Report, readOf, review } from './rounds.ts';
 import { describeFailures, summarise } from './summarise.ts';
 
 export type Committed = { readonly summary: Summary } | { readonly more: Plan };
 
 /** Ends a run, or hands back a plan with more items to load first. It may be called again with the same results. */
 export function commit(context: Context, plan: Plan, results: readonly ItemResult[]): Promise<Committed> {
-  return underLease(context, plan, async () => {
+  return context.underLease(plan, async () => {
     const outcome = await context.retrying(() => conclude(context, plan, results));
     if ('more' in outcome) {
       await context.retrying(() => prepare(context, outcome.more));
@@ -83,35 +80,23 @@ async function conclude(context: Context, plan: Plan, results: readonly ItemResu
   const [own, offered] = [readOf(published), readOf(staged)];
   const remarks = remarksOf(plan.skipped.count + round.lost.length, describeFailures(plan, round.failures));
   const pendings = new Map<number, Pending>();
-  const close = (): Promise<unknown> => Promise.all([...pendings.values()].map((pending) => pending.close()));
+  const close = (): Promise<unknown> => Promise.all([...pendings.values()].map((pending) => pending.close?.()));
   let read = offered;
   let hasCommitted = false;
   try {
     for (const place of places) {
       const { end } = graph.targets[place];
       const reports = reportsOf(place);
-      const parts = reports.map(({ item, result, linesAbove }) => ({
-        item,
-        linesAbove,
-        rows: 0,
-        ...result.written[place],
-      }));
-      const pending = await all[place].publish(
-        planFor(graph, plan, place, places),
-        parts,
-        readFor(graph, all, plan, place, readOf(reports)),
-        remarks,
-      );
+      const parts = reports.map(({ result, ...part }) => ({ ...part, rows: 0, ...result.written[place] }));
+      const given = readFor(graph, all, plan, place, readOf(reports));
+      const pending = await all[place].publish(planFor(graph, plan, place, places), parts, given, remarks);
       if (!pending) continue;
       pendings.set(place, pending);
       const { verdict } = pending;
       read = withVerdict(read, end, verdict);
       if (verdict.failures.length + verdict.lost.length === 0) continue;
-      round = {
-        ...round,
-        failures: [...round.failures, ...failuresOf(end, verdict)],
-        lost: [...round.lost, ...verdict.lost],
-      };
+      const failures = [...round.failures, ...failuresOf(end, verdict)];
+      round = { ...round, failures, lost: [...round.lost, ...verdict.lost] };
       if (isOver()) break;
       if (places.length > 1 || end.steps.some(mixesFiles)) throw new Stale('a target has left units out');
       // The table is not altered for a file that it has refused.
@@ -143,15 +128,8 @@ async function conclude(context: Context, plan: Plan, results: readonly ItemResu
   }
   const notices = [...pendings.values()].flatMap(({ verdict }) => verdict.notices);
   const units = [...own.units, ...read.units];
-  return {
-    summary: summarise(context, plan, round, {
-      units,
-      rejects: read.rejects,
-      commits: commitGroups(all, pendings),
-      all,
-      notices,
-    }),
-  };
+  const commits = commitGroups(all, pendings);
+  return { summary: summarise(context, plan, round, { units, rejects: read.rejects, commits, all, notices }) };
 }
 
 /** The rows that the source and the target have, where that is asked. A whole read has counted the source's itself. */

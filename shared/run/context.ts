@@ -1,17 +1,16 @@
-import type { RuntimeOptions } from '../engine/runtime.ts';
-import { Runtime } from '../engine/runtime.ts';
+import { Runtime, type RuntimeOptions } from '../engine/runtime.ts';
 import { Commands } from '../flow/commands.ts';
 import { Graph, hasCheckpoints } from '../flow/graph.ts';
-import type { ReferenceReader } from '../flow/programs.ts';
-import { Programs } from '../flow/programs.ts';
+import { Programs, type ReferenceReader } from '../flow/programs.ts';
 import type { Flow } from '../pipeline/model.ts';
 import { retrying } from '../retry.ts';
 import { openSource } from '../sources/index.ts';
 import type { Narrowing, Source } from '../sources/source.ts';
 import type { RunOptions } from '../summary/summary.ts';
-import type { Targets } from '../targets/index.ts';
-import { openTargets } from '../targets/index.ts';
+import { openTargets, type Targets } from '../targets/index.ts';
 import type { Limits } from './limits.ts';
+import { planFor } from './loads.ts';
+import type { Plan } from './model.ts';
 
 export interface ContextOptions extends RunOptions, Pick<RuntimeOptions, 'sizes'> {
   /** Nothing is created or changed. */
@@ -33,12 +32,9 @@ export class Context {
   readonly commands: Commands;
   #sources: Promise<Source[]> | undefined;
   #targets: Promise<Targets> | undefined;
+  #renewedAt = 0;
 
-  constructor(
-    flow: Flow,
-    options: ContextOptions = {},
-    shared?: Pick<Context, 'runtime'> & Partial<Pick<Context, 'programs'>>,
-  ) {
+  constructor(flow: Flow, options: ContextOptions = {}, shared?: { runtime: Runtime; programs?: Programs }) {
     this.flow = flow;
     this.options = options;
     this.graph = new Graph(flow);
@@ -91,13 +87,27 @@ export class Context {
     return retrying(work, this.options, () => this.disconnect());
   }
 
+  /** Keeps a run's lease from running out while the work goes on. */
+  async underLease<T>(plan: Plan, work: () => Promise<T>): Promise<T> {
+    const { all } = await this.targets();
+    const period = Math.min((this.flow.leaseSeconds * 1000) / 4, 2 ** 30);
+    // If this fails, the lease runs out, and that is what is reported.
+    const renew = (): Promise<unknown> => {
+      this.#renewedAt = Date.now();
+      return Promise.allSettled(all.map((target, place) => target.renew?.(planFor(this.graph, plan, place))));
+    };
+    if (Date.now() - Math.max(plan.startedAt, this.#renewedAt) > period) await renew();
+    const timer = setInterval(renew, period).unref();
+    return work().finally(() => clearInterval(timer));
+  }
+
   /** Drops all connections, which rolls back what they were doing. They are made again when next needed. */
   async disconnect(): Promise<void> {
     const targets = await this.#targets?.catch(() => undefined);
     const sources = (await this.#sources?.catch(() => undefined)) ?? [];
     await Promise.all([
       ...sources.map((source) => source.disconnect?.()),
-      ...(targets?.all ?? []).map((target) => target.close()),
+      ...(targets?.all ?? []).map((target) => target.close?.()),
     ]);
   }
 

@@ -1,5 +1,4 @@
-import type { End, Graph } from '../flow/graph.ts';
-import { checkpointRows } from '../flow/graph.ts';
+import { checkpointRows, type End, type Graph } from '../flow/graph.ts';
 import { followsInput } from '../flow/model.ts';
 import type { Targets } from '../targets/index.ts';
 import { needsAllRows } from '../transforms/model.ts';
@@ -16,21 +15,16 @@ export async function cutItems(context: Context, plan: Plan): Promise<Plan> {
   const wholes = wholeItems(context.graph, plan);
   const drafts =
     wholes.length === 1 && !context.options.lookOnly ? await split(context, plan, wholes[0], notices) : wholes;
+  const each = drafts.length / wholes.length;
   const cut = drafts.map((item, id) => ({
     ...item,
     id,
     position: id,
-    staged: isStaged(context.graph, plan, item, drafts.length / wholes.length),
+    staged: isStaged(context.graph, plan, item, each),
   }));
   const { items, refused } = await withinLimits(context, plan, cut);
-  return {
-    ...plan,
-    notices,
-    failures: [...plan.failures, ...refused],
-    items,
-    todo: items.map(({ id }) => id),
-    nextId: cut.length,
-  };
+  const failures = [...plan.failures, ...refused];
+  return { ...plan, notices, failures, items, todo: items.map(({ id }) => id), nextId: cut.length };
 }
 
 /**
@@ -41,10 +35,8 @@ export function isStaged({ ends, targets }: Graph, plan: Plan, item: Draft, item
   const loads = item.loads.map((place) => ends[place]).filter((end) => end.targets.length > 0);
   const tables = loads
     .flatMap((end) => targetsFor(plan, end, item.units))
-    .flatMap((place) => {
-      const { options } = targets[place];
-      return options.kind === 'database' ? options : [];
-    });
+    .map((place) => targets[place].options)
+    .filter((options) => options.kind === 'database');
   if (loads.length === 0 || item.hasCheckpoints) return false;
   if (tables.length === 0 || tables.some(({ connections }) => connections > 1) || item.range || item.partition)
     return true;
@@ -62,11 +54,11 @@ function wholeItems(graph: Graph, plan: Plan): Draft[] {
   const groups = new Map<string, Map<End, number[]>>();
   for (const [end, units] of byLoad) {
     const leader = graph.ends[end.leader];
-    const places = (byLoad.get(leader) ?? []).flatMap((unit) => [
+    const places = (byLoad.get(leader) ?? []).map((unit) => [
       unit,
       plan.units[unit].claims[leader.targets[0]]?.resumes,
     ]);
-    const isResumed = places.some((each, index) => index % 2 === 1 && each !== undefined);
+    const isResumed = places.some(([, resumes]) => resumes !== undefined);
     const [target] = leader.load.targets;
     const rows = checkpointRows(leader);
     const key =
@@ -102,19 +94,11 @@ async function split(context: Context, plan: Plan, whole: Draft, notices: string
   return slices.map((slice) => ({ ...whole, ...slice }));
 }
 
-function whyOneItem(
-  { steps, sources, targets, ends }: Graph,
-  { all }: Targets,
-  { hasCheckpoints }: Draft,
-): string | undefined {
+function whyOneItem({ steps, sources, targets, ends }: Graph, { all }: Targets, item: Draft): string | undefined {
   const step = steps.find(needsAllRows);
   if (step) return `its ${step.kind} step (${step.label}) needs all rows in one place`;
-  if (
-    sources.length > 1 ||
-    targets.length === 0 ||
-    ends.some(({ merges, load, place }) => merges || (place > 0 && load.targets.length > 0))
-  )
-    return 'its branches share one reading of the source';
+  const isShared = ends.some(({ merges, load, place }) => merges || (place > 0 && load.targets.length > 0));
+  if (sources.length > 1 || targets.length === 0 || isShared) return 'its branches share one reading of the source';
   if (all.length > 1 || all[0].hasOneWriter) return 'its target has one writer';
-  return hasCheckpoints ? 'it commits its rows in order' : undefined;
+  return item.hasCheckpoints ? 'it commits its rows in order' : undefined;
 }

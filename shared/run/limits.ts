@@ -24,11 +24,10 @@ export const ITEM_SECONDS = 180;
 const LEAST_ITEM_BYTES = 32 << 20;
 /** Commit has the database to itself. Publishing in place only counts the rows. */
 export const PUBLISH_SPEEDUP = { copying: 2, inPlace: 20 };
+
 /** The most input for one item, and the size that would give every function a share. Undefined is all in one. */
-export function sizesOf(
-  { flow: { itemBytes }, options: { limits } }: Context,
-  total: number,
-): ReturnType<Cutting['sizesFor']> {
+export function sizesOf({ flow, options }: Context, total: number): ReturnType<Cutting['sizesFor']> {
+  const [{ itemBytes }, { limits }] = [flow, options];
   if (itemBytes !== undefined) return { most: itemBytes, spread: itemBytes };
   if (!limits) return undefined;
   const most = limits.bytesPerSecond * Math.min(ITEM_SECONDS, limits.seconds / 4);
@@ -70,11 +69,8 @@ export async function withinLimits(
   }
   const staged = items.reduce((sum, item) => sum + (item.staged ? weigh(item) : 0), 0);
   for (const [place, target] of (await context.targets()).all.entries()) {
-    const speedup =
-      (await target.publishesInPlace?.(planFor(graph, plan, place))) === false
-        ? PUBLISH_SPEEDUP.copying
-        : PUBLISH_SPEEDUP.inPlace;
-    if (staged <= room * speedup) continue;
+    const copies = (await target.publishesInPlace?.(planFor(graph, plan, place))) === false;
+    if (staged <= room * (copies ? PUBLISH_SPEEDUP.copying : PUBLISH_SPEEDUP.inPlace)) continue;
     throw new RunError(
       `${Math.round(staged / 2 ** 20)} MB would be staged, which is more than commit can publish to ${target.name} ${limit}; ` +
         `append files of under ${Math.round((sizesOf(context, 0)?.most ?? 0) / 2 ** 20)} MB to a table that you created, which needs no staging, ${otherwise}`,

@@ -5,7 +5,6 @@ import type { Reached } from '../flow/model.ts';
 import { Overtaken, Stale } from '../targets/target.ts';
 import { Attempts } from './attempts.ts';
 import type { Context } from './context.ts';
-import { underLease } from './lease.ts';
 import { planFor, targetsFor } from './loads.ts';
 import type { Item, ItemResult, Plan } from './model.ts';
 import { upgradeResult } from './upgrade.ts';
@@ -29,7 +28,7 @@ export async function load(context: Context, plan: Plan, item: Item): Promise<It
       return meter.timing(undefined, () => profile(context, plan, item, attempts));
     }
   };
-  const result = await underLease(context, plan, () => context.retrying(work));
+  const result = await context.underLease(plan, () => context.retrying(work));
   context.commands.forget();
   return { ...result, statistics: meter.statistics };
 }
@@ -71,19 +70,14 @@ async function finish(
 ): Promise<ItemResult | undefined> {
   const units = plan.units.slice();
   for (const { unit, load: place, deal } of earlier.loaded) {
-    const { claims, deals } = units[unit];
-    units[unit] = {
-      ...units[unit],
-      claims: claims.map((claim, target) => (lacking.includes(target) ? claim : null)),
-      deals: deal ? { ...deals, [place]: deal } : deals,
-    };
+    const { deals } = units[unit];
+    const claims = units[unit].claims.map((claim, target) => (lacking.includes(target) ? claim : null));
+    units[unit] = { ...units[unit], claims, deals: deal ? { ...deals, [place]: deal } : deals };
   }
   const loads = [...new Set(lacking.map((place) => graph.targets[place].end.place))];
   const read = new Set(earlier.loaded.map(({ unit }) => unit));
-  const result = await attempts.attempt(
-    { ...plan, units },
-    { ...item, loads, units: item.units.filter((unit) => read.has(unit)) },
-  );
+  const rest = { ...item, loads, units: item.units.filter((unit) => read.has(unit)) };
+  const result = await attempts.attempt({ ...plan, units }, rest);
   if (!result) return undefined;
   const failures = result.failures.filter(({ unit }) => read.has(unit));
   const loaded = earlier.loaded.filter(
@@ -99,11 +93,9 @@ async function profile(context: Context, plan: Plan, item: Item, attempts: Attem
   let reached: Reached | undefined;
   for (const [place, source] of (await context.sources()).entries()) {
     const own = units.filter((unit) => plan.units[unit].source === place);
-    const scanned =
-      own.length > 0
-        ? await source.scan?.(plan.units, { range: item.range, units: own }, plan.shapes.sources[place])
-        : undefined;
-    if (scanned && !hasCheckpoints(context.graph, place)) attempts.note(plan, { failures: scanned.failures, lost: [] });
+    const slice = { range: item.range, units: own };
+    const scanned = own.length > 0 ? await source.scan?.(plan.units, slice, plan.shapes.sources[place]) : undefined;
+    if (scanned && !hasCheckpoints(context.graph, place)) attempts.note(plan, { failures: scanned.failures });
     wider.push(scanned?.profiles ?? null);
     reached ??= scanned?.reached;
   }

@@ -5,7 +5,7 @@ import type { Shape } from '../flow/model.ts';
 import type { UnitFault } from '../ledger/unit.ts';
 import { DEALT_BY, dealsNote, encodeDeals } from '../ledger/view.ts';
 import { hasLedger } from '../pipeline/flows.ts';
-import type { Declined, Pending, Read, Target, TargetPlan, Verdict } from '../targets/target.ts';
+import type { Declined, Pending, Read, Target, TargetPlan, UnitsRead, Verdict } from '../targets/target.ts';
 import { countByUnit, only } from '../targets/target.ts';
 import { mixesFiles } from '../transforms/model.ts';
 import type { Context } from './context.ts';
@@ -13,18 +13,13 @@ import type { Item, ItemResult, Plan } from './model.ts';
 
 // What a plan means for each load and target: which units it takes, and what it is told.
 
+type Units = Pick<Plan, 'units'>;
+
 /** What has become of units since they were planned. */
-export interface Setbacks {
-  readonly failures: readonly UnitFault[];
-  readonly lost: readonly number[];
-}
+export type Setbacks = Declined;
 
 /** The places of the loads that a failed unit keeps from loading any. Outside append, a load is all or nothing. */
-export function stoppedLoads(
-  { ends }: Graph,
-  { units }: Pick<Plan, 'units'>,
-  failures: readonly UnitFault[],
-): Set<number> {
+export function stoppedLoads({ ends }: Graph, { units }: Units, failures: readonly UnitFault[]): Set<number> {
   const isStopped = ({ place, load }: End): boolean =>
     failures.some(
       (failure) => failure.load === place || (load.mode !== 'append' && units[failure.unit].loads.includes(place)),
@@ -35,7 +30,7 @@ export function stoppedLoads(
 /** The loads of an item that have something to load, each with its units. */
 export function unitsByLoad(
   graph: Graph,
-  plan: Pick<Plan, 'units'>,
+  plan: Units,
   item: Pick<Item, 'units' | 'loads'>,
   { failures, lost }: Setbacks,
 ): Map<End, number[]> {
@@ -67,17 +62,12 @@ export function remainderOf(graph: Graph, plan: Plan, item: Item, setbacks: Setb
 }
 
 /** The places of a load's targets that want any of these units. */
-export function targetsFor({ units: all }: Pick<Plan, 'units'>, { targets }: End, units: readonly number[]): number[] {
+export function targetsFor({ units: all }: Units, { targets }: End, units: readonly number[]): number[] {
   return targets.filter((place) => units.some((unit) => all[unit].claims[place]));
 }
 
 /** A run as the target at a place sees it, while those at `written` are being written. */
-export function planFor(
-  { targets }: Graph,
-  plan: Plan,
-  place: number,
-  written: readonly number[] = [place],
-): TargetPlan {
+export function planFor({ targets }: Graph, plan: Plan, place: number, written = [place]): TargetPlan {
   const { runId, startedAt, round, shapedIn, units, shapes } = plan;
   const { end } = targets[place];
   const isOwn = (item: Item): boolean =>
@@ -93,13 +83,7 @@ export function planFor(
 }
 
 /** Of what all loads have read, the part for the target at a place, with the notes that its ledger is to keep. */
-export function readFor(
-  graph: Graph,
-  all: readonly Target[],
-  plan: Plan,
-  place: number,
-  read: Omit<Read, 'notes'>,
-): Read {
+export function readFor(graph: Graph, all: readonly Target[], plan: Plan, place: number, read: UnitsRead): Read {
   const { end } = graph.targets[place];
   const isOwn = ({ load, unit }: { load: number; unit: number }): boolean =>
     load === end.place && Boolean(plan.units[unit].claims[place]);
@@ -107,11 +91,8 @@ export function readFor(
   const notes: Record<string, string> = {};
   for (const { unit } of units) Object.assign(notes, plan.units[unit].notes);
   const byPath = units.flatMap(({ unit, deal }) => (deal ? [[plan.units[unit].path, deal] as const] : []));
-  if (byPath.length > 0 && end.load.mode === 'append')
-    notes[dealsNote(plan.runId)] = encodeDeals({
-      targets: end.targets.map((each) => all[each].ledger?.name ?? ''),
-      byPath,
-    });
+  const targets = end.targets.map((each) => all[each].ledger?.name ?? '');
+  if (byPath.length > 0 && end.load.mode === 'append') notes[dealsNote(plan.runId)] = encodeDeals({ targets, byPath });
   if (end.targets.length > 1 && all[place].transaction)
     notes[DEALT_BY] = dealtBy(end, plan.shapes.loads[end.place], place);
   return { units, rejects: read.rejects.filter(isOwn), notes };
@@ -130,19 +111,15 @@ export function dealtBy(end: End, { key }: Shape, place: number): string {
 }
 
 /** A delivery of nothing but bad rows is a broken export, and not an empty one. */
-export function assertSomeRowsLeft({ ends }: Graph, plan: Plan, { units, rejects }: Omit<Read, 'notes'>): void {
+export function assertSomeRowsLeft({ ends }: Graph, plan: Plan, { units, rejects }: UnitsRead): void {
   const counts = countByUnit(rejects);
   for (const { place, load } of rejects.length > 0 ? ends : []) {
     const own = units.filter(
       (result) => result.load === place && ends[place].driving.includes(plan.units[result.unit].source),
     );
     const first = rejects.find(({ unit }) => own.some((result) => result.unit === unit));
-    if (
-      load.mode !== 'replace' ||
-      !first ||
-      own.some(({ unit, rows, read }) => rows > 0 || read > (counts.get(unit) ?? 0))
-    )
-      continue;
+    const hasGoodRows = own.some(({ unit, rows, read }) => rows > 0 || read > (counts.get(unit) ?? 0));
+    if (load.mode !== 'replace' || !first || hasGoodRows) continue;
     throw new RunError(
       `every row was bad, so nothing was replaced. The first: ${describeFault(plan.units[first.unit].path, first)}`,
     );
@@ -150,7 +127,7 @@ export function assertSomeRowsLeft({ ends }: Graph, plan: Plan, { units, rejects
 }
 
 /** Takes a target's verdict on its own load's part of what was read. A unit that it has failed or lost goes for all. */
-export function withVerdict(read: Omit<Read, 'notes'>, end: End, verdict: Verdict): Omit<Read, 'notes'> {
+export function withVerdict(read: UnitsRead, end: End, verdict: Verdict): UnitsRead {
   const counts = countByUnit(verdict.rejects);
   const units = read.units.map((result) => {
     const refused = (result.load === end.place && counts.get(result.unit)) || 0;

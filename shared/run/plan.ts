@@ -1,23 +1,22 @@
 import { nameKey } from '../buffer/types.ts';
 import { ConfigError, describeFault, RunError } from '../errors.ts';
-import type { End, Graph } from '../flow/graph.ts';
-import { blockingStep, hasCheckpoints } from '../flow/graph.ts';
+import { blockingStep, type End, type Graph, hasCheckpoints } from '../flow/graph.ts';
 import type { Evidence, Inspected, Shapes } from '../flow/model.ts';
 import { expectedNames } from '../flow/shape.ts';
-import type { Known } from '../flow/shaper.ts';
-import { definitionOf, isOpen, shapesOf } from '../flow/shaper.ts';
+import { definitionOf, isOpen, type Known, shapesOf } from '../flow/shaper.ts';
 import { uniqueId } from '../ids.ts';
 import type { UnitFault } from '../ledger/unit.ts';
 import { DEALT_BY } from '../ledger/view.ts';
 import type { Context } from './context.ts';
 import { cutItems } from './items.ts';
 import { dealsByKey, dealtBy, planFor, stoppedLoads } from './loads.ts';
-import type { Plan } from './model.ts';
-import { RUN_FORMAT } from './model.ts';
+import { type Plan, RUN_FORMAT } from './model.ts';
 import { selectUnits } from './select.ts';
 
 /** A plan before its shapes are decided. */
 type Draft = Omit<Plan, 'shapes'>;
+/** The targets of each load. */
+type ByLoad = readonly Inspected[][];
 
 /** Finds the units, decides the shapes and cuts the work into items. It writes no rows, but may create a missing table. */
 export async function plan(context: Context): Promise<Plan> {
@@ -58,10 +57,8 @@ export async function settleTypes(context: Context, draft: Draft, places: Iterab
   const [evidence, failures] = [[...draft.evidence], [...draft.failures]];
   for (const place of places) {
     const { named, profiles, settled } = evidence[place];
-    const knownNames = [
-      ...namesFor(context.graph, place, targets),
-      ...(named ? profiles.map(({ name }) => nameKey(name)) : []),
-    ];
+    const own = named ? profiles.map(({ name }) => nameKey(name)) : [];
+    const knownNames = [...namesFor(context.graph, place, targets), ...own];
     const scanned = settled
       ? undefined
       : await sources[place].scan?.(draft.units, { units: goodUnits(draft, place) }, { knownNames, named });
@@ -75,7 +72,7 @@ export async function settleTypes(context: Context, draft: Draft, places: Iterab
 /** Takes the run's lease and makes what its items write to. It is called once a round, and may be called again. */
 export async function prepare(context: Context, planned: Plan): Promise<void> {
   const { all, rejects } = await context.targets();
-  for (const [place, target] of all.entries()) await target.prepare(planFor(context.graph, planned, place));
+  for (const [place, target] of all.entries()) await target.prepare?.(planFor(context.graph, planned, place));
   if (planned.items.length > 0) await rejects?.prepare();
 }
 
@@ -93,19 +90,15 @@ export function assertJoinable({ ends }: Graph, { units }: Pick<Plan, 'units'>, 
   if (failure) throw new RunError(describeFault(units[failure.unit].path, failure.fault));
 }
 
-/** By load. */
-async function inspect(context: Context, { finished }: Draft): Promise<Inspected[][]> {
+async function inspect(context: Context, { finished }: Draft): Promise<ByLoad> {
   const { all } = await context.targets();
-  const inspected: Inspected[][] = context.graph.ends.map(() => []);
+  const inspected: Inspected[] = [];
   for (const [place, target] of all.entries())
-    inspected[context.graph.targets[place].end.place].push({
-      target,
-      ...(!finished?.includes(place) && (await target.inspect())),
-    });
-  return inspected;
+    inspected.push({ target, ...(!finished?.includes(place) && (await target.inspect())) });
+  return context.graph.ends.map(({ targets }) => targets.map((place) => inspected[place]));
 }
 
-function knownOf({ flow, graph, programs, options }: Context, draft: Draft, targets: readonly Inspected[][]): Known {
+function knownOf({ flow, graph, programs, options }: Context, draft: Draft, targets: ByLoad): Known {
   const { startedAt, evidence, units } = draft;
   const isNeeded = (end: End): boolean =>
     graph.isDirect ||
@@ -113,25 +106,16 @@ function knownOf({ flow, graph, programs, options }: Context, draft: Draft, targ
   // A row that a later run must know again is needed whole.
   const isResumed = units.some(({ claims }) => claims.some((claim) => claim?.resumes !== undefined));
   const readsAll = options.lookOnly || isResumed || graph.ends.some(({ load }) => load.commitRows !== undefined);
-  return {
-    flow,
-    graph,
-    programs,
-    startedAt,
-    evidence,
-    readsAll,
-    targets: graph.ends.map((end) => (isNeeded(end) ? targets[end.place] : undefined)),
-  };
+  const needed = graph.ends.map((end) => (isNeeded(end) ? targets[end.place] : undefined));
+  return { flow, graph, programs, startedAt, evidence, readsAll, targets: needed };
 }
 
-function namesFor({ ends, sources }: Graph, source: number, targets: readonly Inspected[][]): string[] {
-  return expectedNames(
-    sources[source].options,
-    ends.flatMap(({ driving, place }) => (driving.includes(source) ? targets[place] : [])),
-  );
+function namesFor({ ends, sources }: Graph, source: number, targets: ByLoad): string[] {
+  const driven = ends.flatMap(({ driving, place }) => (driving.includes(source) ? targets[place] : []));
+  return expectedNames(sources[source].options, driven);
 }
 
-async function describe(context: Context, draft: Draft, targets: readonly Inspected[][]): Promise<Draft> {
+async function describe(context: Context, draft: Draft, targets: ByLoad): Promise<Draft> {
   const { graph } = context;
   const [evidence, failures]: [Evidence[], UnitFault[]] = [[], [...draft.failures]];
   for (const [place, source] of (await context.sources()).entries()) {
@@ -141,10 +125,8 @@ async function describe(context: Context, draft: Draft, targets: readonly Inspec
         [...end.driving, ...end.joined].includes(place) &&
         draft.units.some((unit) => unit.source !== place && unit.loads.includes(end.place)),
     );
-    const described = await source.describe(draft.units, goodUnits(draft, place), {
-      knownNames: namesFor(graph, place, targets),
-      needsColumns,
-    });
+    const expected = { knownNames: namesFor(graph, place, targets), needsColumns };
+    const described = await source.describe(draft.units, goodUnits(draft, place), expected);
     evidence.push(described.evidence);
     if (!hasCheckpoints(graph, place)) failures.push(...described.failures);
   }
@@ -152,11 +134,7 @@ async function describe(context: Context, draft: Draft, targets: readonly Inspec
 }
 
 /** A table that is filled from tables takes its types from their catalogue, and not from the rows. Returns notices, if any was made. */
-async function createMissing(
-  context: Context,
-  draft: Draft,
-  targets: readonly Inspected[][],
-): Promise<string[] | undefined> {
+async function createMissing(context: Context, draft: Draft, targets: ByLoad): Promise<string[] | undefined> {
   const { all } = await context.targets();
   const known = knownOf(context, draft, targets);
   let notices: string[] | undefined;
@@ -183,15 +161,10 @@ async function checkLoads(context: Context, draft: Draft, shapes: Shapes): Promi
       throw new RunError(
         `${draft.units[own[0]].path} is empty, with not even a header, so ${all[targets[0]].name} was not replaced`,
       );
-    for (const target of load.mode === 'upsert' && dealsByKey(end) && shapes.loads[place].key.length > 0
-      ? targets
-      : []) {
+    const shape = shapes.loads[place];
+    for (const target of load.mode === 'upsert' && dealsByKey(end) && shape.key.length > 0 ? targets : []) {
       const { ledger, name } = all[target];
-      if (
-        (await ledger?.watermark(DEALT_BY)) === dealtBy(end, shapes.loads[place], target) ||
-        (await ledger?.isEmpty())
-      )
-        continue;
+      if ((await ledger?.watermark(DEALT_BY)) === dealtBy(end, shape, target) || (await ledger?.isEmpty())) continue;
       throw new RunError(
         `${name} has rows that were not dealt by this key among these tables, so an upsert could put a key in two of them; load all once with --mode replace and the key`,
       );

@@ -1,11 +1,9 @@
 import type { RowBuffer } from '../buffer/column.ts';
 import { Misfit } from '../buffer/text/column-reader.ts';
-import type { Batch } from '../engine/tree.ts';
-import { inputOf } from '../engine/tree.ts';
+import { type Batch, inputOf } from '../engine/tree.ts';
 import { ConfigError, describeFault, RunError } from '../errors.ts';
 import { NodeColumns } from '../flow/columns.ts';
-import type { TreeRun } from '../flow/execute.ts';
-import { execute } from '../flow/execute.ts';
+import { Execution, type TreeRun } from '../flow/execute.ts';
 import { blockingStep } from '../flow/graph.ts';
 import { outcomesOf } from '../flow/outcomes.ts';
 import { isBlank } from '../flow/shaper.ts';
@@ -49,22 +47,20 @@ export async function readRows<T>(context: Context, use: (rows: Stream, plan: Pl
         : await new NodeColumns(context.programs, shapes.sources, planned.startedAt).at(end.node));
     const failed = new Set(failures.map(({ unit }) => unit));
     const good = [...units.keys()].filter((unit) => units[unit].loads.includes(0) && !failed.has(unit));
-    const runs: TreeRun[] = [];
+    let runs: readonly TreeRun[] = [];
     let result: { value: T } | undefined;
     const take = async (batches: AsyncIterable<Batch>): Promise<void> => {
-      result = {
-        value: await use({ fields, tracking: [], buffers: () => batches as AsyncIterable<RowBuffer> }, planned),
-      };
+      const buffers = (): AsyncIterable<RowBuffer> => batches as AsyncIterable<RowBuffer>;
+      result = { value: await use({ fields, tracking: [], buffers }, planned) };
       throw new Enough();
     };
     try {
-      if (good.length > 0)
-        await execute(
-          setupOf(context, planned),
-          await feedsOf(context, planned, {}, good),
-          new Map([[end, { tracking: [], take }]]),
-          runs,
-        );
+      if (good.length > 0) {
+        const feeds = await feedsOf(context, planned, {}, good);
+        const execution = new Execution(setupOf(context, planned), feeds, new Map([[end, { tracking: [], take }]]));
+        runs = execution.runs;
+        await execution.run();
+      }
       await take((async function* () {})());
     } catch (error) {
       if (!(error instanceof Enough)) {
@@ -84,11 +80,8 @@ export async function readRows<T>(context: Context, use: (rows: Stream, plan: Pl
       assertJoinable(context.graph, planned, faults);
       continue;
     }
-    const noticed = fileNotices(
-      units,
-      outcomes.map(([unit, { facts }]) => ({ unit, ...facts })),
-    );
-    const notices = [...planned.notices, ...shapeNotices(planned), ...noticed];
+    const found = outcomes.map(([unit, { facts }]) => ({ unit, ...facts }));
+    const notices = [...planned.notices, ...shapeNotices(planned), ...fileNotices(units, found)];
     return { value: (result as { value: T }).value, plan: planned, runs, failures: [...failures, ...faults], notices };
   }
 }
@@ -100,22 +93,16 @@ export function readReference(
   use: (rows: Stream) => Promise<Reference>,
 ): Promise<Reference> {
   const flow: Flow = { ...parent.flow, branches: [{ name: MAIN, source, from: [], steps: [] }], rejects: undefined };
-  return parent
-    .fork(flow, { lookOnly: true, narrowing: undefined, limits: undefined, onProgress: undefined })
-    .use(async (context) => {
-      const check = (planned: Plan, [failure]: readonly UnitFault[]): void => {
-        if (failure) throw new RunError(describeFault(planned.units[failure.unit].path, failure.fault));
-      };
-      const {
-        value,
-        plan: planned,
-        failures,
-        notices,
-      } = await readRows(context, (rows, current) => {
-        check(current, current.failures);
-        return use(rows);
-      });
-      check(planned, failures);
-      return { ...value, notices: [...notices, ...value.notices] };
+  const options = { lookOnly: true, narrowing: undefined, limits: undefined, onProgress: undefined };
+  const check = ({ units }: Plan, [failure]: readonly UnitFault[]): void => {
+    if (failure) throw new RunError(describeFault(units[failure.unit].path, failure.fault));
+  };
+  return parent.fork(flow, options).use(async (context) => {
+    const looked = await readRows(context, (rows, planned) => {
+      check(planned, planned.failures);
+      return use(rows);
     });
+    check(looked.plan, looked.failures);
+    return { ...looked.value, notices: [...looked.notices, ...looked.value.notices] };
+  });
 }

@@ -5,11 +5,10 @@ import { followsInput } from '../flow/model.ts';
 import { addNotices, describeNotices } from '../formats/notices.ts';
 import type { UnitFault, UnitReject, UnitResult } from '../ledger/unit.ts';
 import { joinWatermarks } from '../sources/table/model.ts';
-import type { Read } from '../targets/target.ts';
+import type { UnitsRead } from '../targets/target.ts';
 import type { Context } from './context.ts';
 import { isStaged } from './items.ts';
-import type { Setbacks } from './loads.ts';
-import { remainderOf, stoppedLoads } from './loads.ts';
+import { remainderOf, type Setbacks, stoppedLoads } from './loads.ts';
 import type { Item, ItemResult, Plan } from './model.ts';
 import { shapesFor } from './plan.ts';
 
@@ -78,11 +77,8 @@ function follow(
     const sure = verified.length === index;
     if (range && reached !== undefined && reached !== range.start) {
       const last = round < ROUNDS_OF_GUESSES ? range : (chain.at(-1)?.item.range ?? range);
-      redo.set(item.id, {
-        ...item,
-        again: true,
-        range: { ...range, start: reached, end: last.end, digestEnd: last.digestEnd },
-      });
+      const moved = { ...range, start: reached, end: last.end, digestEnd: last.digestEnd };
+      redo.set(item.id, { ...item, again: true, range: moved });
       if (last !== range) {
         for (const later of chain.slice(index + 1)) redo.set(later.item.id, undefined);
         break;
@@ -108,7 +104,7 @@ function rejectsOf({ result, linesAbove }: Report): UnitReject[] {
 }
 
 /** What some reports read, with the parts of each unit made one. */
-export function readOf(reports: readonly Report[]): Omit<Read, 'notes'> {
+export function readOf(reports: readonly Report[]): UnitsRead {
   const joined = new Map<string, UnitResult>();
   for (const { result, linesAbove } of reports) {
     for (const next of result.loaded) {
@@ -153,18 +149,10 @@ export function isPublished({ item, result }: Report): boolean {
 export async function nextRound(context: Context, plan: Plan, round: Round): Promise<Plan | undefined> {
   const { reports, failures, redo } = round;
   if (redo.size > 0) {
+    const items = plan.items.flatMap((item) => (redo.has(item.id) ? (redo.get(item.id) ?? []) : item));
     // Rows that were staged for a range that another has swallowed must not be counted.
-    if ([...redo.values()].includes(undefined))
-      return again(
-        context,
-        plan,
-        round,
-        plan.items.flatMap((item) => (redo.has(item.id) ? (redo.get(item.id) ?? []) : item)),
-      );
-    return handBack(
-      plan,
-      plan.items.map((item) => [redo.get(item.id) ?? item, redo.has(item.id)]),
-    );
+    if ([...redo.values()].includes(undefined)) return again(context, plan, round, items);
+    return handBack(plan, items, new Set(redo.keys()));
   }
   const left = remainders(context, plan, round);
   const open = reports.filter((report) => !isPublished(report) && left(report.item));
@@ -181,15 +169,11 @@ export async function nextRound(context: Context, plan: Plan, round: Round): Pro
     const needed = new Set(open);
     const items = reports
       .filter((report) => needed.has(report) || isPublished(report))
-      .map(({ item }): [Item, boolean] =>
-        unprofiled.has(item.id) ? [{ ...item, ...left(item), scanOnly: true }, true] : [item, false],
-      );
-    const covered = new Set(items.flatMap(([item]) => item.units));
+      .map(({ item }) => (unprofiled.has(item.id) ? { ...item, ...left(item), scanOnly: true } : item));
+    const covered = new Set(items.flatMap(({ units }) => units));
     const dropped = (unit: number): boolean => !covered.has(unit);
-    return handBack(
-      { ...plan, failures: failures.filter(({ unit }) => dropped(unit)), lost: round.lost.filter(dropped) },
-      items,
-    );
+    const next = { ...plan, failures: failures.filter(({ unit }) => dropped(unit)), lost: round.lost.filter(dropped) };
+    return handBack(next, items, unprofiled);
   }
   const evidence = plan.evidence.map((before, source) => {
     const found = open.map(({ result }) => result.wider?.[source]).filter((profiles) => Array.isArray(profiles));
@@ -200,12 +184,7 @@ export async function nextRound(context: Context, plan: Plan, round: Round): Pro
 }
 
 /** Runs all that is not yet published again, against the targets as they now are. */
-export async function again(
-  context: Context,
-  plan: Plan,
-  round: Round,
-  from: readonly Item[] = plan.items,
-): Promise<Plan> {
+export async function again(context: Context, plan: Plan, round: Round, from = plan.items): Promise<Plan> {
   const published = round.reports.filter(isPublished);
   const kept = new Set(published.map(({ item }) => item.id));
   // What published items found stays in their results.
@@ -215,13 +194,14 @@ export async function again(
   const next = { ...draft, shapes: await shapesFor(context, draft) };
   const left = remainders(context, plan, round);
   const isSplit = from.every(({ loads }) => loads.join() === from[0].loads.join());
-  const items = from.flatMap((item): [Item, boolean][] => {
-    if (kept.has(item.id)) return [[item, false]];
+  const items = from.flatMap((item) => {
+    if (kept.has(item.id)) return item;
     const rest = left(item);
-    const staged = rest && isStaged(context.graph, next, rest, isSplit ? from.length : 1);
-    return rest ? [[{ ...rest, staged: staged === true, scanOnly: undefined, again: undefined }, true]] : [];
+    if (!rest) return [];
+    const staged = isStaged(context.graph, next, rest, isSplit ? from.length : 1);
+    return { ...rest, staged, scanOnly: undefined, again: undefined };
   });
-  return handBack(next, items);
+  return handBack(next, items, { has: (id) => !kept.has(id) });
 }
 
 /** Tells what an item still has to load. Each is shown only the setbacks that can concern it, as both may be thousands. */
@@ -229,26 +209,19 @@ function remainders({ graph }: Context, plan: Plan, { failures, lost }: Round): 
   const stopped = stoppedLoads(graph, plan, failures);
   const [failed, taken] = [new Set(failures.map(({ unit }) => unit)), new Set(lost)];
   return (item) => {
-    const own = {
-      ...item,
-      loads: item.loads.filter((load) => !stopped.has(load)),
-      units: item.units.filter((unit) => !failed.has(unit)),
-    };
-    return remainderOf(graph, plan, own, { failures: [], lost: own.units.filter((unit) => taken.has(unit)) });
+    const loads = item.loads.filter((load) => !stopped.has(load));
+    const units = item.units.filter((unit) => !failed.has(unit));
+    const own = { failures: [], lost: units.filter((unit) => taken.has(unit)) };
+    return remainderOf(graph, plan, { ...item, loads, units }, own);
   };
 }
 
-/** Each item comes with whether it must be run. One that must gets a new id, so that no marker of the old one stops it. */
-function handBack(plan: Plan, items: readonly (readonly [Item, boolean])[]): Plan {
+/** An item that is `due` must be run. It gets a new id, so that no marker of the old one stops it. */
+function handBack(plan: Plan, items: readonly Item[], due: Pick<Set<number>, 'has'>): Plan {
   if (plan.round >= MOST_ROUNDS)
     throw new RunError(`the run has been through ${MOST_ROUNDS} rounds and its target keeps changing; run it again`);
   let { nextId } = plan;
-  const numbered = items.map(([item, fresh]) => (fresh ? { ...item, id: nextId++ } : item));
-  return {
-    ...plan,
-    round: plan.round + 1,
-    items: numbered,
-    todo: numbered.map(({ id }) => id).filter((id) => id >= plan.nextId),
-    nextId,
-  };
+  const numbered = items.map((item) => (due.has(item.id) ? { ...item, id: nextId++ } : item));
+  const todo = numbered.map(({ id }) => id).filter((id) => id >= plan.nextId);
+  return { ...plan, round: plan.round + 1, items: numbered, todo, nextId };
 }

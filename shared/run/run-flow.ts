@@ -4,7 +4,7 @@ import type { Summary } from '../summary/summary.ts';
 import { abandon, commit } from './commit.ts';
 import type { Context } from './context.ts';
 import { load } from './load.ts';
-import type { Item, ItemResult, Plan } from './model.ts';
+import type { ItemResult, Plan } from './model.ts';
 import { plan, prepare } from './plan.ts';
 
 /** How many tables, or partitions of one, are read at once. Each has its own connections. */
@@ -19,13 +19,7 @@ export async function runFlow(context: Context): Promise<Summary> {
     await context.retrying(() => prepare(context, first));
     const results: ItemResult[] = [];
     for (;;) {
-      const todo = new Set(current.todo);
-      for (const result of await loadAll(
-        context,
-        current,
-        current.items.filter(({ id }) => todo.has(id)),
-      ))
-        results.push(result);
+      for (const result of await loadAll(context, current)) results.push(result);
       const outcome = await commit(context, current, results);
       if ('summary' in outcome) return outcome.summary;
       current = outcome.more;
@@ -37,7 +31,9 @@ export async function runFlow(context: Context): Promise<Summary> {
 }
 
 /** Threads already share the work of a file. A database reads each partition on a core of its own. */
-async function loadAll(context: Context, planned: Plan, items: readonly Item[]): Promise<ItemResult[]> {
+async function loadAll(context: Context, planned: Plan): Promise<ItemResult[]> {
+  const todo = new Set(planned.todo);
+  const items = planned.items.filter(({ id }) => todo.has(id));
   const results: ItemResult[] = [];
   if (!items[0]?.partition || context.graph.targets[0].options.kind === 'stdout') {
     for (const item of items) results.push(await load(context, planned, item));

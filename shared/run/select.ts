@@ -1,11 +1,9 @@
-import type { TableAddress } from '../databases/index.ts';
-import { sameTable } from '../databases/index.ts';
+import { sameTable, type TableAddress } from '../databases/index.ts';
 import { ConfigError, RunError } from '../errors.ts';
 import type { End } from '../flow/graph.ts';
 import type { Unit } from '../ledger/unit.ts';
 import { NO_LOAD } from '../pipeline/flows.ts';
-import type { ListRequest, RunIdentity, Selection } from '../sources/source.ts';
-import { inputOrder } from '../sources/source.ts';
+import { inputOrder, type ListRequest, type RunIdentity, type Selection } from '../sources/source.ts';
 import type { Context } from './context.ts';
 import type { Plan } from './model.ts';
 
@@ -20,7 +18,8 @@ export async function selectUnits(context: Context, identity: RunIdentity): Prom
   const run = { ...identity, followsCut: finished !== undefined, hasSeveralTargets: targets.length > 1 };
   const ends = graph.ends.filter(({ leader }) => !isAmong(graph.ends[leader].targets, finished));
   const selections = sources.map(() => new Map<End, Selection>());
-  const list = async (source: number, asking: readonly End[], whole: boolean): Promise<void> => {
+  const list = async (source: number, whole: boolean, asks: (end: End) => boolean): Promise<void> => {
+    const asking = ends.filter(asks);
     const requests = asking.map(
       ({ driving, load, steps, targets: places }): ListRequest =>
         driving.includes(source)
@@ -33,22 +32,14 @@ export async function selectUnits(context: Context, identity: RunIdentity): Prom
   const follows = (end: End, source: number): boolean =>
     end.leader !== end.place && [end, graph.ends[end.leader]].every(({ driving }) => driving.includes(source));
   for (const source of sources.keys())
-    await list(
-      source,
-      ends.filter((end) => [...end.driving, ...end.joined].includes(source) && !follows(end, source)),
-      false,
-    );
+    await list(source, false, (end) => [...end.driving, ...end.joined].includes(source) && !follows(end, source));
   // A replace that one source has news for needs all the others too.
   const hasNews = (end: End, source: number): boolean => Boolean(selections[source].get(end)?.units.length);
   const replacing = ends.filter(
     (end) => end.load.mode === 'replace' && end.driving.some((source) => hasNews(end, source)),
   );
   for (const source of sources.keys())
-    await list(
-      source,
-      replacing.filter((end) => end.driving.includes(source) && !hasNews(end, source)),
-      true,
-    );
+    await list(source, true, (end) => replacing.includes(end) && end.driving.includes(source) && !hasNews(end, source));
 
   await assertDistinct(context);
 

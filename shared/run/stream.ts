@@ -1,17 +1,13 @@
 import { ROWS_AN_ITEM, stagedTrackingOf } from '../engine/origins.ts';
 import { describeFault, RunError } from '../errors.ts';
-import type { Dealer } from '../flow/deliver.ts';
-import { deliver, encoderOf } from '../flow/deliver.ts';
-import type { Feed, Setup, Sink, TreeRun } from '../flow/execute.ts';
-import { execute } from '../flow/execute.ts';
+import { type Dealer, deliver, encoderOf } from '../flow/deliver.ts';
+import { Execution, type Feed, type Setup, type Sink, type TreeRun } from '../flow/execute.ts';
 import type { End } from '../flow/graph.ts';
 import type { Reached } from '../flow/model.ts';
-import type { UnitOutcome } from '../flow/outcomes.ts';
-import { lackedColumns, outcomesOf } from '../flow/outcomes.ts';
+import { lackedColumns, outcomesOf, type UnitOutcome } from '../flow/outcomes.ts';
 import type { UnitFault, UnitReject, UnitResult } from '../ledger/unit.ts';
 import type { Slice } from '../sources/source.ts';
-import type { Writer } from '../targets/target.ts';
-import { only } from '../targets/target.ts';
+import { only, type Writer } from '../targets/target.ts';
 import { needsAllRows } from '../transforms/model.ts';
 import type { Context } from './context.ts';
 import { dealsByKey } from './loads.ts';
@@ -21,7 +17,7 @@ const NOT_AS_DEALT =
   'was dealt to only some of the targets by a run that was cut short, and its rows have changed since; load all again with --mode replace';
 
 /** What an item's units gave its loads. */
-export interface Streamed {
+interface Streamed {
   readonly units: UnitResult[];
   readonly rejects: UnitReject[];
   readonly failures: UnitFault[];
@@ -49,8 +45,8 @@ export async function stream(
     const sinks = new Map<End, Sink & { readonly dealer?: Dealer }>();
     for (const end of pass.keys()) sinks.set(end, await sinkOf(context, plan, item, end, writers, streamed));
     const feeds = new Map([...(await feedsOf(context, plan, item, [...pass.values()].flat())), ...(given ?? [])]);
-    const run = (): Promise<TreeRun[]> =>
-      execute({ ...setupOf(context, plan), commands, firstOrder: item.position * ROWS_AN_ITEM }, feeds, sinks);
+    const setup = { ...setupOf(context, plan), commands, firstOrder: item.position * ROWS_AN_ITEM };
+    const run = (): Promise<TreeRun[]> => new Execution(setup, feeds, sinks).run();
     // Two passes may run the same statement, and the second would wait for the locks of the first.
     if (index > 0 && streamed.failures.length === 0) await commands.commit();
     if (index > 0) await commands.close();
@@ -92,19 +88,12 @@ export async function feedsOf(
   among: readonly number[],
 ): Promise<Map<number, Feed>> {
   const all = [...new Set(among)].sort((a, b) => a - b);
-  return new Map(
-    (await context.sources()).map((source, place) => {
-      const units = all.filter((unit) => plan.units[unit].source === place);
-      return [
-        place,
-        {
-          units,
-          isText: source.isText,
-          read: (tree, resources) => source.read(plan.units, { units, range, partition }, tree, resources),
-        },
-      ];
-    }),
-  );
+  const feeds = (await context.sources()).map((source, place): Feed => {
+    const units = all.filter((unit) => plan.units[unit].source === place);
+    const slice = { units, range, partition };
+    return { units, isText: source.isText, read: (tree, resources) => source.read(plan.units, slice, tree, resources) };
+  });
+  return new Map(feeds.entries());
 }
 
 /** Loads share one reading of the input if they want the same units of each source that they have in common. Usually all do. */
@@ -147,19 +136,11 @@ async function sinkOf(
   const tracking = stagedTrackingOf(flow).slice(0, own.some((writer) => writer?.tracked) ? undefined : notes ? 2 : 0);
   const fields = [...shape.schema.columns, ...tracking].map(({ field }) => field);
   const dealers = notes || dealsByKey(end) ? await import('../flow/dealers.ts') : undefined;
-  const wants = (target: number, unit: number): boolean => Boolean(plan.units[unit].claims[end.targets[target]]);
   const dealer = notes
-    ? dealers && new dealers.NotingDealer(plan.units, end.place, shape, fields, lanes, wants)
+    ? dealers?.notingDealer(plan.units, end, shape, fields, lanes)
     : dealers?.keyDealer(shape, fields, lanes);
-  const destination = {
-    fields,
-    tracking,
-    outputs,
-    dealer,
-    buffer: flow.buffer,
-    policy: end.load.policy,
-    order: numbering(plan, item, end),
-  };
+  const order = numbering(plan, item, end);
+  const destination = { fields, tracking, outputs, dealer, order, buffer: flow.buffer, policy: end.load.policy };
   return {
     tracking,
     dealer,
@@ -167,11 +148,8 @@ async function sinkOf(
     async take(batches, isEncoded) {
       const { buffers, rows } = await deliver(destination, batches, isEncoded, runtime);
       streamed.buffers += buffers;
-      for (const [index, lane] of lanes.entries())
-        streamed.dealt.set(
-          end.targets[index],
-          lane.reduce((sum, output) => sum + rows[output], 0),
-        );
+      const dealt = lanes.map((lane) => lane.reduce((sum, output) => sum + rows[output], 0));
+      for (const [index, place] of end.targets.entries()) streamed.dealt.set(place, dealt[index]);
     },
   };
 }

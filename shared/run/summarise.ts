@@ -2,7 +2,7 @@ import { highestByName, sumByName } from '../engine/report.ts';
 import { describeFault } from '../errors.ts';
 import type { Graph } from '../flow/graph.ts';
 import { formatFor } from '../formats/index.ts';
-import type { Unit, UnitFault, UnitReject, UnitResult } from '../ledger/unit.ts';
+import type { UnitFault, UnitReject, UnitResult } from '../ledger/unit.ts';
 import { diagramOf } from '../summary/diagram.ts';
 import { mergeRejectKinds, sampleRejects } from '../summary/reject-sample.ts';
 import { mergeStatistics } from '../summary/statistics.ts';
@@ -29,12 +29,8 @@ export interface Published {
 }
 
 /** Merges the items' statistics. */
-export function summarise(
-  { flow, graph }: Context,
-  plan: Plan,
-  round: Omit<Round, 'redo'>,
-  published: Published,
-): Summary {
+export function summarise(context: Context, plan: Plan, round: Omit<Round, 'redo'>, published: Published): Summary {
+  const { flow, graph } = context;
   const { reports, failures, lost } = round;
   const { units } = published;
   const results = reports.map(({ result }) => result);
@@ -46,7 +42,7 @@ export function summarise(
   const loaded = [...new Map(whole.map((result) => [pathOf(result), result])).values()];
   const writtenBy = (among: readonly UnitResult[]): number => sum(among, ({ rows, held = 0 }) => rows - held);
   const [written, rejected] = [writtenBy(units), sum(units, (result) => result.rejected)];
-  const counted = sumByName([zeroCounts(graph.steps), ...[...totals.values()].map((total) => total.counted)]);
+  const counted = sumByName([zeroCounts(graph.steps), ...totals.map((total) => total.counted)]);
   const workers = results.reduce((most, result) => Math.max(most, result.workers), 0);
   const dealt = (place: number): number => sum(results, (result) => result.written[place]?.rows ?? 0);
   const rowsOf = (place: number): number => {
@@ -59,10 +55,10 @@ export function summarise(
   const summary: Summary = {
     runId: plan.runId,
     rows: {
-      read: sum([...totals.values()], ({ read }) => read),
+      read: sum(totals, ({ read }) => read),
       written,
       rejected,
-      filtered: sum([...totals.values()], ({ filtered }) => filtered),
+      filtered: sum(totals, ({ filtered }) => filtered),
     },
     ...(Object.keys(counted).length > 0 && { counted }),
     files: { loaded: loaded.length, skipped: plan.skipped.count + new Set(lost).size, failed: failed.size },
@@ -87,38 +83,31 @@ export function summarise(
       results.flatMap((result) => result.rejected ?? []),
       sampleRejects(plan.units, published.rejects ?? []),
     ),
-    notices: noticesOf({ flow, graph }, plan, round, published),
+    notices: noticesOf(context, plan, round, published),
   };
-  const readBy = (source: number): number =>
-    sum([...totals.values()], ({ unit, read }) => (plan.units[unit].source === source ? read : 0));
-  return {
-    ...summary,
-    flow: diagramOf(
-      flow,
-      summary,
-      graph.sources.map((_, source) => readBy(source)),
-    ),
-  };
+  const readBy = graph.sources.map((_, source) =>
+    sum(totals, ({ unit, read }) => (plan.units[unit].source === source ? read : 0)),
+  );
+  return { ...summary, flow: diagramOf(flow, summary, readBy) };
 }
 
-/** Two units are of the same rows where loads that lack different rows of one table have each read it. */
-function keyOf({ units }: Plan, unit: number): string {
-  return `${units[unit].source} ${units[unit].path}`;
-}
-
-/** What is counted for the whole flow, by unit. Of two readings of the same rows, the higher counts stand. */
-function totalsOf(plan: Plan, results: readonly UnitResult[]): Map<string, UnitResult> {
+/**
+ * What is counted for the whole flow, by unit. Two units are of the same rows where loads that lack different rows of
+ * one table have each read it, and the higher counts then stand.
+ */
+function totalsOf({ units }: Plan, results: readonly UnitResult[]): UnitResult[] {
   const totals = new Map<string, UnitResult>();
   for (const result of results) {
-    const other = totals.get(keyOf(plan, result.unit));
+    const key = `${units[result.unit].source} ${units[result.unit].path}`;
+    const other = totals.get(key);
     const highest = other && {
       read: Math.max(other.read, result.read),
       filtered: Math.max(other.filtered, result.filtered),
       counted: highestByName([other.counted, result.counted]),
     };
-    totals.set(keyOf(plan, result.unit), highest ? { ...other, ...highest } : result);
+    totals.set(key, highest ? { ...other, ...highest } : result);
   }
-  return totals;
+  return [...totals.values()];
 }
 
 /** A unit that is only joined, or of which only the first rows are committed, is not. */
@@ -128,12 +117,8 @@ function isLoaded({ ends }: Graph, { units }: Plan, { unit, load, progress }: Un
 
 function itemSummaries(plan: Plan, reports: readonly Report[], kept: ReadonlySet<number>): ItemSummary[] {
   return reports.map(({ item: { range, units, position }, result }, index) => {
-    const own = [
-      ...totalsOf(
-        plan,
-        result.loaded.filter(({ unit }) => kept.has(unit)),
-      ).values(),
-    ];
+    const loaded = result.loaded.filter(({ unit }) => kept.has(unit));
+    const own = totalsOf(plan, loaded);
     // A file's first range answers for its header too.
     const start = reports[index - 1]?.item.units[0] === units[0] ? (range?.start ?? 0) : 0;
     const bytes = sum(own, ({ unit, bytes: read }) =>
@@ -144,12 +129,8 @@ function itemSummaries(plan: Plan, reports: readonly Report[], kept: ReadonlySet
   });
 }
 
-function noticesOf(
-  { flow, graph }: Pick<Context, 'flow' | 'graph'>,
-  plan: Plan,
-  { reports, failures, lost }: Omit<Round, 'redo'>,
-  published: Published,
-): string[] {
+function noticesOf({ flow, graph }: Context, plan: Plan, round: Omit<Round, 'redo'>, published: Published): string[] {
+  const { reports, failures, lost } = round;
   const { units } = published;
   const ofRows = [...shapeNotices(plan), ...reports.flatMap(({ result }) => result.notices), ...published.notices];
   const notices = [...plan.notices, ...(units.length > 0 ? ofRows : []), ...fileNotices(plan.units, units)];
@@ -197,11 +178,10 @@ export function describeFailures({ units }: Pick<Plan, 'units'>, failures: reado
   return [...new Map(all.map((failure) => [failure.message, failure])).values()];
 }
 
+type Noticed = readonly Pick<UnitResult, 'unit' | 'notices'>[];
+
 /** Files with the same notice share a line. */
-export function fileNotices(
-  files: readonly Unit[],
-  results: readonly Pick<UnitResult, 'unit' | 'notices'>[],
-): string[] {
+export function fileNotices(files: Plan['units'], results: Noticed): string[] {
   const byText = new Map<string, { first: number; more: number }>();
   for (const { unit: file, notices } of results) {
     for (const notice of notices) {

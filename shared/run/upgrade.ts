@@ -1,13 +1,11 @@
 import { typeName } from '../buffer/types.ts';
 import type { ColumnProfile, Schema, SchemaColumn } from '../engine/tree.ts';
 import type { Evidence, Shape } from '../flow/model.ts';
-import type { Claim, Restamp, UnitResult } from '../ledger/unit.ts';
-import { withUnit } from '../ledger/unit.ts';
+import { type Claim, type Restamp, type UnitResult, withUnit } from '../ledger/unit.ts';
 import type { Flow } from '../pipeline/model.ts';
 import type { SourceFile } from '../storage/storage.ts';
 import type { ColumnSummary } from '../summary/summary.ts';
-import type { Item, ItemResult, Plan } from './model.ts';
-import { RUN_FORMAT } from './model.ts';
+import { type Item, type ItemResult, type Plan, RUN_FORMAT } from './model.ts';
 
 // Run files and item markers of format 1 are those of a flow with one source and one load, whose units are `files`.
 
@@ -63,13 +61,8 @@ export function upgradePlan(stored: unknown, flow: Flow): Plan {
     ...plan,
     version: RUN_FORMAT,
     units: files.map(({ seqs, replaces, resumes, ...rest }) => {
-      return {
-        ...rest,
-        source: 0,
-        loads: [0],
-        read,
-        claims: seqs.map((seq) => ({ seq, replaces, resumes: resumes ? 1 : undefined })),
-      };
+      const claims = seqs.map((seq) => ({ seq, replaces, resumes: resumes ? 1 : undefined }));
+      return { ...rest, source: 0, loads: [0], read, claims };
     }),
     restamped: [restamped],
     failures: plan.failures.map((failure) => withUnit(failure)),

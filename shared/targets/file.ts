@@ -1,46 +1,28 @@
-import {
-  chmodSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  statSync,
-  utimesSync,
-} from 'node:fs';
+import * as fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import type { Field } from '../buffer/column.ts';
-import type { Reading } from '../buffer/text/reading.ts';
 import { ConfigError, codeOf, messageOf, RunError } from '../errors.ts';
 import { uniqueId } from '../ids.ts';
-import type { Mode } from '../pipeline/settings.ts';
+import type { Load } from '../pipeline/model.ts';
+import type { FileTarget } from '../pipeline/settings.ts';
 import { LocalFile, onDisk, renameExclusive, syncFolderOf } from '../storage/local/file.ts';
 import type { NewFile } from '../storage/storage.ts';
-import { type FileFormat, fileWriter } from './file-format.ts';
+import { FileBased } from './file-based.ts';
 import { replay, spool } from './spool.ts';
-import type { Recovery, TargetItem, TargetPlan } from './target.ts';
-import { ALL_TAKEN, type Attempt, type Part, type Pending, type Target, type Writer } from './target.ts';
+import type { Attempt, Part, Pending, Recovery, Target, TargetItem, TargetPlan, Writer } from './target.ts';
+import { ALL_TAKEN } from './target.ts';
 
 /** One file. It is written under a hidden name beside its own, and renamed at commit. */
-export class SingleFile implements Target {
-  readonly name: string;
-  readonly keepsJson: boolean;
+export class SingleFile extends FileBased implements Target {
   readonly recovery: Recovery;
-  readonly #format: FileFormat;
-  readonly #mode: Mode;
   readonly #leaseSeconds: number;
 
-  constructor(format: FileFormat, mode: Mode, leaseSeconds: number) {
+  constructor(options: FileTarget, load: Load, leaseSeconds: number) {
+    super(options, load);
     this.#leaseSeconds = leaseSeconds;
-    this.name = format.options.path;
-    this.keepsJson = format.keepsJson;
-    this.#format = format;
-    this.#mode = mode;
     this.recovery = {
       notePath: join(dirname(this.name), `.${basename(this.name).slice(0, 40)}.millrace.json`),
       finish: async (runId, receipt) => {
-        if (existsSync(receipt) && !this.#stat()) this.#putInPlace(receipt);
+        if (fs.existsSync(receipt) && !this.#stat()) this.#putInPlace(receipt);
         await this.finish({ runId });
         return this.#stat() !== undefined;
       },
@@ -53,60 +35,53 @@ export class SingleFile implements Target {
       throw new ConfigError(
         `${this.name} is not a regular file; end a folder's name in /, or use - for standard output`,
       );
-    if (stats && this.#mode !== 'replace') throw new ConfigError(this.#exists());
+    if (stats && this.mode !== 'replace') throw new ConfigError(this.existsAlready);
     return undefined;
-  }
-
-  hold(name: string, reading: Reading): Field {
-    return this.#format.hold(name, reading);
   }
 
   /** A temporary file's lease is the time since it was last touched. */
   async prepare(plan: TargetPlan): Promise<void> {
     if (plan.items.length === 0) return;
     onDisk(this.name, () => {
-      mkdirSync(dirname(this.name), { recursive: true });
+      fs.mkdirSync(dirname(this.name), { recursive: true });
       for (const path of this.#temporaries('')) {
-        const touched = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+        const touched = fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
         if (touched + this.#leaseSeconds * 1000 < Date.now() && !path.includes(plan.runId))
-          rmSync(path, { force: true });
+          fs.rmSync(path, { force: true });
       }
     });
   }
 
   async renew(plan: TargetPlan): Promise<void> {
     onDisk(this.name, () => {
-      for (const path of this.#temporaries(plan.runId)) utimesSync(path, new Date(), new Date());
+      for (const path of this.#temporaries(plan.runId)) fs.utimesSync(path, new Date(), new Date());
     });
   }
 
   async open({ plan, item }: Attempt): Promise<Writer> {
     const { path, file } = this.#create(plan);
-    const sink = isOnly(plan, item) ? await this.#format.open(file, plan) : spool(file);
-    return fileWriter(sink, path, this.#format.encoder(plan));
+    const sink = isOnly(plan, item) ? await this.start(file, plan) : spool(file);
+    return this.writer(sink, path, plan);
   }
 
-  async publish(plan: TargetPlan, parts: readonly Part[]): Promise<Pending | undefined> {
-    if (parts.length === 0) return undefined;
-    if (this.#stat() && this.#mode !== 'replace') throw new RunError(this.#exists());
+  async publish(plan: TargetPlan, parts: readonly Part[]): Promise<Pending> {
+    if (this.#stat() && this.mode !== 'replace') throw new RunError(this.existsAlready);
     const path = isOnly(plan, parts[0].item) ? String(parts[0].receipt) : await this.#join(plan, parts);
-    return { verdict: ALL_TAKEN, publishes: true, commit: async () => this.#putInPlace(path), close: async () => {} };
+    return { verdict: ALL_TAKEN, publishes: true, commit: async () => this.#putInPlace(path) };
   }
 
   async finish({ runId }: Pick<TargetPlan, 'runId'>): Promise<void> {
     onDisk(this.name, () => {
-      for (const path of this.#temporaries(runId)) rmSync(path, { force: true });
+      for (const path of this.#temporaries(runId)) fs.rmSync(path, { force: true });
     });
   }
-
-  async close(): Promise<void> {}
 
   #putInPlace(path: string): void {
     onDisk(this.name, () => {
       const [target, old] = [this.#realPath(), this.#stat()];
-      if (old) chmodSync(path, old.mode);
-      if (this.#mode === 'replace') renameSync(path, target);
-      else if (!renameExclusive(path, target)) throw new RunError(this.#exists());
+      if (old) fs.chmodSync(path, old.mode);
+      if (this.mode === 'replace') fs.renameSync(path, target);
+      else if (!renameExclusive(path, target)) throw new RunError(this.existsAlready);
       syncFolderOf(target);
     });
   }
@@ -115,14 +90,11 @@ export class SingleFile implements Target {
     const path = `${this.#prefix()}${plan.runId}-${uniqueId()}.tmp`;
     // A file that replaces a private one must not be readable in the meantime.
     const local = new LocalFile(path, this.name, { mode: this.#stat()?.mode, durable: true });
+    const remove = (): Promise<void> => local.close().then(() => fs.rmSync(path, { force: true }));
     const file: NewFile = {
       write: async (bytes) => local.write(bytes),
       finish: () => local.finish(),
-      discard: () =>
-        local
-          .close()
-          .then(() => rmSync(path, { force: true }))
-          .catch(() => {}),
+      discard: () => remove().catch(() => {}),
     };
     return { path, file };
   }
@@ -130,7 +102,7 @@ export class SingleFile implements Target {
   /** Makes of the blocks of several items the file that one item would have written. */
   async #join(plan: TargetPlan, parts: readonly Part[]): Promise<string> {
     const { path, file } = this.#create(plan);
-    const sink = await this.#format.open(file, plan);
+    const sink = await this.start(file, plan);
     try {
       for (const { receipt } of parts) await replay(String(receipt), sink);
       await sink.finish();
@@ -146,26 +118,22 @@ export class SingleFile implements Target {
   /** The temporary files of one run, or of all. */
   #temporaries(runId: string): string[] {
     const prefix = this.#prefix();
-    const names = existsSync(dirname(prefix)) ? readdirSync(dirname(prefix)) : [];
+    const names = fs.existsSync(dirname(prefix)) ? fs.readdirSync(dirname(prefix)) : [];
     return names.filter((name) => name.startsWith(basename(prefix) + runId)).map((name) => join(dirname(prefix), name));
   }
 
-  #stat(): { isFile(): boolean; mode: number } | undefined {
-    return onDisk(this.name, () => statSync(this.name, { throwIfNoEntry: false }));
+  #stat(): fs.Stats | undefined {
+    return onDisk(this.name, () => fs.statSync(this.name, { throwIfNoEntry: false }));
   }
 
   /** A link stays a link, and the file that it points to is replaced. */
   #realPath(): string {
-    return this.#stat() ? realpathSync(this.name) : this.name;
+    return this.#stat() ? fs.realpathSync(this.name) : this.name;
   }
 
   #prefix(): string {
     const path = this.#realPath();
     return join(dirname(path), `.${basename(path).slice(0, 40)}.millrace-`);
-  }
-
-  #exists(): string {
-    return `${this.name} exists already; use --mode replace to overwrite it`;
   }
 }
 

@@ -2,7 +2,7 @@ import { type ColumnType, typeName } from '../buffer/types.ts';
 import type { TableColumn } from '../databases/database.ts';
 import { show } from '../errors.ts';
 import type { ManifestRecord } from '../ledger/manifest.ts';
-import { type FileFormat, fieldsOf } from './file-format.ts';
+import { type FileBased, fieldsOf } from './file-based.ts';
 import type { TargetPlan } from './target.ts';
 
 /** A column of a run's Parquet parts, as the manifest has it. */
@@ -24,10 +24,10 @@ export function columnsOf(plan: TargetPlan): PartColumn[] {
 }
 
 /** Each column of these runs, as the last that had it wrote it. */
-export function columnsIn(records: readonly Recorded[], format: FileFormat): TableColumn[] {
+export function columnsIn(records: readonly Recorded[], folder: FileBased): TableColumn[] {
   const latest = new Map(records.flatMap(({ columns = [] }) => columns.map((column) => [column.name, column])));
   return [...latest.values()].map(({ name, type, inferred }) => ({
-    field: { ...format.hold(name, { type }), neverRounds: true },
+    field: { ...folder.hold(name, { type }), neverRounds: true },
     hasDefault: false,
     bulk: true,
     inferred,
@@ -35,20 +35,17 @@ export function columnsIn(records: readonly Recorded[], format: FileFormat): Tab
 }
 
 /** Notices of what keeps a run's parts from being read together with those of earlier runs. */
-export function differences(
-  records: readonly Recorded[],
-  plan: TargetPlan,
-  { options, extension }: FileFormat,
-): string[] {
+export function differences(records: readonly Recorded[], plan: TargetPlan, folder: FileBased): string[] {
+  const { name: path, extension } = folder;
   const other = records.map(({ parts }) => parts[0].name.replace(/^[^.]*\./, '')).find((each) => each !== extension);
-  if (other) return [`${options.path} has .${other} parts of earlier runs beside the new .${extension} parts`];
+  if (other) return [`${path} has .${other} parts of earlier runs beside the new .${extension} parts`];
   const own = typesOf(columnsOf(plan));
   for (const types of records.flatMap(({ columns }) => (columns ? [typesOf(columns)] : []))) {
     const name = [...own.keys(), ...types.keys()].find((each) => own.get(each) !== types.get(each));
     if (name === undefined) continue;
     const [now, before] = [own, types].map((each) => each.get(name) ?? 'absent');
     return [
-      `column ${show(name)} is ${now} in the new parts of ${options.path} and ${before} in earlier ones; ` +
+      `column ${show(name)} is ${now} in the new parts of ${path} and ${before} in earlier ones; ` +
         "have readers merge the parts' schemas (DuckDB's union_by_name), or load all again with --mode replace",
     ];
   }

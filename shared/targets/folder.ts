@@ -1,36 +1,19 @@
 import { mapAtOnce } from '../at-once.ts';
-import type { Field } from '../buffer/column.ts';
-import type { Reading } from '../buffer/text/reading.ts';
 import { RunError } from '../errors.ts';
 import type { Inspection } from '../flow/model.ts';
 import { startOf, uniqueId } from '../ids.ts';
-import {
-  type Entry,
-  entryOf,
-  type History,
-  type HistoryQuery,
-  leaseRanOut,
-  olderReplace,
-  type Remarks,
-} from '../ledger/entry.ts';
+import type { Entry, History, HistoryQuery, Remarks } from '../ledger/entry.ts';
+import { entryOf, leaseRanOut, olderReplace } from '../ledger/entry.ts';
 import { Manifest, type ManifestRecord } from '../ledger/manifest.ts';
 import type { LedgerOwner } from '../ledger/runs.ts';
 import type { LedgerView } from '../ledger/view.ts';
+import type { Flow, Load } from '../pipeline/model.ts';
+import type { FileTarget } from '../pipeline/settings.ts';
 import type { Store } from '../storage/storage.ts';
-import { type FileFormat, fileWriter } from './file-format.ts';
+import { FileBased } from './file-based.ts';
 import { columnsIn, columnsOf, differences } from './folder-columns.ts';
-import type { TargetPlan } from './target.ts';
-import {
-  ALL_TAKEN,
-  type Attempt,
-  claimOf,
-  type Part,
-  type Pending,
-  type Read,
-  Stale,
-  type Target,
-  type Writer,
-} from './target.ts';
+import type { Attempt, Part, Pending, Read, Target, TargetPlan, Writer } from './target.ts';
+import { ALL_TAKEN, claimOf, Stale } from './target.ts';
 
 const PARTS_AT_ONCE = 32;
 
@@ -43,22 +26,17 @@ interface Lease extends Pick<ManifestRecord, 'flow' | 'mode' | 'started'> {
  * A folder of part files. Items write parts under `_millrace/staged`, a manifest record commits them, and they are
  * then moved into the folder. Any later run finishes a move that a crash cut short.
  */
-export class Folder implements Target, LedgerView {
-  readonly name: string;
-  readonly keepsJson: boolean;
+export class Folder extends FileBased implements Target, LedgerView {
   readonly ledger: LedgerView = this;
-  readonly #format: FileFormat;
   readonly #owner: LedgerOwner;
   readonly #store: Store;
   readonly #manifest: Manifest;
   readonly #staged: string;
   readonly #watermarks: string;
 
-  constructor(format: FileFormat, owner: LedgerOwner, store: Store) {
-    this.name = format.options.path;
-    this.keepsJson = format.keepsJson;
-    this.#format = format;
-    this.#owner = owner;
+  constructor(options: FileTarget, load: Load, flow: Flow, store: Store) {
+    super(options, load);
+    this.#owner = { ...flow, mode: load.mode };
     this.#store = store;
     this.#manifest = new Manifest(store, `${this.name}/_millrace/manifest`);
     this.#staged = `${this.name}/_millrace/staged`;
@@ -67,14 +45,10 @@ export class Folder implements Target, LedgerView {
 
   /** Parquet parts are read together only if their types agree, so new ones follow the old as they would a table. */
   async inspect(): Promise<Inspection | undefined> {
-    if (!this.#format.typed || this.#owner.mode === 'replace') return undefined;
+    if (!this.typed || this.mode === 'replace') return undefined;
     await this.#manifest.refresh();
-    const columns = columnsIn(this.#earlier(''), this.#format);
+    const columns = columnsIn(this.#earlier(''), this);
     return columns.length > 0 ? { columns, primaryKey: [] } : undefined;
-  }
-
-  hold(name: string, reading: Reading): Field {
-    return this.#format.hold(name, reading);
   }
 
   async lookUp(): Promise<Map<string, Entry[]>> {
@@ -111,34 +85,16 @@ export class Folder implements Target, LedgerView {
 
   async history({ runs, run }: HistoryQuery): Promise<History> {
     const { records, since } = await this.#manifest.refresh();
-    const all = records.map(({ run: id, flow, mode, state, started, finished, skipped, errors, files }, index) => {
-      const loaded = files.map(({ path, size, rows, rejected, complete }) => ({
-        path,
-        size,
-        written: rows,
-        rejected,
-        complete,
-        counts: index >= since,
-      }));
-      return {
-        id,
-        target: this.name,
-        flow,
-        mode,
-        state: errors.length > 0 ? ('failed' as const) : state,
-        started,
-        finished,
-        skipped,
-        errors,
-        files: loaded,
-      };
+    const all = records.map(({ run: id, flow, mode, state, started, finished, skipped, errors, files: own }, index) => {
+      const counts = index >= since;
+      const files = own.map(({ path, size, rows: written, rejected, complete }) => {
+        return { path, size, written, rejected, complete, counts };
+      });
+      const ending = errors.length > 0 ? ('failed' as const) : state;
+      return { id, target: this.name, flow, mode, state: ending, started, finished, skipped, errors, files };
     });
-    return {
-      runs: all
-        .filter(({ id }) => run === undefined || id === run)
-        .reverse()
-        .slice(0, runs),
-    };
+    const wanted = all.filter(({ id }) => run === undefined || id === run);
+    return { runs: wanted.reverse().slice(0, runs) };
   }
 
   async prepare(plan: TargetPlan): Promise<void> {
@@ -153,17 +109,16 @@ export class Folder implements Target, LedgerView {
   async open({ plan, item }: Attempt): Promise<Writer> {
     if (!(await this.#holdsLease(plan.runId))) throw leaseRanOut(plan.runId);
     // Two attempts of an item never write the same file. Commit takes the one that the item's result names.
-    const name = `part-${plan.runId}-${String(item.position).padStart(5, '0')}-${uniqueId().slice(-6)}.${this.#format.extension}`;
+    const name = `part-${plan.runId}-${String(item.position).padStart(5, '0')}-${uniqueId().slice(-6)}.${this.extension}`;
     const file = await this.#store.create(`${this.#staged}/${plan.runId}/${name}`);
-    return fileWriter(await this.#format.open(file, plan, true), name, this.#format.encoder(plan));
+    return this.writer(await this.start(file, plan, true), name, plan);
   }
 
-  async publish(plan: TargetPlan, parts: readonly Part[], read: Read, remarks: Remarks): Promise<Pending | undefined> {
-    if (parts.length === 0) return undefined;
+  async publish(plan: TargetPlan, parts: readonly Part[], read: Read, remarks: Remarks): Promise<Pending> {
     const { name: flow, mode } = this.#owner;
 
     const kept = parts.flatMap(({ rows, receipt }) => (rows > 0 && receipt ? [{ name: receipt, rows }] : []));
-    const columns = this.#format.typed ? { columns: columnsOf(plan) } : {};
+    const columns = this.typed ? { columns: columnsOf(plan) } : {};
     const watermarkOf = (unit: number): string => `${plan.runId}-${unit}.json`;
     const next = (): Omit<ManifestRecord, 'version'> | undefined => {
       const { records, since } = this.#manifest;
@@ -188,13 +143,9 @@ export class Folder implements Target, LedgerView {
       }
       if (lost.length > 0) throw new Stale(`another run loaded some of the same files into ${this.name}`, lost);
       const files = read.units.map((result) => {
-        const { run, counts, written, ...entry } = entryOf(
-          plan.units[result.unit],
-          seqOf(result.unit),
-          plan.runId,
-          result,
-        );
-        return { ...entry, watermark: result.watermark === undefined ? undefined : watermarkOf(result.unit) };
+        const { unit, watermark } = result;
+        const { run, counts, written, ...entry } = entryOf(plan.units[unit], seqOf(unit), plan.runId, result);
+        return { ...entry, watermark: watermark === undefined ? undefined : watermarkOf(unit) };
       });
       return {
         run: plan.runId,
@@ -226,9 +177,8 @@ export class Folder implements Target, LedgerView {
       await this.#manifest.add(next);
       await this.#rollForward(plan.runId);
     };
-    const notices =
-      mode === 'replace' || kept.length === 0 ? [] : differences(this.#earlier(plan.runId), plan, this.#format);
-    return { verdict: { ...ALL_TAKEN, notices }, publishes: true, commit, close: async () => {} };
+    const notices = mode === 'replace' || kept.length === 0 ? [] : differences(this.#earlier(plan.runId), plan, this);
+    return { verdict: { ...ALL_TAKEN, notices }, publishes: true, commit };
   }
 
   async finish({ runId, startedAt }: TargetPlan): Promise<void> {
@@ -239,8 +189,6 @@ export class Folder implements Target, LedgerView {
       await this.#recordAbandoned(runId, { flow, mode, started: startedAt });
     await this.#rollForward(runId);
   }
-
-  async close(): Promise<void> {}
 
   async #clearUpAfter(run: string): Promise<void> {
     await this.#manifest.refresh();
@@ -310,11 +258,8 @@ export class Folder implements Target, LedgerView {
 
   async #removeParts(parts: ManifestRecord['parts']): Promise<void> {
     const present = new Set(await this.#store.names(this.name));
-    await mapAtOnce(
-      parts.filter(({ name }) => present.has(name)),
-      PARTS_AT_ONCE,
-      ({ name }) => this.#store.remove(`${this.name}/${name}`),
-    );
+    const left = parts.filter(({ name }) => present.has(name));
+    await mapAtOnce(left, PARTS_AT_ONCE, ({ name }) => this.#store.remove(`${this.name}/${name}`));
   }
 
   #lease({ runId, startedAt }: TargetPlan): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Graph } from '../flow/graph.ts';
 import type { Flow, Load } from '../pipeline/model.ts';
-import type { FileTarget, TargetOptions } from '../pipeline/settings.ts';
+import type { TargetOptions } from '../pipeline/settings.ts';
 import { storageKindOf, storeOf } from '../storage/index.ts';
 import type { Journal } from './journal.ts';
 import type { RejectStore } from './rejects.ts';
@@ -19,6 +19,8 @@ export interface Targets {
   readonly journal?: Journal;
 }
 
+type NoTable = Exclude<TargetOptions, { kind: 'database' }>;
+
 const ORDER: readonly TargetOptions['kind'][] = ['database', 'folder', 'file', 'stdout'];
 
 /** With `lookOnly`, nothing is created or changed. */
@@ -28,11 +30,7 @@ export async function openTargets(flow: Flow, { targets, ends }: Graph, lookOnly
   const sessions = new Map<string, { session: Session; siblings: Map<number, TableAccess> }>();
   for (const [place, { options, end }] of targets.entries()) {
     if (options.kind !== 'database') {
-      all.push(
-        options.kind === 'stdout'
-          ? new (await import('./stdout.ts')).Stdout()
-          : await openFiles(options, flow, end.load, lookOnly),
-      );
+      all.push(await openFiles(options, flow, end.load, lookOnly));
       continue;
     }
     const [{ TableAccess, openSession }, { DatabaseTable }] = await Promise.all([
@@ -59,12 +57,11 @@ export async function openTargets(flow: Flow, { targets, ends }: Graph, lookOnly
   };
 }
 
-async function openFiles(options: FileTarget, flow: Flow, load: Load, lookOnly: boolean): Promise<Target> {
-  const format = new (await import('./file-format.ts')).FileFormat(options, load.targets);
-  if (options.kind === 'folder')
-    return new (await import('./folder.ts')).Folder(format, { ...flow, mode: load.mode }, await storeOf(options.path));
-  const mode = lookOnly ? 'replace' : load.mode;
-  if (!storageKindOf(options.path).onDisk)
-    return new (await import('./object.ts')).SingleObject(format, mode, await storeOf(options.path));
-  return new (await import('./file.ts')).SingleFile(format, mode, flow.leaseSeconds);
+async function openFiles(options: NoTable, flow: Flow, load: Load, lookOnly: boolean): Promise<Target> {
+  if (options.kind === 'stdout') return new (await import('./stdout.ts')).Stdout();
+  const { kind, path } = options;
+  if (kind === 'folder') return new (await import('./folder.ts')).Folder(options, load, flow, await storeOf(path));
+  const own: Load = lookOnly ? { ...load, mode: 'replace' } : load;
+  if (storageKindOf(path).onDisk) return new (await import('./file.ts')).SingleFile(options, own, flow.leaseSeconds);
+  return new (await import('./object.ts')).SingleObject(options, own, await storeOf(path));
 }

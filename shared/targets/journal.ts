@@ -1,5 +1,4 @@
 import { storeOf } from '../storage/index.ts';
-import type { Store } from '../storage/storage.ts';
 import type { Target } from './target.ts';
 
 /** What is kept beside a flow's first single file while its targets commit. */
@@ -26,12 +25,12 @@ export class Journal {
   }
 
   async write(note: Note): Promise<void> {
-    await (await this.#store()).put(this.#path, Buffer.from(JSON.stringify({ version: 1, ...note })));
+    await (await storeOf(this.#path)).put(this.#path, Buffer.from(JSON.stringify({ version: 1, ...note })));
   }
 
   /** The note of a run that has committed to some target, and has not ended well. */
   async unfinished(): Promise<Note | undefined> {
-    const note: Note | null = JSON.parse((await (await this.#store()).get(this.#path))?.toString() ?? 'null');
+    const note: Note | null = JSON.parse((await (await storeOf(this.#path)).get(this.#path))?.toString() ?? 'null');
     if (!note || note.isDecided) return note ?? undefined;
     for (const { ledger } of this.#targets)
       if ((await ledger?.history({ runs: 1, run: note.runId }))?.runs[0]?.files.length) return note;
@@ -52,10 +51,6 @@ export class Journal {
   }
 
   async remove(): Promise<void> {
-    await (await this.#store()).remove(this.#path);
-  }
-
-  #store(): Promise<Store> {
-    return storeOf(this.#path);
+    await (await storeOf(this.#path)).remove(this.#path);
   }
 }

@@ -1,34 +1,26 @@
-import type { Field } from '../buffer/column.ts';
-import type { Reading } from '../buffer/text/reading.ts';
 import { ConfigError, RunError, TransientError } from '../errors.ts';
 import { uniqueId } from '../ids.ts';
-import type { Mode } from '../pipeline/settings.ts';
+import type { Load } from '../pipeline/model.ts';
+import type { FileTarget } from '../pipeline/settings.ts';
 import { statusOf } from '../sdk/clients.ts';
 import { copyObject } from '../storage/s3/copy.ts';
 import { describe, head } from '../storage/s3/source.ts';
 import type { SourceFile, Store } from '../storage/storage.ts';
-import { type FileFormat, fileWriter } from './file-format.ts';
-import type { Recovery, TargetPlan } from './target.ts';
-import { ALL_TAKEN, type Attempt, type Part, type Pending, type Target, type Writer } from './target.ts';
+import { FileBased } from './file-based.ts';
+import type { Attempt, Part, Pending, Recovery, Target, TargetPlan, Writer } from './target.ts';
+import { ALL_TAKEN } from './target.ts';
 
 /** The metadata that names the run that wrote an object, by which a commit that is repeated knows its own work. */
 const RUN_KEY = 'millrace-run';
 
 /** One object in S3. Its one item writes it under `_millrace` beside it, and commit copies that into place. */
-export class SingleObject implements Target {
-  readonly name: string;
-  readonly keepsJson: boolean;
+export class SingleObject extends FileBased implements Target {
   readonly recovery: Recovery;
   readonly hasOneWriter = true;
-  readonly #format: FileFormat;
-  readonly #mode: Mode;
   readonly #store: Store;
 
-  constructor(format: FileFormat, mode: Mode, store: Store) {
-    this.name = format.options.path;
-    this.keepsJson = format.keepsJson;
-    this.#format = format;
-    this.#mode = mode;
+  constructor(options: FileTarget, load: Load, store: Store) {
+    super(options, load);
     this.#store = store;
     this.recovery = {
       notePath: this.#staged({ runId: `${this.name.slice(this.name.lastIndexOf('/') + 1)}.json` }),
@@ -42,31 +34,23 @@ export class SingleObject implements Target {
   }
 
   async inspect(): Promise<undefined> {
-    if (this.#mode !== 'replace' && (await head(this.name))) throw new ConfigError(this.#exists());
+    if (this.mode !== 'replace' && (await head(this.name))) throw new ConfigError(this.existsAlready);
     return undefined;
   }
 
-  hold(name: string, reading: Reading): Field {
-    return this.#format.hold(name, reading);
-  }
-
-  async prepare(): Promise<void> {}
-
-  async renew(): Promise<void> {}
-
   async open({ plan }: Attempt): Promise<Writer> {
     const path = `${this.#staged(plan)}/${uniqueId()}`;
-    const sink = await this.#format.open(await this.#store.create(path), plan);
-    return fileWriter(sink, path, this.#format.encoder(plan));
+    const sink = await this.start(await this.#store.create(path), plan);
+    return this.writer(sink, path, plan);
   }
 
   async publish({ runId }: TargetPlan, [part]: readonly Part[]): Promise<Pending | undefined> {
     const path = part?.receipt;
     if (path === undefined) return undefined;
-    const pending = { verdict: ALL_TAKEN, publishes: true, close: async () => {} };
+    const pending = { verdict: ALL_TAKEN, publishes: true };
     const [present, staged] = await Promise.all([describe(this.name), head(path)]);
     if (present?.metadata[RUN_KEY] === runId) return { ...pending, commit: async () => {} };
-    if (present && this.#mode !== 'replace') throw new RunError(this.#exists());
+    if (present && this.mode !== 'replace') throw new RunError(this.existsAlready);
     if (!staged) throw new RunError(`${path} was lost, so nothing was published; run the load again`);
     return { ...pending, commit: () => this.#copy(staged, runId) };
   }
@@ -75,10 +59,8 @@ export class SingleObject implements Target {
     return this.#store.remove(this.#staged(plan));
   }
 
-  async close(): Promise<void> {}
-
   async #copy(staged: SourceFile, runId: string): Promise<void> {
-    const IfNoneMatch = this.#mode === 'replace' ? undefined : '*';
+    const IfNoneMatch = this.mode === 'replace' ? undefined : '*';
     try {
       await copyObject(staged, this.name, { Metadata: { [RUN_KEY]: runId }, IfNoneMatch });
     } catch (error) {
@@ -91,9 +73,5 @@ export class SingleObject implements Target {
 
   #staged({ runId }: Pick<TargetPlan, 'runId'>): string {
     return `${this.name.slice(0, this.name.lastIndexOf('/'))}/_millrace/objects/${runId}`;
-  }
-
-  #exists(): string {
-    return `${this.name} exists already; use --mode replace to overwrite it`;
   }
 }

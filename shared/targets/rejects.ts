@@ -49,18 +49,11 @@ export class RejectStore {
     const { path, table } = this.#flow.rejects ?? {};
     if (rejects.length === 0) return;
     const rows = savedRows(this.#flow, run, rejects);
-    if (path !== undefined)
-      return append(
-        path,
-        rows.map(([, row]) => row),
-      );
+    const rowsOf = (access?: TableAccess): Saved[] =>
+      rows.flatMap(([load, row]) => (!access || this.#tables[load] === access ? row : []));
+    if (path !== undefined) return append(path, rowsOf());
     for (const access of new Set(this.#tables))
-      if (access && table !== undefined)
-        await insert(
-          access,
-          table,
-          rows.flatMap(([load, row]) => (this.#tables[load] === access ? row : [])),
-        );
+      if (access && table !== undefined) await insert(access, table, rowsOf(access));
   }
 }
 
@@ -77,17 +70,13 @@ function savedRows(flow: Flow, { runId, units }: Run, rejects: readonly UnitReje
       const { path } = units[unit];
       // Two loads may each have a reason of their own to set a row aside.
       const owner = hasSeveralLoads ? [places.join(), reason] : places;
-      const row = sha256()
-        .update(JSON.stringify([owner, flow.name, path, line, text]))
-        .digest('hex')
-        .slice(0, 32);
+      const identity = JSON.stringify([owner, flow.name, path, line, text]);
+      const row = sha256().update(identity).digest('hex').slice(0, 32);
       // One line of JSON can hold the same bad record twice.
       const nth = seen.get(row) ?? 0;
       seen.set(row, nth + 1);
-      return [
-        load,
-        { id: nth === 0 ? row : `${row}-${nth}`, run: runId, file: path, line, column, value, reason, text },
-      ];
+      const id = nth === 0 ? row : `${row}-${nth}`;
+      return [load, { id, run: runId, file: path, line, column, value, reason, text }];
     });
 }
 
@@ -138,21 +127,16 @@ async function createTable(access: TableAccess, table: string): Promise<void> {
   const { dialect } = database;
   const name = parseTableName(table, dialect.fold).folded;
   await makeSchema(database, session, await database.describe(session, name));
-  await inTransaction(
-    session,
-    { key: `rejects ${quoteTable(name)}`, shared: false, schema: (await access.ledger()).tables.schema },
-    async () => {
-      const { columns } = await database.describe(session, name);
-      if (!columns) await session.run(rejectsTableSql(dialect, name));
-      const lacking =
-        columns &&
-        Object.keys(COLUMNS).find((wanted) => !columns.some(({ field }) => field.name === dialect.fold(wanted)));
-      if (lacking)
-        throw new RunError(
-          `${quoteTable(name)} cannot take the rejects, as it has no column ${quote(lacking)}; name a table that does not exist yet`,
-        );
-    },
-  );
+  const lock = { key: `rejects ${quoteTable(name)}`, shared: false, schema: (await access.ledger()).tables.schema };
+  await inTransaction(session, lock, async () => {
+    const { columns } = await database.describe(session, name);
+    if (!columns) return void (await session.run(rejectsTableSql(dialect, name)));
+    const lacking = Object.keys(COLUMNS).find((own) => !columns.some(({ field }) => field.name === dialect.fold(own)));
+    if (lacking)
+      throw new RunError(
+        `${quoteTable(name)} cannot take the rejects, as it has no column ${quote(lacking)}; name a table that does not exist yet`,
+      );
+  });
 }
 
 /** It joins the transaction that is open, if one is. */

@@ -7,9 +7,9 @@ import { messageOf, RunError } from '../errors.ts';
 import { uniqueId } from '../ids.ts';
 import { LocalFile } from '../storage/local/file.ts';
 import type { NewFile } from '../storage/storage.ts';
-import { fieldsOf, fileWriter } from './file-format.ts';
-import type { TargetPlan } from './target.ts';
-import { ALL_TAKEN, type Attempt, type Part, type Pending, type Target, type Writer } from './target.ts';
+import { fieldsOf, fileWriter } from './file-based.ts';
+import type { Attempt, Part, Pending, Target, TargetPlan, Writer } from './target.ts';
+import { ALL_TAKEN } from './target.ts';
 
 /** JSON Lines on standard output. What is printed cannot be taken back, so rows wait in a temporary file until commit. */
 export class Stdout implements Target {
@@ -25,10 +25,6 @@ export class Stdout implements Target {
     return { name, type };
   }
 
-  async prepare(): Promise<void> {}
-
-  async renew(): Promise<void> {}
-
   async open({ plan }: Attempt): Promise<Writer> {
     const path = join(tmpdir(), `millrace-${uniqueId()}.tmp`);
     const spool = new LocalFile(path, `a temporary file in ${tmpdir()}`, { mode: 0o600, durable: false });
@@ -43,21 +39,18 @@ export class Stdout implements Target {
     return fileWriter(file, path, { name: 'jsonl', fields: fieldsOf(plan) });
   }
 
-  async publish(_plan: TargetPlan, parts: readonly Part[]): Promise<Pending | undefined> {
-    if (parts.length === 0) return undefined;
+  async publish(_plan: TargetPlan, parts: readonly Part[]): Promise<Pending> {
     const commit = async (): Promise<void> => {
       for (const { receipt } of parts)
         for (const chunk of this.#spools.get(receipt ?? '')?.read() ?? []) await print(chunk);
     };
-    return { verdict: ALL_TAKEN, publishes: true, commit, close: async () => {} };
+    return { verdict: ALL_TAKEN, publishes: true, commit };
   }
 
   async finish(): Promise<void> {
     for (const spool of this.#spools.values()) await spool.close();
     this.#spools.clear();
   }
-
-  async close(): Promise<void> {}
 }
 
 function print(bytes: Uint8Array): Promise<void> {

@@ -87,19 +87,19 @@ export interface Target extends ColumnRules {
   /** Whether commit can publish staged rows without writing them again. Left out, it always can. */
   publishesInPlace?(plan: TargetPlan): Promise<boolean>;
   /** Called for each round, before its items run: takes the run's lease, and clears up after dead runs. */
-  prepare(plan: TargetPlan): Promise<void>;
+  prepare?(plan: TargetPlan): Promise<void>;
   /** Extends the lease, unless it has run out. */
-  renew(plan: TargetPlan): Promise<void>;
+  renew?(plan: TargetPlan): Promise<void>;
   /** What an earlier attempt of an item has committed here with its rows. */
   committed?(plan: TargetPlan, item: TargetItem): Promise<unknown>;
   /** Called by load. It throws `Overtaken` if another attempt has committed meanwhile. */
   open(attempt: Attempt): Promise<Writer>;
-  /** Called by commit with what the items left, in input order. Starts to make that visible. */
+  /** Called by commit with what one or more items left, in input order. Starts to make that visible. */
   publish(plan: TargetPlan, parts: readonly Part[], read: Read, remarks: Remarks): Promise<Pending | undefined>;
   /** Records how the run ended, and removes what it staged. */
   finish(plan: TargetPlan, outcome: Summary | Error): Promise<void>;
   /** Ends all work under way, which rolls back. The target can be used again. */
-  close(): Promise<void>;
+  close?(): Promise<void>;
 }
 
 export interface Recovery {
@@ -130,9 +130,12 @@ export interface Part {
 }
 
 /** The units that were read whole and are to be published. Rows of any other are left out. */
-export interface Read {
+export interface UnitsRead {
   readonly units: readonly UnitResult[];
   readonly rejects: readonly UnitReject[];
+}
+
+export interface Read extends UnitsRead {
   /** What the ledger is to keep with the rows, by name. */
   readonly notes: Readonly<Record<string, string>>;
 }
@@ -179,11 +182,11 @@ export interface Pending {
   record?(result?: object): Promise<void>;
   commit(): Promise<void>;
   /** Rolls back unless it was committed. It never fails. */
-  close(): Promise<void>;
+  close?(): Promise<void>;
 }
 
 /** What was read, without some units. */
-export function only<T extends Omit<Read, 'notes'>>(read: T, others: readonly (number | { unit: number })[]): T {
+export function only<T extends UnitsRead>(read: T, others: readonly (number | { unit: number })[]): T {
   const gone = new Set(others.map((other) => (typeof other === 'number' ? other : other.unit)));
   return {
     ...read,

@@ -7,15 +7,17 @@ import { RunError, show } from '../errors.ts';
 import { headerLine } from '../formats/delimited/encoder.ts';
 import { FORMATS, WRITERS } from '../formats/index.ts';
 import { compressed, type Sink } from '../formats/sink.ts';
-import type { FileTarget, TargetOptions } from '../pipeline/settings.ts';
+import type { Load } from '../pipeline/model.ts';
+import type { FileTarget, Mode } from '../pipeline/settings.ts';
 import type { NewFile } from '../storage/storage.ts';
-import type { TargetPlan } from './target.ts';
-import { ALL_TAKEN, type Writer } from './target.ts';
+import { ALL_TAKEN, type TargetPlan, type Writer } from './target.ts';
 
 const SLICE_BYTES = 1 << 16;
 
-/** How rows become the bytes of a target's files, wherever those are kept. */
-export class FileFormat {
+/** A target that is made of files. This is how rows become their bytes, wherever those are kept. */
+export abstract class FileBased {
+  readonly name: string;
+  readonly mode: Mode;
   readonly options: FileTarget;
   readonly keepsJson: boolean;
   /** See `FormatEntry.typed`. */
@@ -25,14 +27,16 @@ export class FileFormat {
   readonly #lineEnd: string;
   readonly #encodings: readonly string[];
 
-  /** A row may be dealt to any of `all`, and must suit the encodings of all. */
-  constructor(options: FileTarget, all: readonly TargetOptions[]) {
+  /** A row may be dealt to any of the load's targets, and must suit the encodings of all. */
+  constructor(options: FileTarget, { mode, targets }: Load) {
+    this.name = options.path;
+    this.mode = mode;
     this.options = options;
     this.keepsJson = WRITERS[options.format].keepsJson ?? false;
     this.typed = FORMATS[options.format].typed ?? false;
     this.extension = options.gzip ? `${options.format}.gz` : options.format;
     this.#lineEnd = options.lineEnd === 'crlf' ? '\r\n' : '\n';
-    const encodings = all.flatMap((target) => ('path' in target && target.encoding) || []);
+    const encodings = targets.flatMap((target) => ('path' in target && target.encoding) || []);
     this.#encodings = [...new Set(encodings)].filter((encoding) => !isUnicode(encoding));
   }
 
@@ -43,13 +47,23 @@ export class FileFormat {
     return isText && this.#encodings.length > 0 ? { ...field, encodings: this.#encodings } : field;
   }
 
-  encoder(plan: TargetPlan): EncoderSpec {
+  protected writer(sink: Sink, receipt: string, plan: TargetPlan): Writer {
     const { format, separator, quoting } = this.options;
-    return { name: format, separator, lineEnd: this.#lineEnd, quoting, fields: fieldsOf(plan) };
+    return fileWriter(sink, receipt, {
+      name: format,
+      separator,
+      lineEnd: this.#lineEnd,
+      quoting,
+      fields: fieldsOf(plan),
+    });
+  }
+
+  protected get existsAlready(): string {
+    return `${this.name} exists already; use --mode replace to overwrite it`;
   }
 
   /** Starts a whole file. If it cannot, the file is discarded. A folder's part is published only if it has rows. */
-  async open(file: NewFile, plan: TargetPlan, isPart = false): Promise<Sink> {
+  protected async start(file: NewFile, plan: TargetPlan, isPart = false): Promise<Sink> {
     const fields = fieldsOf(plan);
     const header = fields.length > 0 && (this.options.header ?? plan.shape.named ?? false);
     const { container, title } = WRITERS[this.options.format];
@@ -105,17 +119,16 @@ export function fieldsOf({ shape }: TargetPlan): Field[] {
 /** Writes an item's rows to a file, which commit finds again by the receipt. */
 export function fileWriter(sink: Sink, receipt: string, encoder: EncoderSpec): Writer {
   let kept = false;
-  const close = async (): Promise<void> => (kept ? undefined : sink.discard());
   const commit = async (): Promise<void> => {
     kept = true;
   };
   return {
     outputs: [{ encoder, write: (bytes, rows) => sink.write(bytes, rows) }],
     tracked: false,
-    close,
+    close: async () => (kept ? undefined : sink.discard()),
     seal: async () => {
       await sink.finish();
-      return { verdict: ALL_TAKEN, publishes: false, receipt, commit, close };
+      return { verdict: ALL_TAKEN, publishes: false, receipt, commit };
     },
   };
 }
