@@ -35,12 +35,10 @@ export class Reports extends Map<number, UnitReport> {
 }
 
 export function addCounts(report: UnitReport, { rows, filtered, rounded, counted }: Counts): void {
-  Object.assign(report, {
-    rows: rows.map((count, output) => count + (report.rows[output] ?? 0)),
-    filtered: report.filtered + filtered,
-    rounded: report.rounded + rounded,
-    counted: sumByName([report.counted, counted]),
-  });
+  report.rows = rows.map((count, output) => count + (report.rows[output] ?? 0));
+  report.filtered += filtered;
+  report.rounded += rounded;
+  report.counted = sumByName([report.counted, counted]);
 }
 
 type ByName = Readonly<Record<string, number>>;

@@ -8,7 +8,7 @@ import { storeInt64 } from '../buffer/text/plain-loops.ts';
 import { nameKey, typeName } from '../buffer/types.ts';
 import { DataError, type Fault } from '../errors.ts';
 import { fillZeroes, unquoteEmpty } from './empty-cells.ts';
-import type { Origin, Piece, Schema } from './tree.ts';
+import type { OriginColumn, Piece, Schema } from './tree.ts';
 import { TypedReader, watchType } from './typed-cells.ts';
 
 /** The name by which a slot is matched. */
@@ -88,7 +88,7 @@ export class RowReader {
       if ('key' in column && slot >= 0 && !this.#schema.settled) watchType(column, cells, slot);
       const told = cells.types?.[slot];
       if ('origin' in column) {
-        writeOrigin(column.origin, cells, piece, line, builder, at);
+        writeOrigin(column, cells, piece, line, builder, at);
       } else if (!reading || (slot < 0 && !zeroes)) {
         writeNulls(builder, at, at + cells.rows);
         // Whether the whole file lacks it is not known yet, so the database decides.
@@ -136,7 +136,7 @@ function writeNulls(column: ColumnBuilder, from: number, to: number): void {
 }
 
 function writeOrigin(
-  origin: Origin,
+  { origin }: OriginColumn,
   cells: Cells,
   piece: Piece,
   line: number,

@@ -2,7 +2,7 @@ import { bufferOf } from '../buffer/column.ts';
 import type { Chained } from '../transforms/chain.ts';
 import type { Rows } from '../transforms/step.ts';
 import { type Origins, stretchesOf } from './origins.ts';
-import type { Reject, Tally } from './tree.ts';
+import type { Tally } from './tree.ts';
 
 /** Some of the rows that came of a buffer. Their `from` counts in that buffer. */
 type Among = Pick<Rows, 'rows' | 'from'>;
@@ -15,21 +15,15 @@ export interface Fates extends Pick<Chained, 'bad' | 'counted'> {
   readonly skipped?: Uint8Array;
 }
 
-type Open = { -readonly [Key in keyof Tally]: Tally[Key] } & {
-  rows: number[];
-  rejects: Reject[];
-  counted: Record<string, number>;
-};
-
-export function emptyTally(unit: number, outputs: number): Open {
+export function emptyTally(unit: number, outputs: number): Tally {
   return { unit, read: 0, rows: Array(outputs).fill(0), filtered: 0, rounded: 0, rejects: [], counted: {} };
 }
 
 /** What became of the rows of each unit. It goes by stretches of one unit's rows, as most buffers have few of those. */
-export function tally({ units, line, text }: Origins, fates: Fates, maxErrors = 0): Open[] {
+export function tally({ units, line, text }: Origins, fates: Fates, maxErrors = 0): Tally[] {
   const { outputs, filtered, counted, bad, skipped } = fates;
-  const byUnit = new Map<number, Open>();
-  const of = (unit: number): Open => {
+  const byUnit = new Map<number, Tally>();
+  const of = (unit: number): Tally => {
     const found = byUnit.get(unit) ?? emptyTally(unit, outputs.length);
     byUnit.set(unit, found);
     return found;

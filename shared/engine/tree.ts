@@ -51,10 +51,8 @@ export interface ReadColumn {
  */
 export interface OriginColumn {
   readonly field: Field;
-  readonly origin: Origin;
+  readonly origin: 'path' | 'unit' | 'line' | 'order' | 'text' | 'image';
 }
-
-export type Origin = 'path' | 'unit' | 'line' | 'order' | 'text' | 'image';
 
 /**
  * An execution tree: the part of a flow that one thread takes a buffer through in one go. It starts at a source, or at
@@ -211,20 +209,20 @@ export interface TypedSegment {
 /** What became of the rows that a tree was given. */
 export interface Counts {
   /** The rows that each output took. */
-  readonly rows: readonly number[];
-  readonly filtered: number;
-  readonly rounded: number;
+  rows: number[];
+  filtered: number;
+  rounded: number;
   /** By the name of each `count` step. */
-  readonly counted: Readonly<Record<string, number>>;
+  counted: Record<string, number>;
 }
 
 /** What became of the rows of one unit in one request. */
 export interface Tally extends Counts {
   readonly unit: number;
-  readonly read: number;
+  read: number;
   /** Up to one more than the tree allows. */
-  readonly rejects: readonly Reject[];
-  readonly fault?: Fault;
+  readonly rejects: Reject[];
+  fault?: Fault;
 }
 
 export interface Converted {

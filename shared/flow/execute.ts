@@ -43,6 +43,9 @@ export interface Feed {
   read(tree: Tree, resources: Resources): Reading;
 }
 
+/** By source. */
+export type Feeds = ReadonlyMap<number, Feed>;
+
 /** Takes the rows at the end of a branch. */
 export interface Sink {
   /** What they must carry after their own columns. */
@@ -66,7 +69,7 @@ export class Execution {
   /** It is given each tree as that starts. */
   readonly runs: TreeRun[] = [];
   readonly #setup: Setup;
-  readonly #feeds: ReadonlyMap<number, Feed>;
+  readonly #feeds: Feeds;
   readonly #sinks: ReadonlyMap<End, Sink>;
   readonly #stop = new AbortController();
   readonly #resources: Required<Resources>;
@@ -76,7 +79,7 @@ export class Execution {
   readonly #spools: Spool[] = [];
   readonly #tracking: readonly FlowField[];
 
-  constructor(setup: Setup, feeds: ReadonlyMap<number, Feed>, sinks: ReadonlyMap<End, Sink>) {
+  constructor(setup: Setup, feeds: Feeds, sinks: ReadonlyMap<End, Sink>) {
     const { pool, budget, sizes, meter } = setup.runtime;
     const signal = AbortSignal.any([this.#stop.signal, setup.runtime.signal].filter((each) => each !== undefined));
     this.#setup = setup;

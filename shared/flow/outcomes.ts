@@ -6,7 +6,7 @@ import type { TreeRun } from './execute.ts';
 import type { End } from './graph.ts';
 
 /** What became of one unit in all trees of an execution. */
-export interface UnitOutcome extends Omit<Tally, 'unit' | 'rows' | 'rejects'> {
+export interface UnitOutcome extends Readonly<Omit<Tally, 'unit' | 'rows' | 'rejects'>> {
   /** In the order of their lines. One that a load could not hold says which. */
   readonly rejects: readonly (Omit<Reject, 'output'> & { readonly load?: number })[];
   /** Its fault is that of a row which a step made of several, and so cannot be left out with the unit. */

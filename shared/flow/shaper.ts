@@ -51,14 +51,12 @@ export async function shapesOf(known: Known): Promise<Shapes> {
   const columns = new NodeColumns(known.programs, sources, known.startedAt);
   const loads: Shape[] = [];
   for (const end of graph.ends) loads.push(targets[end.place] ? await loadShape(known, end, sources, columns) : IDLE);
-  return {
-    sources: sources.map((shape, source) => ({
-      ...shape,
-      schema: { ...shape.schema, unused: unusedOf(known, source, shape, loads) },
-      notices: [...shape.notices, ...columns.notices],
-    })),
-    loads,
-  };
+  const read = sources.map((shape, source) => ({
+    ...shape,
+    schema: { ...shape.schema, unused: unusedOf(known, source, shape, loads) },
+    notices: [...shape.notices, ...columns.notices],
+  }));
+  return { sources: read, loads };
 }
 
 /** Whether none of the sources of a load has shown a column. There are then no rows for steps to take. */

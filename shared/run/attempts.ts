@@ -1,78 +1,69 @@
 import { Misfit } from '../buffer/text/column-reader.ts';
 import { Refused } from '../databases/database.ts';
 import { DATABASES, sameDatabase } from '../databases/index.ts';
-import type { Feed } from '../flow/execute.ts';
+import type { Feeds } from '../flow/execute.ts';
 import { type End, hasEffects } from '../flow/graph.ts';
 import { followsInput, ReadAgain } from '../flow/model.ts';
 import type { UnitFault, UnitResult } from '../ledger/unit.ts';
 import { sampleRejects } from '../summary/reject-sample.ts';
-import type { Pending, UnitsRead, Writer } from '../targets/target.ts';
+import type { Writer } from '../targets/target.ts';
 import { mixesFiles } from '../transforms/model.ts';
 import type { Context } from './context.ts';
-import type { Setbacks } from './loads.ts';
-import {
-  assertSomeRowsLeft,
-  commitGroups,
-  failuresOf,
-  noteFiles,
-  planFor,
-  readFor,
-  remainderOf,
-  targetsFor,
-  unitsByLoad,
-  withVerdict,
-} from './loads.ts';
+import { planFor, readFor, remainderOf, type Setbacks, targetsFor, unitsByLoad } from './loads.ts';
 import { emptyResult, type Item, type ItemResult, type Plan } from './model.ts';
+import { assertSomeRowsLeft, noteFiles, Pendings } from './pendings.ts';
 import { assertJoinable } from './plan.ts';
-import { stream } from './stream.ts';
+import { stream, type Work } from './stream.ts';
 
 /** One of an item's several commits. */
 export interface Checkpoint {
   /** By source. They say which units the rows up to this commit are of. */
-  readonly feeds: ReadonlyMap<number, Feed>;
+  readonly feeds: Feeds;
   /** Adds to a result what the commits before it took. */
   withEarlier(result: UnitResult): UnitResult;
 }
 
 /** An attempt that cannot stand is rolled back whole, and the next leaves out the units that it found to be bad. */
 export class Attempts {
-  readonly #context: Context;
-  readonly #item: Item;
+  readonly context: Context;
+  readonly plan: Plan;
+  readonly item: Item;
   readonly #started = performance.now();
   readonly #failures = new Map<number, UnitFault>();
   readonly #lost = new Set<number>();
   /** Rows reach tables by way of temporary ones. */
   #stages = false;
 
-  constructor(context: Context, item: Item) {
-    this.#context = context;
-    this.#item = item;
+  constructor(context: Context, plan: Plan, item: Item) {
+    this.context = context;
+    this.plan = plan;
+    this.item = item;
   }
 
   /** That of the item, if it loads nothing. */
   result(): ItemResult {
     return {
-      ...emptyResult(this.#item),
+      ...emptyResult(this.item),
       failures: [...this.#failures.values()],
       lost: [...this.#lost],
-      workers: this.#context.runtime.pool.size,
+      workers: this.context.runtime.pool.size,
       seconds: (performance.now() - this.#started) / 1000,
     };
   }
 
-  note(plan: Plan, { failures = [], lost = [] }: Partial<Setbacks>): void {
-    assertJoinable(this.#context.graph, plan, failures);
+  note({ failures = [], lost = [] }: Partial<Setbacks>): void {
+    assertJoinable(this.context.graph, this.plan, failures);
     for (const failure of failures) if (!this.#failures.has(failure.unit)) this.#failures.set(failure.unit, failure);
     for (const unit of lost) this.#lost.add(unit);
   }
 
-  remainder(plan: Plan, item: Item): Item | undefined {
-    return remainderOf(this.#context.graph, plan, item, this.#setbacks(plan));
+  remainder(plan = this.plan, item = this.item): Item | undefined {
+    return remainderOf(this.context.graph, plan, item, this.#setbacks);
   }
 
   /** Writes to all targets and commits. Undefined if that has come to nothing, and must be attempted again. */
   async attempt(plan: Plan, item: Item, checkpoint?: Checkpoint): Promise<ItemResult | undefined> {
-    const context = this.#context;
+    const { context } = this;
     const { graph, programs } = context;
     const loads = this.#loads(plan, item);
     if (loads.size === 0) return this.result();
@@ -93,11 +84,11 @@ export class Attempts {
         const writer = await all[place].open({ plan: own, item, units, stages, isCheckpoint });
         writers.set(place, writer);
         if (!writer.declined || writer.declined.failures.length + writer.declined.lost.length === 0) continue;
-        this.note(plan, writer.declined);
+        this.note(writer.declined);
         if (places.length > 1 || this.#loads(plan, item).size < loads.size) return undefined;
       }
       const inOrder = new Map(places.map((place) => [place, writers.get(place) as Writer]));
-      return await this.#write(plan, item, inOrder, checkpoint);
+      return await this.#write({ plan, item, loads: this.#loads(plan, item), writers: inOrder }, checkpoint);
     } catch (error) {
       if (error instanceof ReadAgain) return undefined;
       if (!(error instanceof Refused) || stages) throw error;
@@ -108,29 +99,21 @@ export class Attempts {
     }
   }
 
-  /** The writers are in the order of the flow, in which a later table may refer to the rows of an earlier. */
-  async #write(
-    plan: Plan,
-    item: Item,
-    writers: ReadonlyMap<number, Writer>,
-    checkpoint?: Checkpoint,
-  ): Promise<ItemResult | undefined> {
-    const context = this.#context;
+  async #write(work: Work, checkpoint?: Checkpoint): Promise<ItemResult | undefined> {
+    const { plan, item, loads, writers } = work;
+    const { context } = this;
     const { graph, commands } = context;
     const { meter } = context.runtime;
     const { all, rejects } = await context.targets();
-    const loads = this.#loads(plan, item);
     if (!checkpoint) meter.again();
-    const streamed = await meter.timing(undefined, () =>
-      stream(context, plan, item, loads, writers, checkpoint?.feeds),
-    );
+    const streamed = await meter.timing(undefined, () => stream(context, work, checkpoint?.feeds));
     // Rows of a unit that is left out can be taken back from one staging table, unless steps have done more with them.
     const canTakeBack =
       writers.size === 1 &&
       [...writers.values()][0].tracked &&
       !graph.steps.some((step) => hasEffects(step) || mixesFiles(step));
     const mustRepeat = (): boolean => this.#loads(plan, item).size < loads.size;
-    this.note(plan, streamed);
+    this.note(streamed);
     if (streamed.failures.length > 0) {
       if (!this.remainder(plan, item)) return undefined;
       // The evidence may hold rows of a bad file, which must not shape a table.
@@ -138,39 +121,37 @@ export class Attempts {
       if (mustRepeat() || (!canTakeBack && streamed.hasBadRows)) return undefined;
     }
     const units = streamed.units.map((result) => checkpoint?.withEarlier(result) ?? result);
-    let read: UnitsRead = { ...streamed, units };
-    if (read.units.length === 0) return this.result();
+    if (units.length === 0) return this.result();
     // A bulk load gives all its rows the same columns. Only staged rows can be written unit by unit.
     const isUneven = ([place, { tracked }]: [number, Writer]): boolean =>
       !tracked &&
       all[place].transaction !== undefined &&
-      read.units.some(({ load, rows, lacks }) => load === graph.targets[place].end.place && rows > 0 && lacks);
+      units.some(({ load, rows, lacks }) => load === graph.targets[place].end.place && rows > 0 && lacks);
     if (!this.#stages && [...writers].some(isUneven)) {
       this.#stages = true;
       return undefined;
     }
 
     await commands.commit();
-    const given = read;
-    const pendings = new Map<number, Pending>();
+    const given = { ...streamed, units };
+    const pendings = new Pendings(given);
     for (const writer of writers.values()) await meter.timing('write', async () => writer.end?.());
     for (const [place, writer] of writers) {
       const { end } = graph.targets[place];
       const pending = await meter.timing('write', () => writer.seal(readFor(graph, all, plan, place, given)));
-      const { verdict } = pending;
-      pendings.set(place, pending);
-      read = withVerdict(read, end, verdict);
-      if (verdict.failures.length + verdict.lost.length === 0) continue;
-      this.note(plan, { failures: failuresOf(end, verdict), lost: verdict.lost });
+      const left = pendings.add(place, end, pending);
+      if (!left) continue;
+      this.note(left);
       if (!this.remainder(plan, item)) return undefined;
       // The table is not altered for a file that it has refused.
-      if (!checkpoint && verdict.failures.length > 0 && plan.shapes.loads[end.place].changes.length > 0)
+      if (!checkpoint && left.failures.length > 0 && plan.shapes.loads[end.place].changes.length > 0)
         throw new Misfit();
       if (mustRepeat() || !canTakeBack) return undefined;
     }
+    const { read, notices } = pendings;
     if (read.units.length === 0) return this.result();
 
-    const commits = commitGroups(all, pendings);
+    const commits = pendings.commitGroups(all);
     const result: ItemResult = {
       ...this.result(),
       loaded: read.units,
@@ -180,7 +161,7 @@ export class Attempts {
       written: all.map((_, place) =>
         pendings.has(place) ? { rows: streamed.dealt.get(place) ?? 0, receipt: pendings.get(place)?.receipt } : null,
       ),
-      notices: [...pendings.values()].flatMap(({ verdict }) => verdict.notices),
+      notices,
       buffers: streamed.buffers,
       commits: commits.length,
     };
@@ -203,12 +184,12 @@ export class Attempts {
     return result;
   }
 
-  #setbacks({ lost }: Plan): Setbacks {
-    return { failures: [...this.#failures.values()], lost: [...lost, ...this.#lost] };
+  get #setbacks(): Setbacks {
+    return { failures: [...this.#failures.values()], lost: [...this.plan.lost, ...this.#lost] };
   }
 
   #loads(plan: Plan, item: Item): Map<End, number[]> {
-    return unitsByLoad(this.#context.graph, plan, item, this.#setbacks(plan));
+    return unitsByLoad(this.context.graph, plan, item, this.#setbacks);
   }
 }
 

@@ -6,8 +6,7 @@ import { Checkpoints } from '../sources/checkpoints.ts';
 import { mergeRejectKinds } from '../summary/reject-sample.ts';
 import { Overtaken } from '../targets/target.ts';
 import type { Attempts } from './attempts.ts';
-import type { Context } from './context.ts';
-import type { Item, ItemResult, Plan } from './model.ts';
+import type { ItemResult } from './model.ts';
 import { joinResults } from './rounds.ts';
 
 /** What this run has committed of one unit for one load, and how many rows an earlier run had. */
@@ -18,21 +17,15 @@ interface Total {
 
 /** Loads an item with a commit every `commit.rows` rows, each with ledger entries that say how far its units got. */
 export class CheckpointedLoad {
-  readonly #context: Context;
-  readonly #plan: Plan;
-  readonly #item: Item;
   readonly #attempts: Attempts;
   /** The units as the next commit claims them. */
   readonly #units: Unit[];
   readonly #totals = new Map<string, Total>();
   #sums: Pick<ItemResult, 'buffers' | 'commits' | 'rejected' | 'notices'> = { buffers: 0, commits: 0, notices: [] };
 
-  constructor(context: Context, plan: Plan, item: Item, attempts: Attempts) {
-    this.#context = context;
-    this.#plan = plan;
-    this.#item = item;
+  constructor(attempts: Attempts) {
     this.#attempts = attempts;
-    this.#units = plan.units.slice();
+    this.#units = attempts.plan.units.slice();
   }
 
   /** It may be called again, and goes on from what the ledger says. */
@@ -59,9 +52,9 @@ export class CheckpointedLoad {
 
   /** False if the input must be read again from the last commit. */
   async #commitAll(feeds: ReadonlyMap<number, Checkpoints>): Promise<boolean> {
-    const { graph, commands } = this.#context;
-    const plan = { ...this.#plan, units: this.#units };
-    const joined = this.#item.units.filter((unit) => !feeds.has(plan.units[unit].source));
+    const { graph, commands } = this.#attempts.context;
+    const plan = { ...this.#attempts.plan, units: this.#units };
+    const joined = this.#attempts.item.units.filter((unit) => !feeds.has(plan.units[unit].source));
     const withEarlier = (result: UnitResult): UnitResult => {
       const { result: total, earlier } = this.#totalOf(result.load, result.unit);
       const { progress } = result;
@@ -72,7 +65,7 @@ export class CheckpointedLoad {
     };
     for (;;) {
       const units = [...joined, ...[...feeds.values()].flatMap((feed) => feed.units)].sort((a, b) => a - b);
-      const item = this.#attempts.remainder(plan, { ...this.#item, units });
+      const item = this.#attempts.remainder(plan, { ...this.#attempts.item, units });
       if (!item) return true;
       const result = await this.#attempts.attempt(plan, item, { feeds, withEarlier });
       if (!result) return false;
@@ -95,7 +88,7 @@ export class CheckpointedLoad {
       const { unit, load, progress = { rows: 0, digest: '', complete: true } } = result;
       const total = this.#totalOf(load, unit);
       total.result = { ...joinResults(total.result, result), progress };
-      for (const place of this.#context.graph.ends[load].targets) {
+      for (const place of this.#attempts.context.graph.ends[load].targets) {
         const claim = this.#units[unit].claims[place];
         if (claim) this.#claim(unit, place, { seq: claim.seq + 1, resumes: progress.rows });
       }
@@ -104,9 +97,9 @@ export class CheckpointedLoad {
 
   /** Starts a reading of each source from where the ledgers are. The plan may be older than this run's own commits. */
   async #open(): Promise<Map<number, Checkpoints>> {
-    const context = this.#context;
+    const { context, plan } = this.#attempts;
     const { graph } = context;
-    const [plan, item] = [this.#plan, this.#attempts.remainder(this.#plan, this.#item)];
+    const item = this.#attempts.remainder();
     const { all } = await context.targets();
     const resumed = new Map<number, Entry | undefined>();
     for (const end of item?.loads.map((place) => graph.ends[place]) ?? []) {
@@ -125,7 +118,7 @@ export class CheckpointedLoad {
         }
       }
     }
-    const ends = this.#item.loads.map((place) => graph.ends[place]);
+    const ends = this.#attempts.item.loads.map((place) => graph.ends[place]);
     const limit = Math.min(...ends.map((end) => checkpointRows(end) ?? Number.POSITIVE_INFINITY));
     const sources = await context.sources();
     return new Map(
@@ -138,8 +131,9 @@ export class CheckpointedLoad {
 
   /** Takes in a unit's last entry in one ledger. Returns the commit to go on from, if there is one. */
   #catchUp(end: End, place: number, unit: number, last: Entry | undefined): Entry | 'complete' | undefined {
-    const planned = this.#plan.units[unit].claims[place];
-    const isMine = last?.counts === true && last.run === this.#plan.runId;
+    const { units, runId } = this.#attempts.plan;
+    const planned = units[unit].claims[place];
+    const isMine = last?.counts === true && last.run === runId;
     const hasMoved = isMine || (last?.counts === true && last.seq >= (planned?.seq ?? 0));
     const total = this.#totalOf(end.place, unit);
     // The answer to a commit may have been lost, and a table that was replaced has lost the rows.
@@ -148,7 +142,7 @@ export class CheckpointedLoad {
     const progress = { rows, digest: '', complete: isMine && last.complete };
     total.result = { ...total.result, rows, rejected, read, progress };
     if (hasMoved && last.complete) {
-      if (!isMine) this.#attempts.note(this.#plan, { lost: [unit] });
+      if (!isMine) this.#attempts.note({ lost: [unit] });
       return 'complete';
     }
     const resumed = last?.counts && !last.complete && (hasMoved || planned?.resumes !== undefined) ? last : undefined;

@@ -1,20 +1,12 @@
 import { messageOf } from '../errors.ts';
 import { remarksOf } from '../ledger/entry.ts';
 import type { Summary } from '../summary/summary.ts';
-import { type Pending, Stale } from '../targets/target.ts';
+import { Stale } from '../targets/target.ts';
 import { mixesFiles } from '../transforms/model.ts';
 import type { Context } from './context.ts';
-import {
-  assertSomeRowsLeft,
-  commitGroups,
-  failuresOf,
-  noteFiles,
-  planFor,
-  readFor,
-  stoppedLoads,
-  withVerdict,
-} from './loads.ts';
+import { planFor, readFor, stoppedLoads } from './loads.ts';
 import type { ItemResult, Plan } from './model.ts';
+import { assertSomeRowsLeft, noteFiles, Pendings } from './pendings.ts';
 import { assertJoinable, prepare } from './plan.ts';
 import { again, isPublished, nextRound, type Report, readOf, review } from './rounds.ts';
 import { describeFailures, summarise } from './summarise.ts';
@@ -77,11 +69,10 @@ async function conclude(context: Context, plan: Plan, results: readonly ItemResu
   const reportsOf = (place: number): Report[] =>
     [...(all[place].transaction ? [] : published), ...staged].filter(({ result }) => result.written[place]);
   const places = targets.order.filter((place) => reportsOf(place).length > 0);
-  const [own, offered] = [readOf(published), readOf(staged)];
+  const own = readOf(published);
   const remarks = remarksOf(plan.skipped.count + round.lost.length, describeFailures(plan, round.failures));
-  const pendings = new Map<number, Pending>();
+  const pendings = new Pendings(readOf(staged));
   const close = (): Promise<unknown> => Promise.all([...pendings.values()].map((pending) => pending.close?.()));
-  let read = offered;
   let hasCommitted = false;
   try {
     for (const place of places) {
@@ -90,20 +81,17 @@ async function conclude(context: Context, plan: Plan, results: readonly ItemResu
       const parts = reports.map(({ result, ...part }) => ({ ...part, rows: 0, ...result.written[place] }));
       const given = readFor(graph, all, plan, place, readOf(reports));
       const pending = await all[place].publish(planFor(graph, plan, place, places), parts, given, remarks);
-      if (!pending) continue;
-      pendings.set(place, pending);
-      const { verdict } = pending;
-      read = withVerdict(read, end, verdict);
-      if (verdict.failures.length + verdict.lost.length === 0) continue;
-      const failures = [...round.failures, ...failuresOf(end, verdict)];
-      round = { ...round, failures, lost: [...round.lost, ...verdict.lost] };
+      const left = pending && pendings.add(place, end, pending);
+      if (!left) continue;
+      round = { ...round, failures: [...round.failures, ...left.failures], lost: [...round.lost, ...left.lost] };
       if (isOver()) break;
       if (places.length > 1 || end.steps.some(mixesFiles)) throw new Stale('a target has left units out');
       // The table is not altered for a file that it has refused.
-      const isAltered = verdict.failures.length > 0 && plan.shapes.loads[end.place].changes.length > 0;
+      const isAltered = left.failures.length > 0 && plan.shapes.loads[end.place].changes.length > 0;
       const rescan = isAltered && (await nextRound(context, plan, round));
       if (rescan) return { more: rescan };
     }
+    const { read } = pendings;
     if (staged.length > 0 && (isOver() || read.units.length === 0))
       return { summary: summarise(context, plan, round, { units: own.units, commits: [], all, notices: [] }) };
 
@@ -126,9 +114,9 @@ async function conclude(context: Context, plan: Plan, results: readonly ItemResu
   } finally {
     await close();
   }
-  const notices = [...pendings.values()].flatMap(({ verdict }) => verdict.notices);
+  const { read, notices } = pendings;
   const units = [...own.units, ...read.units];
-  const commits = commitGroups(all, pendings);
+  const commits = pendings.commitGroups(all);
   return { summary: summarise(context, plan, round, { units, rejects: read.rejects, commits, all, notices }) };
 }
 

@@ -11,17 +11,12 @@ type Draft = Omit<Item, 'id' | 'position' | 'staged'>;
 
 /** Gives a plan its items. */
 export async function cutItems(context: Context, plan: Plan): Promise<Plan> {
+  const { graph, options } = context;
   const notices = [...plan.notices];
-  const wholes = wholeItems(context.graph, plan);
-  const drafts =
-    wholes.length === 1 && !context.options.lookOnly ? await split(context, plan, wholes[0], notices) : wholes;
+  const wholes = wholeItems(graph, plan);
+  const drafts = wholes.length === 1 && !options.lookOnly ? await split(context, plan, wholes[0], notices) : wholes;
   const each = drafts.length / wholes.length;
-  const cut = drafts.map((item, id) => ({
-    ...item,
-    id,
-    position: id,
-    staged: isStaged(context.graph, plan, item, each),
-  }));
+  const cut = drafts.map((item, id) => ({ ...item, id, position: id, staged: isStaged(graph, plan, item, each) }));
   const { items, refused } = await withinLimits(context, plan, cut);
   const failures = [...plan.failures, ...refused];
   return { ...plan, notices, failures, items, todo: items.map(({ id }) => id), nextId: cut.length };
@@ -40,11 +35,8 @@ export function isStaged({ ends, targets }: Graph, plan: Plan, item: Draft, item
   if (loads.length === 0 || item.hasCheckpoints) return false;
   if (tables.length === 0 || tables.some(({ connections }) => connections > 1) || item.range || item.partition)
     return true;
-  return (
-    items > 1 &&
-    (followsInput(plan.shapes) ||
-      loads.some(({ load, place }) => load.mode !== 'append' || plan.shapes.loads[place].gathers))
-  );
+  const gathers = loads.some(({ load, place }) => load.mode !== 'append' || plan.shapes.loads[place].gathers);
+  return items > 1 && (followsInput(plan.shapes) || gathers);
 }
 
 /** One item has all loads, but for those that commit as they go. These share one only where they can commit together. */
@@ -54,10 +46,8 @@ function wholeItems(graph: Graph, plan: Plan): Draft[] {
   const groups = new Map<string, Map<End, number[]>>();
   for (const [end, units] of byLoad) {
     const leader = graph.ends[end.leader];
-    const places = (byLoad.get(leader) ?? []).map((unit) => [
-      unit,
-      plan.units[unit].claims[leader.targets[0]]?.resumes,
-    ]);
+    const resumesOf = (unit: number): number | undefined => plan.units[unit].claims[leader.targets[0]]?.resumes;
+    const places = (byLoad.get(leader) ?? []).map((unit) => [unit, resumesOf(unit)]);
     const isResumed = places.some(([, resumes]) => resumes !== undefined);
     const [target] = leader.load.targets;
     const rows = checkpointRows(leader);

@@ -15,17 +15,16 @@ import { upgradeResult } from './upgrade.ts';
  */
 export async function load(context: Context, plan: Plan, item: Item): Promise<ItemResult> {
   const meter = context.runtime.measure();
-  const attempts = new Attempts(context, item);
-  const commits =
-    item.hasCheckpoints && new (await import('./checkpoints.ts')).CheckpointedLoad(context, plan, item, attempts);
+  const attempts = new Attempts(context, plan, item);
+  const commits = item.hasCheckpoints && new (await import('./checkpoints.ts')).CheckpointedLoad(attempts);
   const work = async (): Promise<ItemResult> => {
     try {
       if (item.scanOnly || plan.shapes.sources.some(({ needsScan }) => needsScan)) throw new Misfit();
-      return await (commits ? commits.run() : loadOnce(context, plan, item, attempts));
+      return await (commits ? commits.run() : loadOnce(attempts));
     } catch (error) {
       if (error instanceof Stale) return { ...attempts.result(), stale: true };
       if (!(error instanceof Misfit)) throw error;
-      return meter.timing(undefined, () => profile(context, plan, item, attempts));
+      return meter.timing(undefined, () => profile(attempts));
     }
   };
   const result = await context.underLease(plan, () => context.retrying(work));
@@ -34,7 +33,8 @@ export async function load(context: Context, plan: Plan, item: Item): Promise<It
 }
 
 /** Attempts the item until it has committed once in each of its tables. */
-async function loadOnce(context: Context, plan: Plan, item: Item, attempts: Attempts): Promise<ItemResult> {
+async function loadOnce(attempts: Attempts): Promise<ItemResult> {
+  const { context, plan, item } = attempts;
   const { graph } = context;
   const { all } = await context.targets();
   const tables = item.loads
@@ -49,9 +49,7 @@ async function loadOnce(context: Context, plan: Plan, item: Item, attempts: Atte
     const lacking = tables.filter((place) => earlier?.written[place] && !stored.get(place));
     if (earlier && lacking.length === 0) return earlier;
     try {
-      const result = earlier
-        ? await finish(context, plan, item, attempts, earlier, lacking)
-        : await attempts.attempt(plan, item);
+      const result = earlier ? await finish(attempts, earlier, lacking) : await attempts.attempt(plan, item);
       if (result) return result;
     } catch (error) {
       if (!(error instanceof Overtaken)) throw error;
@@ -60,21 +58,15 @@ async function loadOnce(context: Context, plan: Plan, item: Item, attempts: Atte
 }
 
 /** Gives the tables that an attempt did not live to commit to the rows that it had for them. */
-async function finish(
-  { graph }: Context,
-  plan: Plan,
-  item: Item,
-  attempts: Attempts,
-  earlier: ItemResult,
-  lacking: readonly number[],
-): Promise<ItemResult | undefined> {
+async function finish(attempts: Attempts, earlier: ItemResult, lacking: number[]): Promise<ItemResult | undefined> {
+  const { context, plan, item } = attempts;
   const units = plan.units.slice();
   for (const { unit, load: place, deal } of earlier.loaded) {
     const { deals } = units[unit];
     const claims = units[unit].claims.map((claim, target) => (lacking.includes(target) ? claim : null));
     units[unit] = { ...units[unit], claims, deals: deal ? { ...deals, [place]: deal } : deals };
   }
-  const loads = [...new Set(lacking.map((place) => graph.targets[place].end.place))];
+  const loads = [...new Set(lacking.map((place) => context.graph.targets[place].end.place))];
   const read = new Set(earlier.loaded.map(({ unit }) => unit));
   const rest = { ...item, loads, units: item.units.filter((unit) => read.has(unit)) };
   const result = await attempts.attempt({ ...plan, units }, rest);
@@ -87,15 +79,16 @@ async function finish(
 }
 
 /** Reads an item for the types of all its rows, and loads nothing. */
-async function profile(context: Context, plan: Plan, item: Item, attempts: Attempts): Promise<ItemResult> {
-  const units = attempts.remainder(plan, item)?.units ?? [];
+async function profile(attempts: Attempts): Promise<ItemResult> {
+  const { context, plan, item } = attempts;
+  const units = attempts.remainder()?.units ?? [];
   const wider: (readonly ColumnProfile[] | null)[] = [];
   let reached: Reached | undefined;
   for (const [place, source] of (await context.sources()).entries()) {
     const own = units.filter((unit) => plan.units[unit].source === place);
     const slice = { range: item.range, units: own };
     const scanned = own.length > 0 ? await source.scan?.(plan.units, slice, plan.shapes.sources[place]) : undefined;
-    if (scanned && !hasCheckpoints(context.graph, place)) attempts.note(plan, { failures: scanned.failures });
+    if (scanned && !hasCheckpoints(context.graph, place)) attempts.note({ failures: scanned.failures });
     wider.push(scanned?.profiles ?? null);
     reached ??= scanned?.reached;
   }

@@ -1,19 +1,16 @@
 import { nameKey } from '../buffer/types.ts';
-import { describeFault, RunError } from '../errors.ts';
 import type { End, Graph } from '../flow/graph.ts';
 import type { Shape } from '../flow/model.ts';
 import type { UnitFault } from '../ledger/unit.ts';
 import { DEALT_BY, dealsNote, encodeDeals } from '../ledger/view.ts';
 import { hasLedger } from '../pipeline/flows.ts';
-import type { Declined, Pending, Read, Target, TargetPlan, UnitsRead, Verdict } from '../targets/target.ts';
-import { countByUnit, only } from '../targets/target.ts';
-import { mixesFiles } from '../transforms/model.ts';
-import type { Context } from './context.ts';
-import type { Item, ItemResult, Plan } from './model.ts';
+import type { Declined, Read, Target, TargetPlan, UnitsRead } from '../targets/target.ts';
+import type { Item, Plan } from './model.ts';
 
 // What a plan means for each load and target: which units it takes, and what it is told.
 
 type Units = Pick<Plan, 'units'>;
+type Wanted = Pick<Item, 'units' | 'loads'>;
 
 /** What has become of units since they were planned. */
 export type Setbacks = Declined;
@@ -28,12 +25,8 @@ export function stoppedLoads({ ends }: Graph, { units }: Units, failures: readon
 }
 
 /** The loads of an item that have something to load, each with its units. */
-export function unitsByLoad(
-  graph: Graph,
-  plan: Units,
-  item: Pick<Item, 'units' | 'loads'>,
-  { failures, lost }: Setbacks,
-): Map<End, number[]> {
+export function unitsByLoad(graph: Graph, plan: Units, item: Wanted, setbacks: Setbacks): Map<End, number[]> {
+  const { failures, lost } = setbacks;
   const stopped = stoppedLoads(graph, plan, failures);
   const [failed, taken] = [new Set(failures.map(({ unit }) => unit)), new Set(lost)];
   const byLoad = new Map<End, number[]>();
@@ -42,12 +35,8 @@ export function unitsByLoad(
     // What another run has loaded is still needed for a replace, for a single file, and to be joined.
     const takesNew = mode !== 'replace' && targets.some(hasLedger);
     const drives = (unit: number): boolean => end.driving.includes(plan.units[unit].source);
-    const units = item.units.filter(
-      (unit) =>
-        plan.units[unit].loads.includes(end.place) &&
-        !failed.has(unit) &&
-        !(takesNew && drives(unit) && taken.has(unit)),
-    );
+    const isLeft = (unit: number): boolean => !failed.has(unit) && !(takesNew && drives(unit) && taken.has(unit));
+    const units = item.units.filter((unit) => plan.units[unit].loads.includes(end.place) && isLeft(unit));
     if (units.some(drives)) byLoad.set(end, units);
   }
   return byLoad;
@@ -108,66 +97,4 @@ export function dealtBy(end: End, { key }: Shape, place: number): string {
   return JSON.stringify(
     dealsByKey(end) ? [key.map(nameKey), end.targets.indexOf(place), end.targets.length] : 'buffer',
   );
-}
-
-/** A delivery of nothing but bad rows is a broken export, and not an empty one. */
-export function assertSomeRowsLeft({ ends }: Graph, plan: Plan, { units, rejects }: UnitsRead): void {
-  const counts = countByUnit(rejects);
-  for (const { place, load } of rejects.length > 0 ? ends : []) {
-    const own = units.filter(
-      (result) => result.load === place && ends[place].driving.includes(plan.units[result.unit].source),
-    );
-    const first = rejects.find(({ unit }) => own.some((result) => result.unit === unit));
-    const hasGoodRows = own.some(({ unit, rows, read }) => rows > 0 || read > (counts.get(unit) ?? 0));
-    if (load.mode !== 'replace' || !first || hasGoodRows) continue;
-    throw new RunError(
-      `every row was bad, so nothing was replaced. The first: ${describeFault(plan.units[first.unit].path, first)}`,
-    );
-  }
-}
-
-/** Takes a target's verdict on its own load's part of what was read. A unit that it has failed or lost goes for all. */
-export function withVerdict(read: UnitsRead, end: End, verdict: Verdict): UnitsRead {
-  const counts = countByUnit(verdict.rejects);
-  const units = read.units.map((result) => {
-    const refused = (result.load === end.place && counts.get(result.unit)) || 0;
-    return { ...result, rows: result.rows - refused, rejected: result.rejected + refused };
-  });
-  return only({ units, rejects: [...read.rejects, ...verdict.rejects] }, [...verdict.failures, ...verdict.lost]);
-}
-
-/** The failures of a verdict. Where a load's rows are made of all its units together, one that is refused stops it. */
-export function failuresOf(end: End, { failures }: Declined): UnitFault[] {
-  return failures.map((failure) => (end.steps.some(mixesFiles) ? { ...failure, load: end.place } : failure));
-}
-
-/** The places of the targets that each commit makes rows visible in. */
-export function commitGroups(all: readonly Target[], pendings: ReadonlyMap<number, Pending>): number[][] {
-  const byCommit = new Map<object, number[]>();
-  for (const [place, { publishes }] of pendings) {
-    const commit = all[place].transaction ?? all[place];
-    if (publishes) byCommit.set(commit, [...(byCommit.get(commit) ?? []), place]);
-  }
-  return [...byCommit.values()];
-}
-
-/** Notes where the run's single files wait, so that a later run can put them in place. See `Journal`. */
-export async function noteFiles(
-  context: Context,
-  plan: Plan,
-  results: readonly ItemResult[],
-  isDecided: boolean,
-): Promise<void> {
-  const { journal, all } = await context.targets();
-  const { targets } = context.graph;
-  const files = [...all.keys()].filter((place) => all[place].recovery && results.some(({ written }) => written[place]));
-  // A replace needs no note, and that of an earlier run stays until this one has ended well.
-  if (!journal || plan.finished || files.length === 0 || targets.every(({ end }) => end.load.mode !== 'append')) return;
-  const receipts = files.flatMap((place) => {
-    const receipt = results.find(({ written }) => written[place])?.written[place]?.receipt;
-    return receipt !== undefined && targets[place].end.load.mode === 'append'
-      ? [[all[place].name, receipt] as const]
-      : [];
-  });
-  await journal.write({ runId: plan.runId, receipts, isDecided });
 }

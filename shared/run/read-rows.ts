@@ -56,7 +56,7 @@ export async function readRows<T>(context: Context, use: (rows: Stream, plan: Pl
     };
     try {
       if (good.length > 0) {
-        const feeds = await feedsOf(context, planned, {}, good);
+        const feeds = await feedsOf(context, planned, { units: good });
         const execution = new Execution(setupOf(context, planned), feeds, new Map([[end, { tracking: [], take }]]));
         runs = execution.runs;
         await execution.run();

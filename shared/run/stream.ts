@@ -1,7 +1,7 @@
 import { ROWS_AN_ITEM, stagedTrackingOf } from '../engine/origins.ts';
 import { describeFault, RunError } from '../errors.ts';
 import { type Dealer, deliver, encoderOf } from '../flow/deliver.ts';
-import { Execution, type Feed, type Setup, type Sink, type TreeRun } from '../flow/execute.ts';
+import { Execution, type Feed, type Feeds, type Setup, type Sink, type TreeRun } from '../flow/execute.ts';
 import type { End } from '../flow/graph.ts';
 import type { Reached } from '../flow/model.ts';
 import { lackedColumns, outcomesOf, type UnitOutcome } from '../flow/outcomes.ts';
@@ -15,6 +15,17 @@ import type { Item, Plan } from './model.ts';
 
 const NOT_AS_DEALT =
   'was dealt to only some of the targets by a run that was cut short, and its rows have changed since; load all again with --mode replace';
+
+/** What one attempt of an item reads and writes. */
+export interface Work {
+  readonly plan: Plan;
+  readonly item: Item;
+  readonly loads: ReadonlyMap<End, readonly number[]>;
+  /** In the order of the flow, in which a later table may refer to the rows of an earlier. */
+  readonly writers: ReadonlyMap<number, Writer>;
+}
+
+type DealingSink = Sink & { readonly dealer?: Dealer };
 
 /** What an item's units gave its loads. */
 interface Streamed {
@@ -30,21 +41,16 @@ interface Streamed {
 }
 
 /** Reads an item's units, and streams their rows to the writers of its loads. */
-export async function stream(
-  context: Context,
-  plan: Plan,
-  item: Item,
-  loads: ReadonlyMap<End, readonly number[]>,
-  writers: ReadonlyMap<number, Writer>,
-  given?: ReadonlyMap<number, Feed>,
-): Promise<Streamed> {
+export async function stream(context: Context, work: Work, given?: Feeds): Promise<Streamed> {
+  const { plan, item } = work;
   const { flow, runtime, commands } = context;
   const streamed: Streamed = { units: [], rejects: [], failures: [], hasBadRows: false, dealt: new Map(), buffers: 0 };
   const counted = new Map<string, number>();
-  for (const [index, pass] of passesOf(plan, loads).entries()) {
-    const sinks = new Map<End, Sink & { readonly dealer?: Dealer }>();
-    for (const end of pass.keys()) sinks.set(end, await sinkOf(context, plan, item, end, writers, streamed));
-    const feeds = new Map([...(await feedsOf(context, plan, item, [...pass.values()].flat())), ...(given ?? [])]);
+  for (const [index, pass] of passesOf(work).entries()) {
+    const sinks = new Map<End, DealingSink>();
+    for (const end of pass.keys()) sinks.set(end, await sinkOf(context, work, end, streamed));
+    const read = [...new Set([...pass.values()].flat())].sort((a, b) => a - b);
+    const feeds = new Map([...(await feedsOf(context, plan, { ...item, units: read })), ...(given ?? [])]);
     const setup = { ...setupOf(context, plan), commands, firstOrder: item.position * ROWS_AN_ITEM };
     const run = (): Promise<TreeRun[]> => new Execution(setup, feeds, sinks).run();
     // Two passes may run the same statement, and the second would wait for the locks of the first.
@@ -54,7 +60,7 @@ export async function stream(
     streamed.reached ??= runs.find(({ reading }) => reading)?.reading?.reached?.();
     const outcomes = outcomesOf(runs, flow.rejects?.maxErrors);
     const wanted = [...pass].map(([end, units]) => ({ end, units: new Set(units) }));
-    for (const unit of new Set([...pass.values()].flat().sort((a, b) => a - b))) {
+    for (const unit of read) {
       const outcome = outcomes.get(unit);
       if (!outcome && given) continue;
       if (!outcome) throw new Error(`${plan.units[unit].path} was not read`);
@@ -80,14 +86,8 @@ export function setupOf({ flow, graph, programs, runtime }: Context, { shapes, s
   return { flow, graph, programs, runtime, shapes, startedAt, firstOrder: 0 };
 }
 
-/** By source: how some of an item's units are read. */
-export async function feedsOf(
-  context: Context,
-  plan: Plan,
-  { range, partition }: Partial<Slice>,
-  among: readonly number[],
-): Promise<Map<number, Feed>> {
-  const all = [...new Set(among)].sort((a, b) => a - b);
+/** By source: how a slice is read. */
+export async function feedsOf(context: Context, plan: Plan, { units: all, range, partition }: Slice): Promise<Feeds> {
   const feeds = (await context.sources()).map((source, place): Feed => {
     const units = all.filter((unit) => plan.units[unit].source === place);
     const slice = { units, range, partition };
@@ -97,7 +97,7 @@ export async function feedsOf(
 }
 
 /** Loads share one reading of the input if they want the same units of each source that they have in common. Usually all do. */
-function passesOf({ units: all }: Plan, loads: ReadonlyMap<End, readonly number[]>): Map<End, readonly number[]>[] {
+function passesOf({ plan: { units: all }, loads }: Work): Map<End, readonly number[]>[] {
   const passes: Map<End, readonly number[]>[] = [];
   const sourcesOf = ({ driving, joined }: End): number[] => [...driving, ...joined];
   for (const [end, units] of loads) {
@@ -113,14 +113,8 @@ function passesOf({ units: all }: Plan, loads: ReadonlyMap<End, readonly number[
   return passes;
 }
 
-async function sinkOf(
-  context: Context,
-  plan: Plan,
-  item: Item,
-  end: End,
-  writers: ReadonlyMap<number, Writer>,
-  streamed: Streamed,
-): Promise<Sink & { readonly dealer?: Dealer }> {
+async function sinkOf(context: Context, work: Work, end: End, streamed: Streamed): Promise<DealingSink> {
+  const { plan, item, writers } = work;
   const { flow, runtime } = context;
   const own = end.targets.map((place) => writers.get(place));
   if (own.every((writer) => !writer)) return { tracking: [] };
@@ -172,7 +166,7 @@ function resultsOf(
   unit: number,
   { read, filtered, counted: counts, rounded, facts, present, ...outcome }: UnitOutcome,
   ends: readonly End[],
-  sinks: ReadonlyMap<End, { readonly dealer?: Dealer }>,
+  sinks: ReadonlyMap<End, DealingSink>,
   counted: Map<string, number>,
 ): { units: UnitResult[]; rejects: UnitReject[] } | undefined {
   const first = ends.find(({ driving }) => driving.includes(all[unit].source)) ?? ends[0];

@@ -49,13 +49,8 @@ export abstract class FileBased {
 
   protected writer(sink: Sink, receipt: string, plan: TargetPlan): Writer {
     const { format, separator, quoting } = this.options;
-    return fileWriter(sink, receipt, {
-      name: format,
-      separator,
-      lineEnd: this.#lineEnd,
-      quoting,
-      fields: fieldsOf(plan),
-    });
+    const encoder = { name: format, separator, lineEnd: this.#lineEnd, quoting, fields: fieldsOf(plan) };
+    return fileWriter(sink, receipt, encoder);
   }
 
   protected get existsAlready(): string {
