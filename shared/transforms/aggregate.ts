@@ -7,7 +7,7 @@ import { Groups } from './groups.ts';
 import { nullColumn, pause, project, share } from './holding.ts';
 import { partsOf } from './keys.ts';
 import type { AggregateSpec } from './model.ts';
-import { inOrder, Sorter } from './sorter.ts';
+import { inOrder, openSorter } from './sorter.ts';
 import { type FlowField, placeIn, type Room, type Stream } from './step.ts';
 import { totalAccumulator, totalType } from './sums.ts';
 
@@ -107,7 +107,7 @@ async function* measuredRows(
     const places = [...by, measure.distinct as number];
     const fields = places.map((place) => input.fields[place]);
     const ordering = { fields, parts: partsOf(fields), distinct: true };
-    return { measure, places, sorter: new Sorter(ordering, share(room, 1 / counted.length)) };
+    return { measure, places, sorter: openSorter(ordering, share(room, 1 / counted.length)) };
   });
   try {
     // With no key there is one group, whether or not there are rows.
@@ -141,7 +141,7 @@ async function* groupResults(
   const fields = [...by, ...measures];
   const half = share(room, 1 / 2);
   const start = (bytes: number): Groups => new Groups(by, measures, bytes);
-  const rest = new Sorter({ fields, parts: partsOf(by), distinct: false }, half);
+  const rest = openSorter({ fields, parts: partsOf(by), distinct: false }, half);
   try {
     let groups = start(measures.some(({ unbounded }) => unbounded) ? 0 : half.bytes);
     for await (const buffer of rows) {

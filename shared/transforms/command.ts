@@ -53,10 +53,8 @@ export class Command implements RowStep {
     this.#spec = spec;
     this.#options = options;
     this.#places = spec.columns.map((name) => placeIn(input, name));
-    this.#statementOf = statementMaker(
-      spec,
-      this.#places.map((place) => input[place].type),
-    );
+    const types = this.#places.map((place) => input[place].type);
+    this.#statementOf = statementMaker(spec, types);
   }
 
   async run(buffer: RowBuffer): Promise<Stepped> {

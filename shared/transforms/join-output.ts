@@ -1,6 +1,5 @@
 import { BufferBuilder } from '../buffer/builder.ts';
-import type { RowBuffer } from '../buffer/column.ts';
-import { sizeOfRows } from '../buffer/column.ts';
+import { type RowBuffer, sizeOfRows } from '../buffer/column.ts';
 import { take } from '../buffer/select.ts';
 import { BUFFER_BYTES, nullColumn } from './holding.ts';
 import type { Keys } from './keys.ts';

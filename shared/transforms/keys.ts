@@ -1,4 +1,3 @@
-import type { Typed } from '../buffer/column.ts';
 import {
   bufferOf,
   type Column,
@@ -8,6 +7,7 @@ import {
   OFFSET_AT,
   type RowBuffer,
   SLACK,
+  type Typed,
   valueBytes,
   viewOf,
 } from '../buffer/column.ts';

@@ -11,41 +11,32 @@ import { RowWriter, readRows } from './script-values.ts';
 import type { FlowField, Setting } from './step.ts';
 
 /** One evaluation of a script, with variables of its own. */
-export class ScriptModule<Definition extends { readonly params?: unknown }> {
-  readonly definition: Definition;
-  readonly #script: Script;
+export function evaluateScript<Definition extends { readonly params?: unknown }>(script: Script, helper: string) {
+  const { path } = script;
   /** What stack traces call the code. */
-  readonly #name: string;
-  #map: SourceMap | undefined;
-
-  constructor(script: Script, helper: string) {
-    this.#script = script;
-    this.#name = `${script.path}.bundle`;
-    const module = { exports: {} as { default?: Definition } };
-    const scope = { ...scopeOf(script.path), module, exports: module.exports };
-    try {
-      compileFunction(script.code, Object.keys(scope), { filename: this.#name })(...Object.values(scope));
-    } catch (error) {
-      throw new ConfigError(this.explain(error));
-    }
-    const definition = module.exports.default;
-    if (typeof definition !== 'object' || !definition)
-      throw this.wrong(`must have \`export default ${helper}({ … })\``);
-    this.definition = definition;
+  const filename = `${path}.bundle`;
+  let map: SourceMap | undefined;
+  const module = { exports: {} as { default?: Definition } };
+  const scope = { ...scopeOf(path), module, exports: module.exports };
+  try {
+    compileFunction(script.code, Object.keys(scope), { filename })(...Object.values(scope));
+  } catch (error) {
+    throw new ConfigError(explain(error));
   }
+  const definition = module.exports.default as Definition;
+  if (typeof definition !== 'object' || !definition) throw wrong(`must have \`export default ${helper}({ … })\``);
 
-  wrong(what: string): ConfigError {
-    return new ConfigError(`${this.#script.path}: ${what}`);
+  function wrong(what: string): ConfigError {
+    return new ConfigError(`${path}: ${what}`);
   }
 
   /** What was thrown, after the innermost place in the user's own files that its stack has. */
-  explain(error: unknown): string {
-    const { path, map } = this.#script;
-    this.#map ??= new SourceMap(JSON.parse(map));
-    const frames = error instanceof Error ? (error.stack ?? '').split(`${this.#name}:`).slice(1) : [];
+  function explain(error: unknown): string {
+    map ??= new SourceMap(JSON.parse(script.map));
+    const frames = error instanceof Error ? (error.stack ?? '').split(`${filename}:`).slice(1) : [];
     for (const frame of frames) {
       const [, line, column] = /^(\d+):(\d+)/.exec(frame) ?? [];
-      const entry = (line ? this.#map.findEntry(Number(line) - 1, Number(column) - 1) : {}) as SourceMapping;
+      const entry = (line ? map.findEntry(Number(line) - 1, Number(column) - 1) : {}) as SourceMapping;
       if (!entry.originalSource || entry.originalSource.includes('node_modules/')) continue;
       const file = resolve(dirname(path), decodeURIComponent(entry.originalSource));
       return `${file}:${entry.originalLine + 1}:${entry.originalColumn + 1}: ${messageOf(error)}`;
@@ -54,34 +45,36 @@ export class ScriptModule<Definition extends { readonly params?: unknown }> {
   }
 
   /** Reads a declaration of names and types. */
-  declared(key: keyof Definition & string): FlowField[] {
-    const given = this.definition[key] ?? {};
+  function declared(key: keyof Definition & string): FlowField[] {
+    const given = definition[key] ?? {};
     if (typeof given !== 'object' || Array.isArray(given))
-      throw this.wrong(`\`${key}\` must give names and their types, such as { id: 'int64' }`);
+      throw wrong(`\`${key}\` must give names and their types, such as { id: 'int64' }`);
     const seen = new Set(['']);
     return Object.entries(given).map(([name, written]) => {
       const type = typeof written === 'string' ? parseType(written) : undefined;
-      if (!type) throw this.wrong(`${show(name)} in \`${key}\` needs one of the types ${TYPE_NAMES.join(', ')}`);
-      if (seen.has(nameKey(name))) throw this.wrong(`${show(name)} in \`${key}\` is empty or is there twice`);
+      if (!type) throw wrong(`${show(name)} in \`${key}\` needs one of the types ${TYPE_NAMES.join(', ')}`);
+      if (seen.has(nameKey(name))) throw wrong(`${show(name)} in \`${key}\` is empty or is there twice`);
       seen.add(nameKey(name));
       return { name, type };
     });
   }
 
-  context({ variables, startedAt }: Setting): ScriptContext {
-    const wanted = this.declared('params');
+  function context({ variables, startedAt }: Setting): ScriptContext {
+    const wanted = declared('params');
     const texts = wanted.map(({ name }) => {
       if (Object.hasOwn(variables, nameKey(name))) return [name, variables[nameKey(name)].text];
-      throw this.wrong(`needs the parameter ${show(name)}; give it with --param, or under \`parameters\``);
+      throw wrong(`needs the parameter ${show(name)}; give it with --param, or under \`parameters\``);
     });
     const writer = new RowWriter(wanted.map(({ name }) => ({ name, type: TEXT })));
     writer.add(Object.fromEntries(texts));
     const columns = wanted.map((field, place) => ({ field, place, from: TEXT }));
     const [params] = readRows(writer.take(), columns, ({ column, reason }) => {
-      throw this.wrong(`the parameter ${show(column ?? '')} ${reason}`);
+      throw wrong(`the parameter ${show(column ?? '')} ${reason}`);
     });
     return { params, startedAt: new Date(startedAt).toISOString() };
   }
+
+  return { definition, wrong, explain, declared, context };
 }
 
 /** The names that the code is given. Standard output may carry rows, so all that it prints goes to standard error. */

@@ -5,7 +5,7 @@ import { BATCH_BYTES, BATCH_WAIT_MS, type SourceBatch } from '../databases/sourc
 import { RunError } from '../errors.ts';
 import type { ScriptRow, SourceDefinition, StepDefinition } from './script-api.ts';
 import type { Script } from './script-build.ts';
-import { ScriptModule } from './script-module.ts';
+import { evaluateScript } from './script-module.ts';
 import { RowWriter, readRows } from './script-values.ts';
 import { type FlowField, placeIn, type RowStep, type Setting, type StepFault, type Stepped } from './step.ts';
 
@@ -13,7 +13,7 @@ export { compileScript, type Script } from './script-build.ts';
 
 /** Each call evaluates the module anew, so no state outlasts the step. */
 export async function scriptStep(script: Script, input: readonly FlowField[], setting: Setting): Promise<RowStep> {
-  const module = new ScriptModule<StepDefinition>(script, 'defineStep');
+  const module = evaluateScript<StepDefinition>(script, 'defineStep');
   const { definition } = module;
   if ([definition.row, definition.buffer].filter((each) => typeof each === 'function').length !== 1)
     throw module.wrong('a step needs one function, `row` or `buffer`');
@@ -120,7 +120,7 @@ export async function scriptSource(
   script: Script,
   setting: Setting,
 ): Promise<{ fields: FlowField[]; batches(): AsyncIterable<SourceBatch> }> {
-  const open = (): ScriptModule<SourceDefinition> => new ScriptModule(script, 'defineSource');
+  const open = () => evaluateScript<SourceDefinition>(script, 'defineSource');
   const first = open();
   const fields = first.declared('output');
   if (typeof first.definition.rows !== 'function' || fields.length === 0)

@@ -24,73 +24,63 @@ const WORTHWHILE_BYTES = 8192;
 const MOST_HELD_BYTES = 2 ** 29;
 
 /** Sorts any number of rows, keeping the order of equal ones. It writes a sorted run whenever the room is full. */
-export class Sorter {
-  readonly #ordering: Ordering;
-  readonly #room: Room;
-  readonly #spilledBytes: number;
-  #file: BufferFile;
-  #runs: Run[] = [];
-  #held: BufferBuilder;
-  #order = new KeyOrder();
-  #bytes = 0;
-
-  constructor(ordering: Ordering, room: Room) {
-    this.#ordering = ordering;
-    this.#room = room;
-    const worthwhile = Math.min(room.bytes / 8, WORTHWHILE_BYTES * ordering.fields.length);
-    this.#spilledBytes = Math.min(BUFFER_BYTES, Math.max(room.bytes / BUFFERS_IN_ROOM, worthwhile));
-    this.#file = new BufferFile(ordering.fields);
-    this.#held = new BufferBuilder(ordering.fields);
-  }
+export function openSorter(ordering: Ordering, room: Room) {
+  const { fields, parts, distinct } = ordering;
+  const worthwhile = Math.min(room.bytes / 8, WORTHWHILE_BYTES * fields.length);
+  const spilledBytes = Math.min(BUFFER_BYTES, Math.max(room.bytes / BUFFERS_IN_ROOM, worthwhile));
+  let file = new BufferFile(fields);
+  let runs: Run[] = [];
+  let held = new BufferBuilder(fields);
+  let heldBytes = 0;
+  let keyOrder = new KeyOrder();
 
   /** The buffer stays the caller's. */
-  async add(buffer: RowBuffer): Promise<void> {
-    const costs = this.#costs(buffer);
-    const most = Math.min(this.#room.bytes, MOST_HELD_BYTES);
+  async function add(buffer: RowBuffer): Promise<void> {
+    const costs = costsOf(buffer);
+    const most = Math.min(room.bytes, MOST_HELD_BYTES);
     for (let from = 0, to = 0; from < buffer.rows; from = to) {
-      let bytes = this.#bytes;
+      let bytes = heldBytes;
       do bytes += costs[to++];
       while (to < buffer.rows && bytes < most);
-      this.#held.append(buffer, from, to);
-      this.#bytes = bytes;
-      if (bytes >= most) await this.#spill();
+      held.append(buffer, from, to);
+      heldBytes = bytes;
+      if (bytes >= most) await spill();
     }
-    await pause(this.#room);
+    await pause(room);
   }
 
   /** Called once, after the last `add`. No buffer is empty. */
-  async *buffers(): AsyncGenerator<RowBuffer> {
-    if (this.#runs.length === 0) yield* this.#sortHeld(BUFFER_BYTES);
-    else if (this.#held.rows > 0) await this.#spill();
-    this.#release();
-    if (this.#runs.length === 0) return;
-    for (let batches = this.#batches(); batches.length > 1; batches = this.#batches()) {
-      const old = this.#file;
-      this.#file = new BufferFile(this.#ordering.fields);
-      this.#runs = [];
+  async function* buffers(): AsyncGenerator<RowBuffer> {
+    if (runs.length === 0) yield* sortHeld(BUFFER_BYTES);
+    else if (held.rows > 0) await spill();
+    release();
+    if (runs.length === 0) return;
+    for (let batches = batchesOfRuns(); batches.length > 1; batches = batchesOfRuns()) {
+      const old = file;
+      file = new BufferFile(fields);
+      runs = [];
       try {
-        for (const batch of batches) await this.#write(this.#merge(old, batch, this.#spilledBytes));
+        for (const batch of batches) await write(merged(old, batch, spilledBytes));
       } finally {
         old.close();
       }
     }
-    yield* this.#merge(this.#file, this.#runs, BUFFER_BYTES);
-    this.close();
+    yield* merged(file, runs, BUFFER_BYTES);
+    close();
   }
 
-  close(): void {
-    this.#release();
-    this.#file.close();
+  function close(): void {
+    release();
+    file.close();
   }
 
-  #release(): void {
-    this.#held = new BufferBuilder([]);
-    this.#order = new KeyOrder();
+  function release(): void {
+    held = new BufferBuilder([]);
+    keyOrder = new KeyOrder();
   }
 
   /** What each row takes while it is sorted: its values, its key and its place in the order. */
-  #costs(buffer: RowBuffer): Int32Array {
-    const { fields, parts } = this.#ordering;
+  function costsOf(buffer: RowBuffer): Int32Array {
     const columns = [...buffer.columns.slice(0, fields.length), ...parts.map(({ place }) => buffer.columns[place])];
     const costs = rowSizes({ rows: buffer.rows, columns }, [...fields, ...parts]);
     const more = ORDER_BYTES + 8 + parts.filter(({ type }) => WIDTH[type.kind] > 0).length;
@@ -98,41 +88,39 @@ export class Sorter {
     return costs;
   }
 
-  async #spill(): Promise<void> {
-    await this.#write(this.#sortHeld(this.#spilledBytes));
-    this.#held.rows = 0;
-    this.#bytes = 0;
+  async function spill(): Promise<void> {
+    await write(sortHeld(spilledBytes));
+    held.rows = 0;
+    heldBytes = 0;
   }
 
-  async #write(buffers: AsyncIterable<RowBuffer>): Promise<void> {
+  async function write(ordered: AsyncIterable<RowBuffer>): Promise<void> {
     const run: Run = { positions: [], largest: 0 };
-    for await (const buffer of buffers) {
-      run.positions.push(this.#file.write(buffer));
-      run.largest = Math.max(run.largest, sizeOfRows(buffer, this.#ordering.fields));
+    for await (const buffer of ordered) {
+      run.positions.push(file.write(buffer));
+      run.largest = Math.max(run.largest, sizeOfRows(buffer, fields));
     }
-    this.#runs.push(run);
+    runs.push(run);
   }
 
-  async *#sortHeld(bytes: number): AsyncGenerator<RowBuffer> {
-    const { fields, parts, distinct } = this.#ordering;
-    const held = this.#held;
-    const order = this.#order.sort(keysOf(held, parts), held.rows, distinct);
+  async function* sortHeld(bytes: number): AsyncGenerator<RowBuffer> {
+    const order = keyOrder.sort(keysOf(held, parts), held.rows, distinct);
     const sizes = rowSizes(held, fields);
     for (let from = 0; from < order.length; ) {
       const to = endOfBuffer(order, sizes, from, bytes);
-      await pause(this.#room);
+      await pause(room);
       yield takeRows(held, fields, order.subarray(from, to));
       from = to;
     }
   }
 
   /** Neighbouring runs that the room lets one merge read, and never fewer than two while there are more. */
-  #batches(): Run[][] {
+  function batchesOfRuns(): Run[][] {
     const batches: Run[][] = [[]];
     let bytes = 0;
-    for (const run of this.#runs) {
+    for (const run of runs) {
       bytes += 2 * run.largest;
-      if (bytes > this.#room.bytes && batches[batches.length - 1].length >= 2) {
+      if (bytes > room.bytes && batches[batches.length - 1].length >= 2) {
         batches.push([]);
         bytes = 2 * run.largest;
       }
@@ -141,16 +129,18 @@ export class Sorter {
     return batches;
   }
 
-  async *#merge(file: BufferFile, runs: readonly Run[], bytes: number): AsyncGenerator<RowBuffer> {
-    const readers = runs.map(function* ({ positions }) {
-      for (const position of positions) yield file.read(position);
+  async function* merged(from: BufferFile, batch: readonly Run[], bytes: number): AsyncGenerator<RowBuffer> {
+    const readers = batch.map(function* ({ positions }) {
+      for (const position of positions) yield from.read(position);
     });
-    for (const merge = new Merge(readers, this.#ordering); !merge.ended; ) {
-      await pause(this.#room);
+    for (const merge = new Merge(readers, ordering); !merge.ended; ) {
+      await pause(room);
       const buffer = merge.next(bytes);
       if (buffer.rows > 0) yield buffer;
     }
   }
+
+  return { add, buffers, close };
 }
 
 /** The rows of `buffers` in order. It reads them all before it gives any. */
@@ -159,7 +149,7 @@ export async function* inOrder(
   ordering: Ordering,
   room: Room,
 ): AsyncGenerator<RowBuffer> {
-  const sorter = new Sorter(ordering, room);
+  const sorter = openSorter(ordering, room);
   try {
     for await (const buffer of buffers) await sorter.add(buffer);
     yield* sorter.buffers();

@@ -4,7 +4,7 @@ import { DataError, MillraceError, messageOf } from '../../errors.ts';
 import { gather, unpack } from '../../storage/member.ts';
 import { isMarkup, MARKUP, misnamed } from '../../storage/signature.ts';
 import type { Bytes } from '../../storage/storage.ts';
-import { checkMembers, membersOf, type Named } from '../../storage/zip.ts';
+import { checkMembers, membersOf } from '../../storage/zip.ts';
 
 /** Excel allows 32,767 characters in a cell. */
 export const MOST_TEXT = 8 << 20;
@@ -43,46 +43,34 @@ function notZip(head: Uint8Array): string {
   return misnamed(head) ?? 'is not an Excel workbook; if it is delimited text, set `format` (--format) to csv';
 }
 
+export type Parts = Awaited<ReturnType<typeof openParts>>;
+
 /** The XML files that a workbook is a zip archive of. */
-export class Parts {
-  readonly #file: Bytes;
-  readonly #members: ReadonlyMap<string, Named>;
-  readonly #packed: number;
-
-  static async open(given: Bytes, packed: number): Promise<Parts> {
-    const whole = given.size <= SMALL_BYTES ? await gather(given.read(0, given.size)) : undefined;
-    async function* read(start: number, end: number): AsyncIterable<Uint8Array> {
-      yield* whole ? [whole.subarray(start, end)] : given.read(start, end);
-    }
-    const file = { size: given.size, read };
-    return new Parts(file, await membersOf(file, notZip), packed);
+export async function openParts(file: Bytes, packed: number) {
+  const whole = file.size <= SMALL_BYTES ? await gather(file.read(0, file.size)) : undefined;
+  async function* read(start: number, end: number): AsyncIterable<Uint8Array> {
+    yield* whole ? [whole.subarray(start, end)] : file.read(start, end);
   }
+  const listed = await membersOf({ size: file.size, read }, notZip);
+  const members = new Map(listed.map((member) => [keyOf(member.name), member]));
 
-  private constructor(file: Bytes, members: readonly Named[], packed: number) {
-    this.#file = file;
-    this.#members = new Map(members.map((member) => [keyOf(member.name), member]));
-    this.#packed = packed;
-  }
-
-  has(path: string): boolean {
-    return this.#members.has(keyOf(path));
+  function has(path: string): boolean {
+    return members.has(keyOf(path));
   }
 
   /** Refuses parts that expand too far. */
-  check(paths: readonly string[]): void {
-    checkMembers(
-      paths.flatMap((path) => this.#members.get(keyOf(path)) ?? []),
-      this.#packed,
-    );
+  function check(paths: readonly string[]): void {
+    const wanted = paths.flatMap((path) => members.get(keyOf(path)) ?? []);
+    checkMembers(wanted, packed);
   }
 
   /** The parts that one refers to, by id. The empty path stands for the workbook's file. */
-  async relations(path: string): Promise<Map<string, { type: string; path: string }>> {
+  async function relations(path: string): Promise<Map<string, { type: string; path: string }>> {
     const { dir, base } = posix.parse(path);
     const list = posix.join(dir, '_rels', `${base}.rels`);
     const found = new Map<string, { type: string; path: string }>();
-    if (!this.has(list)) return found;
-    await this.describe(list, (name, { Id = '', Type = '', Target = '' }) => {
+    if (!has(list)) return found;
+    await describe(list, (name, { Id = '', Type = '', Target = '' }) => {
       if (name === 'Relationship')
         found.set(Id, { type: posix.basename(Type), path: posix.resolve('/', dir, Target.replaceAll('\\', '/')) });
     });
@@ -90,17 +78,17 @@ export class Parts {
   }
 
   /** Visits all elements of a part that tells of the workbook. */
-  async describe(path: string, open: Visitor['open']): Promise<void> {
-    if ((this.#members.get(keyOf(path))?.size ?? 0) > MOST_DESCRIPTION_BYTES)
+  async function describe(path: string, open: Visitor['open']): Promise<void> {
+    if ((members.get(keyOf(path))?.size ?? 0) > MOST_DESCRIPTION_BYTES)
       throw damaged(`${path} is over ${MOST_DESCRIPTION_BYTES >> 20} MB`);
-    for await (const _ of this.visit(path, { open }));
+    for await (const _ of visit(path, { open }));
   }
 
   /** Parses a part, and pauses after each bit of it. */
-  async *visit(path: string, visitor: Visitor): AsyncIterable<void> {
-    const member = this.#members.get(keyOf(path));
+  async function* visit(path: string, visitor: Visitor): AsyncIterable<void> {
+    const member = members.get(keyOf(path));
     if (!member) throw damaged(`it lacks ${path}`);
-    this.check([path]);
+    check([path]);
     const parser = new SaxesParser({ position: false });
     const open: string[] = [];
     /** The parser holds all since the last tag. */
@@ -127,7 +115,7 @@ export class Parts {
         throw error instanceof MillraceError ? error : damaged(`${member.name}: ${messageOf(error).slice(0, 200)}`);
       }
     };
-    for await (const chunk of unpack(this.#file.read(member.start, member.end), member)) {
+    for await (const chunk of unpack(read(member.start, member.end), member)) {
       for (let at = 0; at < chunk.length; at += STEP_BYTES) {
         const step = chunk.subarray(at, at + STEP_BYTES);
         held += step.length;
@@ -138,6 +126,8 @@ export class Parts {
     }
     parse();
   }
+
+  return { has, check, relations, describe, visit };
 }
 
 function keyOf(path: string): string {

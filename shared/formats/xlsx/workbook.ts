@@ -1,6 +1,6 @@
 import { DataError } from '../../errors.ts';
 import type { Bytes } from '../../storage/storage.ts';
-import { damaged, isOn, Parts } from './parts.ts';
+import { damaged, isOn, openParts, type Parts } from './parts.ts';
 import { unescapeText } from './strings.ts';
 
 const MOST_SHEETS = 10_000;
@@ -24,7 +24,7 @@ export interface Workbook {
 
 /** An archive may have `packed` the file so many times. */
 export async function openWorkbook(file: Bytes, packed = 1): Promise<Workbook> {
-  const parts = await Parts.open(file, packed);
+  const parts = await openParts(file, packed);
   const main = [...(await parts.relations('')).values()].find(({ type }) => type === 'officeDocument')?.path;
   if (main?.endsWith('.bin')) throw new DataError({ reason: 'is a binary workbook (.xlsb); save it as .xlsx' });
   if (main === undefined) {

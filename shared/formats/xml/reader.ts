@@ -1,5 +1,4 @@
-import type { Cells } from '../../buffer/text/cells.ts';
-import { JSON_STRING, QUOTED, QUOTED_EMPTY } from '../../buffer/text/cells.ts';
+import { type Cells, JSON_STRING, QUOTED, QUOTED_EMPTY } from '../../buffer/text/cells.ts';
 import type { BadRecord, Format } from '../format.ts';
 import { jsonReader } from '../json/index.ts';
 import type { JsonLayout } from '../json/layout.ts';
