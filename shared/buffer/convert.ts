@@ -1,9 +1,10 @@
-import { ColumnBuilder } from './builder.ts';
+import { ColumnBuilder, textColumn } from './builder.ts';
 import { type Column, isNull, SLACK, viewOf } from './column.ts';
 import type { Refuse } from './fit.ts';
 import { cast } from './text/cast.ts';
+import { printAll } from './text/print.ts';
 import type { ReadingRules } from './text/reading.ts';
-import { type ColumnType, type Kind, WIDTH } from './types.ts';
+import { type ColumnType, type Kind, TEXT, WIDTH } from './types.ts';
 
 const NUMERIC = /^(int|float|decimal|number)/;
 /** Changes of kind that leave the bytes as they are. */
@@ -92,4 +93,14 @@ function widened(column: Column, width: number, to: ColumnType, rows: number): C
     if (isNull(column, row)) result.setNull(row);
   }
   return result;
+}
+
+/** One value, read by the rules for a file's and printed again; or why it is not of this type. */
+export function respell(text: string, type: ColumnType): { text: string | null } | { reason: string } {
+  if (type.kind === 'text') return { text };
+  let reason: string | undefined;
+  const converted = convert(textColumn([text]), TEXT, type, 1, { decimalMark: '.' }, (_, why) => {
+    reason = why;
+  });
+  return reason === undefined ? { text: printAll(converted, type, 1)[0] } : { reason };
 }

@@ -1,9 +1,7 @@
 import type { ColumnBuilder } from './builder.ts';
 import { CodePage, MISSING, pointAt, pointName, utf8Length } from './code-page.ts';
 import { bufferOf, DAYS_AT, type Field, isNull, NANOS_A_DAY, OFFSET_AT } from './column.ts';
-import { checkCell, checkEncoding, checkFractions } from './fit-file.ts';
-import { checkKeys } from './fit-json.ts';
-import { check1582, checkBase100 } from './fit-limits.ts';
+import { check1582, checkBase100, checkCell, checkEncoding, checkFractions, checkKeys } from './fit-limits.ts';
 import { roundToSteps } from './steps.ts';
 import { isNear } from './text/calendar.ts';
 

@@ -1,4 +1,4 @@
-import { respell } from '../buffer/text/value.ts';
+import { respell } from '../buffer/convert.ts';
 import { type ColumnType, MAX_DECIMAL_DIGITS, nameKey, parseType, TEXT } from '../buffer/types.ts';
 import type { Variable, Variables } from '../expressions/expression.ts';
 import type { Field } from './field.ts';

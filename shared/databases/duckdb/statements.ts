@@ -1,4 +1,4 @@
-import { respell } from '../../buffer/text/value.ts';
+import { respell } from '../../buffer/convert.ts';
 import { type ColumnType, TEXT } from '../../buffer/types.ts';
 import { RunError } from '../../errors.ts';
 import { Batch } from '../batch.ts';

@@ -1,10 +1,9 @@
 import type { OpenOptions, Stored } from '../format.ts';
 import { preamble } from '../preamble.ts';
-import { findBottom } from './bottom.ts';
+import { findBottom, findTop } from './edges.ts';
 import { paddingOf, type Top } from './reader.ts';
 import { LAST_RECORDS, recordsOf } from './records.ts';
 import { fieldsOf, RowWriter } from './row-writer.ts';
-import { findTop } from './top.ts';
 
 /** Streams fixed-width text into the text that `reader` scans. */
 export async function* rewrite(file: Stored, options: OpenOptions): AsyncIterable<Uint8Array> {

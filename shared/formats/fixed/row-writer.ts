@@ -2,7 +2,7 @@ import { isAscii } from 'node:buffer';
 import { trimEnd, trimStart } from '../../buffer/text/cells.ts';
 import type { OpenOptions } from '../format.ts';
 import { LF, standsAt } from '../lines.ts';
-import type { Whole } from './bottom.ts';
+import type { Whole } from './edges.ts';
 import { COMMENT, SEPARATOR, SHORT } from './reader.ts';
 import { advance, type Batch } from './records.ts';
 

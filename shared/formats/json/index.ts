@@ -1,10 +1,11 @@
-import { show } from '../../errors.ts';
+import { Cells } from '../../buffer/text/cells.ts';
+import { DataError, show } from '../../errors.ts';
+import { numberCopies } from '../copies.ts';
 import type { Format, FormatEntry, OpenOptions, Span } from '../format.ts';
 import { afterBom, CR, LF, lastLineStart } from '../lines.ts';
 import type { JsonLayout } from './layout.ts';
 import { JsonScanner } from './scanner.ts';
 import { OPEN_ARRAY, OPEN_OBJECT, Tokens } from './tokens.ts';
-import { nameTwins } from './twins.ts';
 
 export const jsonReader: Format<JsonLayout> = {
   open,
@@ -71,4 +72,23 @@ function open(head: Span, options: OpenOptions, file: string): JsonLayout {
     if (key !== name)
       notices.push(`the key ${show(key)} differs from another only in case, so it is named ${show(name)}`);
   return twins.length > 0 ? { ...layout, twins } : layout;
+}
+
+/** How many records are searched. A pair of keys that first meets later is an error, as its rows are read already. */
+const SAMPLE_RECORDS = 16;
+
+const cells = new Cells();
+
+/** Column names for keys that differ only in case and stand in one of the first records together. */
+function nameTwins(head: Span, layout: JsonLayout): [key: string, name: string][] {
+  const scanner = new JsonScanner(head, layout, SAMPLE_RECORDS);
+  try {
+    // A batch with too few slots ends early, to be scanned with more.
+    while (scanner.scan(cells, []) && scanner.left > 0);
+  } catch (error) {
+    if (!(error instanceof DataError)) throw error;
+  }
+  // Lower case comes first and keeps its name, in whatever order the keys stand.
+  const keys = [...scanner.twins].sort().reverse();
+  return numberCopies(keys, scanner.names).map((name, index) => [keys[index], name]);
 }

@@ -10,7 +10,7 @@ export const xlsx: FormatEntry = {
   async *rewrite(file, options) {
     yield* (await import('./rewrite.ts')).rewrite(file, options);
   },
-  sheets: async (...given) => (await import('./sheets.ts')).chooseSheets(...given),
+  sheets: async (...given) => (await import('./workbook.ts')).chooseSheets(...given),
   writer: {
     title: 'a workbook',
     extensions: ['.xlsx'],

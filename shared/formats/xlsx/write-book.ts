@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream';
 import yazl from 'yazl';
 import type { Field } from '../../buffer/column.ts';
-import { LONGEST_CELL } from '../../buffer/fit-file.ts';
+import { LONGEST_CELL } from '../../buffer/fit-limits.ts';
 import type { Kind } from '../../buffer/types.ts';
 import { RunError, show } from '../../errors.ts';
 import type { NewFile } from '../../storage/storage.ts';

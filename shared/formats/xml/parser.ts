@@ -1,7 +1,7 @@
 import { SaxesParser, type SaxesTagNS } from 'saxes';
 import { DataError } from '../../errors.ts';
 import { type Attribute, type Element, isBlank } from './element.ts';
-import type { Router } from './router.ts';
+import type { Router } from './record-path.ts';
 
 const MAX_DEPTH = 256;
 const MAX_CHARACTERS = 32 << 20;

@@ -2,9 +2,8 @@ import { DataError, show } from '../../errors.ts';
 import type { OpenOptions, Stored } from '../format.ts';
 import { preamble } from '../preamble.ts';
 import { Parser } from './parser.ts';
-import { lineageOf, listedRecord, loneRecord, shapesAt, stepsOf, stepsTo } from './record-path.ts';
+import { lineageOf, listedRecord, loneRecord, Router, shapesAt, stepsOf, stepsTo } from './record-path.ts';
 import { RecordWriter } from './record-writer.ts';
-import { Router } from './router.ts';
 import { Shape } from './shape.ts';
 import { slicesOf } from './text.ts';
 

@@ -1,4 +1,4 @@
-import { respell } from '../../buffer/text/value.ts';
+import { respell } from '../../buffer/convert.ts';
 import { nameKey, parseType, TEXT } from '../../buffer/types.ts';
 import { type Element, isTrue } from '../element.ts';
 import { isSecretName, withoutPasswords } from '../passwords.ts';

@@ -1,8 +1,72 @@
+import { isUtf8 } from 'node:buffer';
+import { SLACK } from '../../buffer/column.ts';
+import { BARE, Cells } from '../../buffer/text/cells.ts';
+import { cellTraits } from '../../buffer/text/profile.ts';
+import { FAMILIES } from '../../buffer/text/traits.ts';
 import { DataError, show } from '../../errors.ts';
-import { HEAD_BYTES } from '../format.ts';
-import type { Top } from './reader.ts';
-import type { Batch } from './records.ts';
-import { type FixedFile, type Row, sample } from './sample.ts';
+import { dialectOf } from '../delimited/dialect.ts';
+import { findTail } from '../delimited/tail.ts';
+import { judgeTotals } from '../delimited/totals.ts';
+import { HEAD_BYTES, type OpenOptions, type Stored } from '../format.ts';
+import { notUtf8 } from '../utf8.ts';
+import { SEPARATOR, type Top } from './reader.ts';
+import { advance, type Batch } from './records.ts';
+import type { FixedField } from './row-writer.ts';
+
+// Tells the rows of a fixed-width file from the titles and header above them, and the footer and totals below.
+
+const SAMPLE_ROWS = 40;
+
+const cells = new Cells();
+
+/** A file that is being rewritten. */
+interface FixedFile extends Pick<Stored, 'notice'> {
+  readonly fields: readonly FixedField[];
+  readonly options: OpenOptions;
+}
+
+interface Row {
+  /** The number of lines above it. */
+  readonly line: number;
+  readonly text: string;
+  readonly values: readonly string[];
+  /** Whether each value is a number, a date or the like. */
+  readonly typed: readonly boolean[];
+  readonly afterBlank: boolean;
+}
+
+/** The first lines from `from` on that are neither blank nor comments, as far as the byte `limit`. */
+function sample({ bytes, bounds, above }: Batch, from: number, file: FixedFile, limit: number): Row[] {
+  const { comment, nulls } = file.options;
+  const rows: Row[] = [];
+  let afterBlank = false;
+  for (let index = from; 2 * index < bounds.length && rows.length < SAMPLE_ROWS; index++) {
+    const [start, end] = bounds.slice(2 * index, 2 * index + 2);
+    if (rows.length > 0 && end > limit) break;
+    const line = above + index;
+    if (!isUtf8(bytes.subarray(start, end))) throw new DataError(notUtf8(line + 1));
+    const written = bytes.toString('utf8', start, end);
+    const text = written.trim();
+    afterBlank ||= text === '';
+    if (text === '' || (comment && written.startsWith(comment))) continue;
+    const row = { line, text, values: [] as string[], typed: [] as boolean[], afterBlank };
+    // Values are read a word at a time, past their end.
+    cells.reset(Buffer.concat([bytes.subarray(start, end)], end - start + SLACK), 1);
+    cells.kinds[0] = BARE;
+    cells.ends[0] = 0;
+    for (const { width, kept } of file.fields) {
+      cells.starts[0] = cells.ends[0];
+      cells.ends[0] = advance(cells.bytes, cells.starts[0], end - start, width);
+      if (!kept) continue;
+      const value = cells.text(0).trim();
+      row.values.push(nulls?.includes(value) ? '' : value);
+      row.typed.push((cellTraits(cells, 0) & FAMILIES) !== 0);
+    }
+    rows.push(row);
+    afterBlank = false;
+  }
+  return rows;
+}
 
 const RULER = /^[ +|]*[-=_]{2}[-=_ +|]*$/;
 
@@ -85,4 +149,46 @@ function holdsNames({ values, typed }: Row, names: readonly string[]): boolean {
 
 function squeeze(name: string): string {
   return name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
+}
+
+/** A line that is written with its first `length` bytes as one value. */
+export interface Whole {
+  readonly length: number;
+  /** It is a footer, and has no other fields. */
+  readonly alone: boolean;
+}
+
+/**
+ * Among the file's last lines, from `from` on, those whose words the widths would cut up. The delimited scanner then sees
+ * a footer or totals for what they are. `typed` are the fields that held numbers or dates at the start.
+ */
+export function findBottom(batch: Batch, from: number, file: FixedFile, typed: readonly number[]): Map<number, Whole> {
+  const { fields, options, notice } = file;
+  const wholes = new Map<number, Whole>();
+  if (options.footerRows) return wholes;
+  const rows = sample(batch, from, file, Number.POSITIVE_INFINITY);
+  const isFooter = (text: string): boolean => {
+    const bytes = Buffer.from(`row\n${text}`);
+    const span = { bytes, start: 0, end: bytes.length, scratch: 0, final: true };
+    return findTail(span, dialectOf(SEPARATOR, { knownNames: [] }), typed.length === 0).trailers.length > 0;
+  };
+  let last = rows.pop();
+  for (; last && options.footerRows === undefined && isFooter(last.text); last = rows.pop())
+    wholes.set(last.line - batch.above, { length: Number.POSITIVE_INFINITY, alone: true });
+  if (!last) return wholes;
+  const row = last;
+  if (typed.every((slot) => row.typed[slot] || row.values[slot] === '')) return wholes;
+  const index = row.line - batch.above;
+  const [start, end] = batch.bounds.slice(2 * index, 2 * index + 2);
+  const label = /^ *\p{L}+( \p{L}+)?:?/u.exec(batch.bytes.toString('utf8', start, end))?.[0] ?? '';
+  const length = Buffer.byteLength(label);
+  if (!judgeTotals([label.trim(), '1'], true, { shapes: 'nn' })) {
+    if (options.footerRows === undefined)
+      notice(
+        `line ${row.line + 1} does not look like the rows above: ${show(row.text)}; \`footerRows: 1\` leaves it out`,
+      );
+  } else if (options.totals !== 'load' && start + length > advance(batch.bytes, start, end, fields[0].width)) {
+    wholes.set(index, { length, alone: false });
+  }
+  return wholes;
 }
