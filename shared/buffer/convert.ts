@@ -20,13 +20,8 @@ export function convert(
   refuse: Refuse,
 ): ColumnBuilder {
   if (isSameLayout(from, to)) return ColumnBuilder.over(column, to);
-  if (
-    from.kind === 'decimal' &&
-    to.kind === 'decimal' &&
-    from.scale === to.scale &&
-    allBelow(column, 16, rows, 10 ** to.precision)
-  )
-    return ColumnBuilder.over(column, to);
+  const sameScale = from.kind === 'decimal' && to.kind === 'decimal' && from.scale === to.scale;
+  if (sameScale && allBelow(column, 16, rows, 10 ** to.precision)) return ColumnBuilder.over(column, to);
   if (from.kind === 'int64' && to.kind === 'int32' && allBelow(column, 8, rows, 2 ** 31))
     return narrowed(column, to, rows);
   if (from.kind === 'bool' && NUMERIC.test(to.kind))

@@ -60,12 +60,8 @@ export function toExact(a: Node, type: Type): Node {
       }
       const exact = read(x, row);
       if (exact && write(out, row, exact)) continue;
-      frame.fail(
-        out,
-        row,
-        exact || from.family === 'float' ? outOfRange(type) : NOT_A_NUMBER,
-        printValue(x, from, row),
-      );
+      const reason = exact || from.family === 'float' ? outOfRange(type) : NOT_A_NUMBER;
+      frame.fail(out, row, reason, printValue(x, from, row));
     }
   });
 }

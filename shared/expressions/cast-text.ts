@@ -102,17 +102,14 @@ export function textToBytes(a: Node): Node {
 export function cutBytes(a: Node, type: Type): Node {
   const { maxLength } = type;
   if (maxLength === undefined) return retyped(a, type);
+  const tooLong = `is longer than the ${maxLength} bytes of its cast; raise the length`;
   return strict(type, [a], (frame, out, x) => {
     out.borrow(x.data, x.view);
     out.starts.set(x.starts);
     for (let row = 0; row < frame.rows; row++) {
       out.ends[row] = Math.min(x.ends[row], x.starts[row] + maxLength);
       if (out.nulls[row] || out.ends[row] === x.ends[row]) continue;
-      frame.truncate(
-        row,
-        `is longer than the ${maxLength} bytes of its cast; raise the length`,
-        printValue(x, type, row),
-      );
+      frame.truncate(row, tooLong, printValue(x, type, row));
     }
   });
 }

@@ -95,8 +95,6 @@ export function checkCall(name: string, count: number, at: number): void {
 
 export function call(name: string, operands: readonly Operand[], scope: Scope): Node {
   const [needs, make] = FUNCTIONS[name];
-  return make(
-    operands.map((operand, index) => ({ ...need(operand, needs[index], name, scope), at: operand.at })),
-    scope,
-  );
+  const checked = operands.map((operand, index) => ({ ...need(operand, needs[index], name, scope), at: operand.at }));
+  return make(checked, scope);
 }

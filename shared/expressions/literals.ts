@@ -10,10 +10,8 @@ export function numberLiteral(text: string, at: number): Node {
   if (whole) {
     const value = BigInt(whole[1]);
     const types = (/l/i.test(whole[2]) ? [64] : [32, 64]).map((bits) => integer(bits, /u/i.test(whole[2])));
-    return exactLiteral(
-      { value, scale: 0 },
-      types.find((type) => value <= boundsOf(type).most),
-    );
+    const narrowest = types.find((type) => value <= boundsOf(type).most);
+    return exactLiteral({ value, scale: 0 }, narrowest);
   }
   const [, digits, exponent = '', suffix] = /^([\d.]+)(e[+-]?\d+)?([fl]?)$/i.exec(text) ?? [];
   const exact = digits && !exponent && !suffix ? parseExact(digits) : undefined;

@@ -101,9 +101,8 @@ export function unified(a: Node, b: Node): [Node, Node] {
 function commonType(a: Type, b: Type): Type {
   if (isNumeric(a)) return commonNumeric(a, b);
   if (isMoment(a)) {
-    const kind = (['timestamptz', 'timestamp', 'time'] as const).find((k) =>
-      [a.column.kind, b.column.kind].includes(k),
-    );
+    const kinds = [a.column.kind, b.column.kind];
+    const kind = (['timestamptz', 'timestamp', 'time'] as const).find((each) => kinds.includes(each));
     return kind ? moment(kind, Math.max(precisionOf(a), precisionOf(b))) : DATE;
   }
   const maxLength = a.maxLength && b.maxLength && Math.max(a.maxLength, b.maxLength);

@@ -26,9 +26,8 @@ export class BufferFile {
         const column = columns[index];
         if (column.hasNulls) this.#put(column.validity.subarray(0, (rows + 7) >> 3));
         if (WIDTH[type.kind] === 0) this.#put(column.offsets.subarray(0, rows + 1));
-        this.#put(
-          column.data.subarray(0, WIDTH[type.kind] > 0 ? valueBytes(column, type, 0, rows) : column.offsets[rows]),
-        );
+        const size = WIDTH[type.kind] > 0 ? valueBytes(column, type, 0, rows) : column.offsets[rows];
+        this.#put(column.data.subarray(0, size));
       }
     });
     return position;

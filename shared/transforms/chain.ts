@@ -107,13 +107,9 @@ export class Chain {
       const redirected: StepFault[] = [];
       for (const fault of faults.values()) {
         const { row, column, value, reason, disposition } = fault;
+        const inStep = { column, value, reason: `${reason} (in ${spec.label})` };
         if (disposition === 'redirect' && spec.errors !== undefined) redirected.push(fault);
-        else
-          bad.push({
-            row: from?.[row] ?? row,
-            fatal: disposition === 'fail',
-            fault: { column, value, reason: `${reason} (in ${spec.label})` },
-          });
+        else bad.push({ row: from?.[row] ?? row, fatal: disposition === 'fail', fault: inStep });
       }
       if (spec.errors !== undefined && redirected.length > 0) {
         const errors = withErrors(current, fields, redirected);

@@ -128,10 +128,8 @@ export class Command implements RowStep {
       this.#lost = error;
       return error;
     }
-    this.#keptBytes += statement.params.reduce(
-      (sum, { length }) => sum + length,
-      BYTES_A_STATEMENT + statement.text.length,
-    );
+    for (const { length } of [statement.text, ...statement.params]) this.#keptBytes += length;
+    this.#keptBytes += BYTES_A_STATEMENT;
     if (this.#keptBytes > MOST_KEPT_BYTES || (savepoints && !savepoints.mayBeLost)) this.#kept = undefined;
     this.#kept?.push(statement);
     return undefined;
@@ -167,14 +165,10 @@ export class Command implements RowStep {
       const { name, type } = this.fields[place];
       const limits = connection.parameterLimits?.({ name, type });
       if (!limits) continue;
-      fitToField(ColumnBuilder.over(columns[place], type), limits, 0, rows, (row, reason) =>
-        faults.set(row, {
-          row,
-          column: name,
-          value: printOne(columns[place], type, row, LONGEST_VALUE) ?? undefined,
-          reason,
-        }),
-      );
+      fitToField(ColumnBuilder.over(columns[place], type), limits, 0, rows, (row, reason) => {
+        const value = printOne(columns[place], type, row, LONGEST_VALUE) ?? undefined;
+        faults.set(row, { row, column: name, value, reason });
+      });
     }
     return faults;
   }

@@ -13,12 +13,8 @@ export function passedFrom(name: string, steps: readonly Step[]): string | undef
       key = nameKey(renamed?.other ?? key);
     } else if (step.kind === 'drop' || step.kind === 'select') {
       if (step.columns.some(isIt) === (step.kind === 'drop')) return undefined;
-    } else if (
-      step.kind !== 'sql' &&
-      'columns' in step &&
-      step.columns?.some((made) => typeof made !== 'string' && isIt(made.name))
-    ) {
-      return undefined;
+    } else if (step.kind !== 'sql' && 'columns' in step) {
+      if (step.columns?.some((made) => typeof made !== 'string' && isIt(made.name))) return undefined;
     }
   }
   return key;

@@ -128,12 +128,9 @@ export function needsAllRows(step: Step): boolean {
 
 /** Whether the rows that a step gives for one file depend on the other files. */
 export function mixesFiles(step: Step): boolean {
-  return (
-    step.kind === 'aggregate' ||
-    step.kind === 'join' ||
-    (step.kind === 'sort' && step.distinct) ||
-    (step.kind === 'script' && step.ordered)
-  );
+  if (step.kind === 'sort') return step.distinct;
+  if (step.kind === 'script') return step.ordered;
+  return step.kind === 'aggregate' || step.kind === 'join';
 }
 
 /** The branches that a step sends rows to. */

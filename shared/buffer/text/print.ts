@@ -77,11 +77,8 @@ export function printOne(
   if (isNull(column, row)) return null;
   if (WIDTH[type.kind] > 0) return scratch.toString('latin1', 0, printer(column, type)(row, scratchView, 0));
   const [start, end] = [column.offsets[row], column.offsets[row + 1]];
-  const text = bufferOf(column.data).toString(
-    type.kind === 'bytes' ? 'hex' : 'utf8',
-    start,
-    Math.min(end, start + most),
-  );
+  const encoding = type.kind === 'bytes' ? 'hex' : 'utf8';
+  const text = bufferOf(column.data).toString(encoding, start, Math.min(end, start + most));
   return `${type.kind === 'bytes' ? '\\x' : ''}${text}${end - start > most ? '…' : ''}`;
 }
 

@@ -43,16 +43,11 @@ export function choose(
     slashed && [options.quote ?? '"', separator, '\n'].some((mark) => mark && text.includes(`\\${mark}`))
       ? [false, true]
       : [options.escape === 'backslash'];
+  const allData = options.header === false;
   const attempt = (separator: string): Candidate[] =>
     escapes(separator).map((backslash) => {
-      const sample = new Sample(
-        span,
-        dialectOf(separator, options, backslash),
-        options.header === false,
-        options.nulls,
-      );
-      const first =
-        options.skipLines === undefined && options.header !== false ? tableStart(sample, options.knownNames) : 0;
+      const sample = new Sample(span, dialectOf(separator, options, backslash), allData, options.nulls);
+      const first = options.skipLines === undefined && !allData ? tableStart(sample, options.knownNames) : 0;
       const head = sample.rows[first];
       let score = 0;
       for (const row of sample.rows.slice(first)) {

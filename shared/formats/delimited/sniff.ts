@@ -134,13 +134,9 @@ function findTable(text: Span, options: OpenOptions, path: string, notices: stri
   const next = ({ start, lines }: Place): Place => ({ start: nextLine(bytes, start, end, lineEnd), lines: lines + 1 });
   let top: Place = { start: text.start, lines: 0 };
   while (top.lines < (options.skipLines ?? 0) && top.start < end) top = next(top);
+  const skipsAll = top.start >= end && top.lines === 1;
   // Skipping such a line would drop the whole file without a word.
-  if (
-    lineEnd &&
-    top.start >= end &&
-    top.lines === 1 &&
-    /[\r\n]./.test(bytes.toString('latin1', text.start, end).trim())
-  )
+  if (lineEnd && skipsAll && /[\r\n]./.test(bytes.toString('latin1', text.start, end).trim()))
     throw new DataError({ line: 1, reason: noLineEnd(options.lineEnd ?? '') });
   const opening = bytes.toString('utf8', top.start, Math.min(end, top.start + 200));
   const stated = /^"?sep=(.)"?[,;\t]*(?:[\r\n]|$)/i.exec(opening)?.[1];

@@ -101,12 +101,10 @@ export function judgeTotals(texts: readonly string[], closing: boolean, known: T
   const part = PART_WORDS.includes(label);
   const exact = part || WORDS.includes(label);
   const misplaced = shapes[slot] === 'n';
-  if (!exact && !COMPOUND.test(label))
-    return (summed ?? 0) > 2 || (closing && misplaced && gaps && !worded && others.length > 0)
-      ? totals
-        ? SKIPPED
-        : LOADED
-      : undefined;
+  if (!exact && !COMPOUND.test(label)) {
+    const likely = (summed ?? 0) > 2 || (closing && misplaced && gaps && !worded && others.length > 0);
+    return likely ? (totals ? SKIPPED : LOADED) : undefined;
+  }
   if (worded && !others.some((text) => amount().test(text))) return undefined;
   const shaped = misplaced || (gaps && !worded);
   if (worded && !exact && !shaped && !summed) return undefined;
@@ -166,6 +164,7 @@ function eachRow(span: Span, dialect: Dialect, width: number, visit: (start: num
 export function surveyTotals(body: Span, dialect: Dialect, width: number, closing: number): Totals {
   const { bytes } = body;
   const isDigit = (at: number): boolean => bytes[at] >= 0x30 && bytes[at] <= 0x39;
+  const isWord = (slot: number): boolean => cells.ends[slot] > cells.starts[slot] && !isDigit(cells.ends[slot] - 1);
   const shapes: string[] = Array(width).fill('n');
   let rows = 0;
   let excused = false;
@@ -173,11 +172,7 @@ export function surveyTotals(body: Span, dialect: Dialect, width: number, closin
     if (start === closing) return false;
     if (mayBeLabelled(cells, 0)) return true;
     // One row of nothing but words may be a second header.
-    if (
-      rows > 0 &&
-      !excused &&
-      shapes.every((_, slot) => cells.ends[slot] > cells.starts[slot] && !isDigit(cells.ends[slot] - 1))
-    ) {
+    if (rows > 0 && !excused && shapes.every((_, slot) => isWord(slot))) {
       excused = true;
       return true;
     }

@@ -31,22 +31,13 @@ export const reader: Format<DelimitedLayout> = {
     const skipLines = paddingOf(top);
     const skipAfterHeader = options.skipAfterHeader ?? (top.found.header ? undefined : 0);
     const dialect = { separator: SEPARATOR, quote: '"', escape: 'double', trim: false, lineEnd: undefined } as const;
-    const rows = {
-      header: true,
-      skipLines,
-      skipAfterHeader,
-      shortRows: 'fail',
-      comment: options.comment && COMMENT,
-    } as const;
+    const comment = options.comment && COMMENT;
+    const rows = { header: true, skipLines, skipAfterHeader, shortRows: 'fail', comment } as const;
     const layout = delimited.open({ ...head, start }, { ...options, ...dialect, ...rows }, path);
     const under = layout.found?.skipAfterHeader;
     const found = { ...top.found, ...(under && { skipAfterHeader: under }) };
-    return {
-      ...layout,
-      start: start - head.start + layout.start,
-      lines: top.lines + layout.lines - skipLines - 1,
-      found,
-    };
+    const lines = top.lines + layout.lines - skipLines - 1;
+    return { ...layout, start: start - head.start + layout.start, lines, found };
   },
   guessCut: (...given) => delimited.guessCut(...given),
   scanner: (span, layout) => new FixedScanner(span, layout),

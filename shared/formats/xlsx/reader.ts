@@ -54,15 +54,12 @@ export const sheetReader: Format<DelimitedLayout> = {
     const flawed = layout.names.find((name) => name?.startsWith(MARK));
     if (flawed) throw new DataError({ line: layout.lines, ...flawOf(flawed) });
     const { separator, quote, escape: _, lineEnd, ...found } = layout.found ?? {};
-    const sheet = /\[([^[\]]*)\]$/.exec(path)?.[1];
+    const named = /\[([^[\]]*)\]$/.exec(path)?.[1];
+    const sheet = options.sheet ?? (named ? [named] : undefined);
     return {
       ...layout,
       names: layout.names.map((name) => name && restore(name)),
-      found: {
-        ...found,
-        ...(top && { skipLines: options.skipLines }),
-        sheet: options.sheet ?? (sheet ? [sheet] : undefined),
-      },
+      found: { ...found, ...(top && { skipLines: options.skipLines }), sheet },
     };
   },
   // No line break is ever inside quotes.

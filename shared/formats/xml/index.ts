@@ -22,19 +22,11 @@ class XmlScanner extends JsonScanner {
 /** Scans what `rewrite` makes of XML: a JSON object for each record, on the line where its element starts. */
 const reader: Format<JsonLayout> = {
   open(head) {
-    const [found, start] = readPreamble<ReadOptions>(head);
-    const empty = head.final && !head.bytes.subarray(start, head.end).includes(OPEN_OBJECT);
+    const [found, first] = readPreamble<ReadOptions>(head);
+    const empty = head.final && !head.bytes.subarray(first, head.end).includes(OPEN_OBJECT);
     const named = empty ? undefined : true;
-    return {
-      start: start - head.start,
-      lines: 0,
-      named,
-      cuttable: true,
-      notices: [],
-      found,
-      shape: 'recast',
-      path: [],
-    };
+    const start = first - head.start;
+    return { start, lines: 0, named, cuttable: true, notices: [], found, shape: 'recast', path: [] };
   },
   guessCut: (...given) => jsonReader.guessCut(...given),
   scanner: (span, layout) => new XmlScanner(span, layout),

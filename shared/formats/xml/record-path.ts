@@ -11,11 +11,7 @@ export function lineageOf(shape: Shape): Shape[] {
 }
 
 export function stepsTo(shape: Shape): Step[] {
-  return lineageOf(shape).map(
-    ({ uri, local }) =>
-      (name) =>
-        name.local === local && name.uri === uri,
-  );
+  return lineageOf(shape).map((step) => (name) => name.local === step.local && name.uri === step.uri);
 }
 
 /** The steps from the root that `recordsAt` stands for. It may leave out the root, or more where the file's start shows it. */
