@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Emulator, type EmulatorOptions, type Ended } from '../emulator/emulator.ts';
+import { type Emulator, type EmulatorOptions, type Ended, startEmulator } from '../emulator/emulator.ts';
 import { type Bench, check, inNewFolder } from './run-job.ts';
 import { postgresTable } from './sinks.ts';
 import type { Digest } from './workloads/checksum.ts';
@@ -27,7 +27,7 @@ export function deployed(
     writeFileSync(file, JSON.stringify({ source: SOURCE, itemSize, target: { connection, table } }));
     let emulator: Emulator | undefined;
     try {
-      emulator = await Emulator.start(file, { ...options, env: {} });
+      emulator = await startEmulator(file, { ...options, env: {} });
       const executions = await work(emulator);
       for (const ended of executions) if (ended.status !== 'SUCCEEDED') throw new Error(ended.cause);
       check('The state machine', await digest(), expected);

@@ -100,9 +100,7 @@ export class Buckets extends Construct {
   #idOf(name: string): string {
     const resolved: unknown = Stack.of(this).resolve(name);
     if (typeof resolved === 'string') return resolved;
-    return `Named${createHash('sha256')
-      .update(JSON.stringify(resolved ?? null))
-      .digest('hex')
-      .slice(0, 8)}`;
+    const hash = createHash('sha256').update(JSON.stringify(resolved ?? null));
+    return `Named${hash.digest('hex').slice(0, 8)}`;
   }
 }

@@ -1,12 +1,12 @@
-import { ArnFormat, Stack } from 'aws-cdk-lib';
+import { ArnFormat, Stack, Validations } from 'aws-cdk-lib';
 import { type IRole, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
+import type { IConstruct } from 'constructs';
 import { flowsIn, partsOf, pathsRead, targetsIn } from '../shared/pipeline/flows.ts';
 import type { FileTarget } from '../shared/pipeline/settings.ts';
 import { literalPrefix, splitS3 } from '../shared/storage/s3/path.ts';
-import { acknowledgeWildcards } from './acknowledge.ts';
 import type { Buckets } from './buckets.ts';
 import type { Functions } from './functions.ts';
 import type { Deployable } from './read-pipeline.ts';
@@ -32,20 +32,18 @@ export function grantSteps(
     for (const step of steps) grantObjects(step, actions, buckets.of(path), keys.map(restore));
   };
 
-  inWork([plan, load, commit], GET, 'runs/*');
-  inWork([plan, commit], PUT, 'runs/*');
+  const all = [plan, load, commit];
+  const both = [plan, commit];
+
+  inWork(all, GET, 'runs/*');
+  inWork(both, PUT, 'runs/*');
   inWork([load], PUT, 'runs/*/results/*', 'runs/*/cause.json');
   inWork([commit], [...GET, ...PUT, ...DELETE], 'set-aside/*');
 
   // Commit reads input too, when it cuts the items of another round.
-  for (const pattern of pathsRead(pipeline)) beside(pattern, [plan, load, commit], GET, ...sourceKeys(pattern));
+  for (const pattern of pathsRead(pipeline)) beside(pattern, all, GET, ...sourceKeys(pattern));
 
   for (const flow of flowsIn(pipeline)) {
-    const [both, all, writers] = [
-      [plan, commit],
-      [plan, load, commit],
-      [load, commit],
-    ];
     const { sources } = partsOf(flow);
     const targets = targetsIn(flow);
     for (const { kind, path } of targets.filter((target): target is FileTarget => 'path' in target)) {
@@ -67,10 +65,10 @@ export function grantSteps(
       }
     }
     const rejects = flow.rejects?.path;
-    if (rejects !== undefined) beside(rejects, writers, [...GET, ...PUT], splitS3(rejects).Key);
+    if (rejects !== undefined) beside(rejects, [load, commit], [...GET, ...PUT], splitS3(rejects).Key);
   }
 
-  if (secretIds.length > 0) for (const step of [plan, load, commit]) grantSecrets(step, secretIds, secretKeys);
+  if (secretIds.length > 0) for (const step of all) grantSecrets(step, secretIds, secretKeys);
 }
 
 export function grantTrigger(trigger: IFunction, { work, workPrefix }: Buckets): void {
@@ -90,11 +88,8 @@ function grantObjects(step: IFunction, actions: string[], bucket: IBucket, keys:
   if (actions.includes('s3:GetObject'))
     step.addToRolePolicy(new PolicyStatement({ actions: ['s3:ListBucket'], resources: [bucket.bucketArn] }));
   // An upload in parts decrypts, too.
-  bucket.encryptionKey?.grant(
-    step,
-    'kms:Decrypt',
-    ...(actions.includes('s3:PutObject') ? ['kms:GenerateDataKey'] : []),
-  );
+  const encrypts = actions.includes('s3:PutObject') ? ['kms:GenerateDataKey'] : [];
+  bucket.encryptionKey?.grant(step, 'kms:Decrypt', ...encrypts);
   acknowledgeWildcards(step.role as IRole, resources, 'The keys under this prefix are not known until a run.');
 }
 
@@ -120,4 +115,21 @@ function grantSecrets(step: IFunction, ids: readonly string[], keys: readonly IK
       conditions: { StringLike: { 'kms:ViaService': 'secretsmanager.*.amazonaws.com' } },
     }),
   );
+}
+
+/** Tells cdk-nag why these very resources have a wildcard, so that any other that an app adds is still reported. */
+export function acknowledgeWildcards(scope: IConstruct, resources: readonly string[], reason: string): void {
+  for (const resource of resources.filter((each) => each.includes('*'))) {
+    const id = `AwsSolutions-IAM5[Resource::${spell(Stack.of(scope).resolve(resource))}]`;
+    Validations.of(scope).acknowledge({ id, reason });
+  }
+}
+
+/** A value of the template, as cdk-nag writes it in a finding. */
+function spell(value: unknown): string {
+  if (typeof value === 'string') return value;
+  const { Ref, 'Fn::GetAtt': attribute, 'Fn::Join': join, 'Fn::ImportValue': imported } = Object(value);
+  if (join) return join[1].map(spell).join(join[0]);
+  if (imported) return spell(imported);
+  return Ref || attribute ? `<${Ref ?? attribute.join('.')}>` : JSON.stringify(value);
 }

@@ -41,14 +41,10 @@ export function refusalsOf(candidate: Candidate): Mistake[] {
     if (reason) refuse(['tasks', index, 'connection'], reason);
   }
   if (props.onDrop && pathsWatched(pipeline).length === 0) {
-    const what =
-      pipeline.kind === 'flow' && pipeline.branches[0].source.database
-        ? 'is a database'
-        : 'reads no file that is delivered';
-    refuse(
-      [pipeline.kind === 'job' ? 'tasks' : 'source'],
-      `${what}, so no drop can start a load. Set \`schedule\` in place of \`onDrop\`.`,
-    );
+    const isDatabase = pipeline.kind === 'flow' && pipeline.branches[0].source.database;
+    const what = isDatabase ? 'is a database' : 'reads no file that is delivered';
+    const path = [pipeline.kind === 'job' ? 'tasks' : 'source'];
+    refuse(path, `${what}, so no drop can start a load. Set \`schedule\` in place of \`onDrop\`.`);
   }
   const told = found.some(({ reason }) => reason === IN_THE_CODE);
   return [...found, ...(told ? [] : passwordsInText(candidate)), ...passwordsInValues(candidate)];
@@ -111,12 +107,8 @@ function targetRefusal(target: TargetOptions, { mode }: Load, { props, standIns 
   if (!isS3(target.path)) return LOCAL;
   if (standIns.withoutSecrets(target.path) !== target.path)
     return `has \${secret:ID} in a path, which plans and logs show. Use \${param:NAME}.`;
-  if (
-    target.kind === 'file' &&
-    mode !== 'replace' &&
-    !target.path.includes('*') &&
-    (props.onDrop || props.schedule || props.sweep)
-  )
+  const repeats = props.onDrop || props.schedule || props.sweep;
+  if (repeats && target.kind === 'file' && mode !== 'replace' && !target.path.includes('*'))
     return 'is one object, so every run but the first would fail. Give a folder, or set the mode to replace.';
   return undefined;
 }

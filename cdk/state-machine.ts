@@ -2,9 +2,9 @@ import { ArnFormat, Stack, Validations } from 'aws-cdk-lib';
 import { Policy, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import { DefinitionBody, LogLevel, StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import type { Construct } from 'constructs';
-import { acknowledgeWildcards } from './acknowledge.ts';
 import { readDefinition } from './bundle.ts';
 import { createLogGroup, type Functions } from './functions.ts';
+import { acknowledgeWildcards } from './grants.ts';
 import type { MillracePipelineProps } from './props.ts';
 
 export function createStateMachine(scope: Construct, functions: Functions, props: MillracePipelineProps): StateMachine {

@@ -2,11 +2,11 @@ import type { Command } from 'commander';
 import { ConfigError } from '../shared/errors.ts';
 import { PipelineError } from '../shared/pipeline/mistake.ts';
 import { type Draft, findHoles, findMistakes, resolvePipeline } from '../shared/pipeline/resolve.ts';
+import { printable } from '../shared/text.ts';
 import { execute } from './execute.ts';
 import { readFlags } from './flags.ts';
 import { draftOfArguments, pipelineAmong, splitArguments } from './load-arguments.ts';
 import type { Output } from './output.ts';
-import { printable } from './text.ts';
 
 // What `load` does not need is imported where it is used: start-up is most of a small load.
 
@@ -50,6 +50,15 @@ export const check: Action = async (command, output) => {
   return 0;
 };
 
+export const report: Action = async (command, output) => {
+  const { out, title } = command.opts<{ out: string; title?: string }>();
+  const { checkReportPath, saveReportOf } = await import('../shared/report/index.ts');
+  await checkReportPath(out, undefined, '--out');
+  await saveReportOf(command.args[0], out, { title });
+  output.result({ report: out }, () => printable(`The report is in ${out}.`));
+  return 0;
+};
+
 export const init: Action = async (...call) => (await import('./init.ts')).init(...call);
 
 export const importSsis: Action = async (...call) => (await import('./import.ts')).importSsis(...call);
@@ -61,8 +70,6 @@ export const history: Action = async (...call) => (await import('./ledger-comman
 export const ledgerDdl: Action = async (...call) => (await import('./ledger-commands.ts')).ledgerDdl(...call);
 
 export const emulate: Action = async (command, { json }) => (await import('./emulate.ts')).emulate(command, json);
-
-export const report: Action = async (...call) => (await import('./report.ts')).report(...call);
 
 export const start: Action = async (...call) => (await import('./start.ts')).start(...call);
 

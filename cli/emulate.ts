@@ -3,16 +3,16 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Command } from 'commander';
-import { Emulator, type Ended } from '../emulator/emulator.ts';
+import { type Emulator, type Ended, startEmulator } from '../emulator/emulator.ts';
 import { missingEmulators, NODE_MAJOR, packagedNode } from '../emulator/packages.ts';
 import { readCause } from '../shared/aws/ending.ts';
 import { ConfigError, RunError } from '../shared/errors.ts';
 import { mergeSummaries } from '../shared/summary/merge.ts';
+import { plural, printable, redact } from '../shared/text.ts';
 import { Output, write } from './output.ts';
 import { pairsOf } from './pairs.ts';
 import { type Reporter, reporter } from './reporter.ts';
 import { summaryTable, whatFailed } from './summary-table.ts';
-import { plural, printable, redact } from './text.ts';
 
 interface Flags {
   readonly drop?: string;
@@ -59,7 +59,7 @@ async function run(file: string, flags: Flags, output: Output): Promise<number> 
   const { drop, out, concurrency } = flags;
   if (concurrency !== undefined && !/^[1-9]\d{0,2}$/.test(concurrency))
     throw new ConfigError('--concurrency: must be a whole number from 1 to 999.');
-  const emulator = await Emulator.start(file, {
+  const emulator = await startEmulator(file, {
     params: pairsOf('--param', flags.param),
     secrets: pairsOf('--secret', flags.secret),
     ...(concurrency && { concurrency: Number(concurrency) }),
@@ -92,10 +92,8 @@ async function report(
   output: Output,
   saveReport?: Reporter,
 ): Promise<number> {
-  const merged = mergeSummaries(
-    ended.flatMap(({ summary }) => summary ?? []),
-    seconds,
-  );
+  const summaries = ended.flatMap(({ summary }) => summary ?? []);
+  const merged = mergeSummaries(summaries, seconds);
   const unkept = out === undefined && merged.rows.read > 0 ? emulator.outputs : [];
   const notices = [
     ...merged.notices,

@@ -3,7 +3,7 @@ import { runPipeline } from '../shared/job/run.ts';
 import { targetsIn } from '../shared/pipeline/flows.ts';
 import type { Pipeline } from '../shared/pipeline/model.ts';
 import type { Output } from './output.ts';
-import { ProgressBar } from './progress.ts';
+import { progressBar } from './progress.ts';
 import { reporter } from './reporter.ts';
 import { summaryTable, whatFailed } from './summary-table.ts';
 
@@ -17,7 +17,7 @@ export async function execute(pipeline: Pipeline, output: Output, page?: string)
   output.rowsOnStdout = targets.some(({ kind }) => kind === 'stdout');
   const controller = new AbortController();
   const rowsOnTerminal = output.rowsOnStdout && (process.stdout.isTTY || output.json);
-  const bar = process.stderr.isTTY && !rowsOnTerminal ? new ProgressBar() : undefined;
+  const bar = process.stderr.isTTY && !rowsOnTerminal ? progressBar() : undefined;
   let reported = false;
   let stdoutError: Error | undefined;
 
@@ -40,7 +40,7 @@ export async function execute(pipeline: Pipeline, output: Output, page?: string)
   }
 
   try {
-    const onProgress = bar?.update.bind(bar);
+    const onProgress = bar?.update;
     let lastCause: string | undefined;
     const onRetry = (cause: string): void => {
       if (cause !== lastCause) output.remarks({ notices: [`${cause}; trying again`], failures: [] });

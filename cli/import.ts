@@ -1,8 +1,8 @@
 import type { Finding } from '../shared/ssis/findings.ts';
 import { type ImportedPackage, type ImportSummary, importPackages, type Share } from '../shared/ssis/import.ts';
+import { count, plural, printable } from '../shared/text.ts';
 import type { Action } from './commands.ts';
 import { aligned } from './summary-table.ts';
-import { count, plural, printable } from './text.ts';
 
 export const importSsis: Action = async (command, output) => {
   const { out, force } = command.opts<{ out: string; force?: boolean }>();
@@ -39,22 +39,15 @@ function estimate({ byPackage, blockers }: ImportSummary): string[] {
     holes.length === 0
       ? 'runs as it is'
       : `${plural(holes.length, 'hole')}: ${[...new Set(holes.map(({ kind }) => kind))].join(', ')}`;
-  return [
-    ...aligned([
-      ['data flows', 'components', 'package'],
-      ...byPackage.map((each) => [share(each.dataFlows), share(each.components), `${each.package}: ${state(each)}`]),
-    ]),
-    '',
-    ...(blockers.length === 0
-      ? []
-      : [
-          ...aligned([
-            ['packages blocked', 'by it alone', 'what blocks them'],
-            ...blockers.map(({ kind, packages, alone }) => [count(packages), count(alone), kind]),
-          ]),
-          '',
-        ]),
-  ];
+  const all = aligned([
+    ['data flows', 'components', 'package'],
+    ...byPackage.map((each) => [share(each.dataFlows), share(each.components), `${each.package}: ${state(each)}`]),
+  ]);
+  const blocked = aligned([
+    ['packages blocked', 'by it alone', 'what blocks them'],
+    ...blockers.map(({ kind, packages, alone }) => [count(packages), count(alone), kind]),
+  ]);
+  return [...all, '', ...(blockers.length > 0 ? [...blocked, ''] : [])];
 }
 
 function share({ converted, total }: Share): string {

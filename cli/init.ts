@@ -14,10 +14,10 @@ import { type Override, resolvePipeline } from '../shared/pipeline/resolve.ts';
 import type { TargetOptions } from '../shared/pipeline/settings.ts';
 import { ownName, tableNameFor } from '../shared/pipeline/table-name.ts';
 import { literal, pipelineText, Remarked } from '../shared/pipeline/write.ts';
+import { printable, redact } from '../shared/text.ts';
 import type { Action } from './commands.ts';
 import { readFlags } from './flags.ts';
 import { draftOfArguments } from './load-arguments.ts';
-import { printable, redact } from './text.ts';
 
 type Keys = Map<string, unknown>;
 

@@ -1,7 +1,7 @@
 import { ConfigError, MillraceError, messageOf } from '../shared/errors.ts';
 import { PipelineError } from '../shared/pipeline/mistake.ts';
 import type { Failure } from '../shared/summary/summary.ts';
-import { count, printable, redact } from './text.ts';
+import { count, printable, redact } from '../shared/text.ts';
 
 type Kind = 'notice' | 'alert' | 'error';
 
@@ -65,4 +65,11 @@ export class Output {
 export function write(stream: NodeJS.WriteStream, text: string): void {
   if (stream.listenerCount('error') === 0) stream.on('error', () => {});
   stream.write(`${text}\n`);
+}
+
+/** Shortens each argument that a message repeats to the part before any value, since a value may be a password. */
+export function redactArguments(message: string, args: readonly string[]): string {
+  const head = (arg: string): string => /^(-[^-]|[^=:@]*[=:@]?)/.exec(arg)?.[0] ?? '';
+  const risky = args.filter((arg) => head(arg) !== arg).sort((a, b) => b.length - a.length);
+  return risky.reduce((text, arg) => text.replaceAll(arg, () => `${head(arg)}…`), message);
 }

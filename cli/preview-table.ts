@@ -1,6 +1,7 @@
 import Table from 'cli-table3';
-import type { BufferPlan, Fill, FixedFill, Preview } from '../shared/inspect/model.ts';
-import { count, plural, printable, size } from './text.ts';
+import type { BufferPlan, Fill, FixedFill } from '../shared/inspect/buffer-plan.ts';
+import type { Preview } from '../shared/inspect/preview.ts';
+import { count, plural, printable, size } from '../shared/text.ts';
 
 const WIDEST_CELL = 40;
 const NUMERIC = /^(int|float|decimal|number)/;

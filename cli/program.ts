@@ -4,8 +4,7 @@ import { ConfigError } from '../shared/errors.ts';
 import { DEFAULT_HISTORY_RUNS } from '../shared/pipeline/defaults.ts';
 import * as actions from './commands.ts';
 import { addFlagsOf, addPipelineFlags, HELP } from './flags.ts';
-import { Output, write } from './output.ts';
-import { redactArguments } from './text.ts';
+import { Output, redactArguments, write } from './output.ts';
 
 const OVERVIEW = `
 Examples:

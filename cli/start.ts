@@ -5,9 +5,9 @@ import { ConfigError, messageOf, RunError } from '../shared/errors.ts';
 import { uniqueId } from '../shared/ids.ts';
 import { checkReportPath, saveReport, saveReportOf } from '../shared/report/index.ts';
 import type { Summary } from '../shared/summary/summary.ts';
+import { redact } from '../shared/text.ts';
 import type { Action } from './commands.ts';
 import { summaryTable } from './summary-table.ts';
-import { redact } from './text.ts';
 
 export const start: Action = async (command, output) => {
   const { sweep, replay, reload, param, report } = command.opts<Start & { param?: string[]; report?: string }>();

@@ -1,5 +1,5 @@
 import type { Summary, TableSummary, TaskSummary } from '../shared/summary/summary.ts';
-import { count, plural, printable, size } from './text.ts';
+import { count, plural, printable, size } from '../shared/text.ts';
 
 /**
  * The table that closes a run. It is laid out here because a table library takes longer to load than a small file

@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 import { ConfigError, RunError } from '../shared/errors.ts';
 import { type Draft, resolvePipeline } from '../shared/pipeline/resolve.ts';
 import { checkReportPath, savePage } from '../shared/report/place.ts';
+import { count, plural } from '../shared/text.ts';
 import { tunePipeline } from '../shared/tune/index.ts';
 import type { Tuning } from '../shared/tune/model.ts';
 import { tuningPage } from '../shared/tune/page.ts';
@@ -11,7 +12,6 @@ import type { Action } from './commands.ts';
 import { readFlags } from './flags.ts';
 import { draftOfArguments, pipelineAmong, splitArguments } from './load-arguments.ts';
 import { type Output, write } from './output.ts';
-import { count, plural } from './text.ts';
 
 const LONGEST_BAR = 24;
 

@@ -13,15 +13,14 @@ import { pickSecrets } from '../shared/sdk/secret-values.ts';
 import { isS3, literalPrefix, splitS3 } from '../shared/storage/s3/path.ts';
 import type { Summary } from '../shared/summary/summary.ts';
 import { environmentFor } from './account.ts';
-import { Buckets } from './buckets.ts';
-import { Executions, type Started } from './executions.ts';
+import { bucketsIn } from './buckets.ts';
+import { executionsOf, type Started } from './executions.ts';
 import { startServices } from './fauxqs.ts';
 import { secretActions, startFront } from './front.ts';
 import { type Faults, invoker } from './invoker.ts';
-import { type FunctionName, Lambda } from './lambda.ts';
-import { type Ending, Machine, type MachineOptions } from './machine.ts';
-import { type Batching, poll } from './poller.ts';
-import { Queue } from './queue.ts';
+import { startLambda } from './lambda.ts';
+import { type Ending, type MachineOptions, openMachine } from './machine.ts';
+import { type Batching, createQueue, poll } from './queue.ts';
 import { download, upload } from './transfer.ts';
 
 export const WORK = 's3://millrace-emulated-work';
@@ -58,115 +57,14 @@ export interface Alert {
   readonly message: string;
 }
 
-type Parts = Awaited<ReturnType<typeof deploy>>;
-
 /** One pipeline, deployed on loopback: its buckets, queues, topic, functions and state machine. */
-export class Emulator {
-  readonly pipeline: Pipeline;
-  readonly faults: Faults;
-  readonly s3: Buckets;
-  readonly stateMachineArn: string;
-  /** What the functions run in. Any process that has it reaches these emulators, and no AWS. */
-  readonly environment: NodeJS.ProcessEnv;
-  readonly #parts: Parts;
+export type Emulator = Awaited<ReturnType<typeof startEmulator>>;
 
-  /** It throws a `ConfigError` for a wrong pipeline, before anything is started. */
-  static async start(file: string, options: EmulatorOptions = {}): Promise<Emulator> {
-    return new Emulator(await deploy(file, options));
-  }
-
-  private constructor(parts: Parts) {
-    this.#parts = parts;
-    this.pipeline = parts.pipeline;
-    this.faults = parts.faults;
-    this.s3 = parts.buckets;
-    this.stateMachineArn = parts.executions.stateMachineArn;
-    this.environment = parts.environment;
-  }
-
-  /** Puts a folder's files under the source's prefix. Their notifications wait in the queue until `deliver`. */
-  upload(folder: string): Promise<void> {
-    const references = partsOf(this.pipeline).references.flatMap(({ paths }) => paths);
-    return upload(this.s3, folder, pathsWatched(this.pipeline), references);
-  }
-
-  /** Puts a message in the trigger's queue. */
-  send(body: string): Promise<void> {
-    return this.#parts.queues.drops.send(body);
-  }
-
-  /** Lets the trigger take all that is in its queue, and returns the executions that it started, once they have ended. */
-  deliver(): Promise<Ended[]> {
-    return this.#deliver(Promise.resolve());
-  }
-
-  /** Uploads and delivers at once, as happens on AWS. */
-  drop(folder: string): Promise<Ended[]> {
-    return this.#deliver(this.upload(folder));
-  }
-
-  /** Starts an execution, as a schedule does, and waits for its end. */
-  execute(start: Start = {}): Promise<Ended> {
-    return this.#ended(this.#parts.executions.start(JSON.stringify(start)));
-  }
-
-  /** Invokes one function, outside any execution. */
-  invoke(name: FunctionName, event: unknown): Promise<unknown> {
-    return this.#parts.invoke(name, event);
-  }
-
-  /** Takes the alerts that have been raised since the last call. */
-  async alerts(): Promise<Alert[]> {
-    const notes = (await this.#parts.queues.alerts.drain()).map((body) => JSON.parse(body));
-    return notes
-      .sort((a, b) => Date.parse(a.Timestamp) - Date.parse(b.Timestamp))
-      .map(({ Subject, Message }) => ({ subject: Subject, message: Message }));
-  }
-
-  /** Takes the messages that the trigger has given up on. */
-  deadLetters(): Promise<string[]> {
-    return this.#parts.queues.dead.drain();
-  }
-
-  /** Saves what the pipeline has written to S3: its targets and its rejects. */
-  async download(folder: string): Promise<void> {
-    for (const path of this.outputs) await download(this.s3, path, folder);
-  }
-
-  /** The s3:// paths that the pipeline writes to. */
-  get outputs(): string[] {
-    return pathsWritten(this.pipeline).filter(isS3);
-  }
-
-  /** Aborts what is running. All that was in the buckets is gone. */
-  async stop(): Promise<void> {
-    const { executions, lambda, front, app } = this.#parts;
-    executions.abort();
-    await lambda.stop();
-    await Promise.all([front.close(), app.close()]);
-  }
-
-  async #deliver(uploading: Promise<void>): Promise<Ended[]> {
-    const { executions, queues, settings } = this.#parts;
-    const before = executions.all.length;
-    let coming = true;
-    const uploaded = uploading.finally(() => {
-      coming = false;
-    });
-    const trigger = (event: object): Promise<unknown> => this.invoke('trigger', event);
-    await Promise.all([uploaded, poll(queues.drops, settings, trigger, () => coming)]);
-    return Promise.all(executions.all.slice(before).map((started) => this.#ended(started)));
-  }
-
-  async #ended({ name, ended }: Started): Promise<Ended> {
-    const ending = await ended;
-    const outcome = await readRunFile<Outcome>({ get: async (path) => this.s3.get(path) }, outcomePath(WORK, name));
-    return { ...ending, name, summary: outcome?.summary };
-  }
-}
-
-/** Starts the services that a pipeline needs, and connects them as the construct does. */
-async function deploy(file: string, options: EmulatorOptions) {
+/**
+ * Starts the services that a pipeline needs, and connects them as the construct does. It throws a `ConfigError` for a
+ * wrong pipeline, before anything is started.
+ */
+export async function startEmulator(file: string, options: EmulatorOptions = {}) {
   const { params = {}, env = process.env, notify = true, onLog } = options;
   const settings = { ...DEFAULTS, ...options };
   const secrets = new Map(Object.entries(options.secrets ?? {}));
@@ -174,13 +72,12 @@ async function deploy(file: string, options: EmulatorOptions) {
   const name = pipeline.name || basename(file).replace(/\.ya?ml$/i, '');
   const faults: Faults = {};
   const invoke = await invoker(pipeline, settings.concurrency, faults, (...call) => lambda.invoke(...call));
-  const executions = new Executions(name.replace(/[^\w-]/g, '-'), await Machine.open({ ...options, invoke }));
+  const executions = executionsOf(name.replace(/[^\w-]/g, '-'), await openMachine({ ...options, invoke }));
   const { app, url, store } = await startServices((request) => faults.s3?.(request));
-  const front = await startFront({ ...executions.actions(), ...secretActions(secrets) });
-  const [drops, dead, alerts] = ['drops', 'dead', 'alerts'].map((queue) => new Queue(app, queue));
-  await Promise.all([dead.create(), alerts.create()]);
-  await drops.create({ deadLetterTargetArn: dead.arn, maxReceiveCount: MOST_RECEIVES });
-  const environment = {
+  const front = await startFront({ ...executions.actions, ...secretActions(secrets) });
+  const [dead, alerts] = await Promise.all([createQueue(app, 'dead'), createQueue(app, 'alerts')]);
+  const drops = await createQueue(app, 'drops', { deadLetterTargetArn: dead.arn, maxReceiveCount: MOST_RECEIVES });
+  const environment: NodeJS.ProcessEnv = {
     ...environmentFor(env, url, front.url),
     MILLRACE_PIPELINE: resolve(file),
     MILLRACE_NAME: name,
@@ -192,14 +89,77 @@ async function deploy(file: string, options: EmulatorOptions) {
     MILLRACE_SECONDS: String(settings.seconds),
     MILLRACE_BYTES_PER_SECOND: String(settings.bytesPerSecond),
   };
-  const lambda = new Lambda({ ...settings, env: environment, onLog });
-  const buckets = new Buckets(store);
+  const lambda = startLambda({ ...settings, env: environment, onLog });
+  const buckets = bucketsIn(store);
   for (const path of [WORK, ...pathsRead(pipeline), ...pathsWritten(pipeline)].filter(isS3)) buckets.create(path);
   const sources = notify ? pathsWatched(pipeline).filter(isS3) : [];
   for (const prefix of new Set(sources.map((source) => `s3://${splitS3(source).Bucket}/${literalPrefix(source)}`)))
     buckets.notify(prefix, drops.arn);
-  const queues = { drops, dead, alerts };
-  return { pipeline, settings, faults, app, front, buckets, queues, lambda, executions, environment, invoke };
+  const outputs = pathsWritten(pipeline).filter(isS3);
+  const references = partsOf(pipeline).references.flatMap(({ paths }) => paths);
+  const uploadFrom = (folder: string): Promise<void> => upload(buckets, folder, pathsWatched(pipeline), references);
+
+  async function deliver(uploading: Promise<void>): Promise<Ended[]> {
+    const before = executions.all().length;
+    let coming = true;
+    const uploaded = uploading.finally(() => {
+      coming = false;
+    });
+    const trigger = (event: object): Promise<unknown> => invoke('trigger', event);
+    await Promise.all([uploaded, poll(drops, settings, trigger, () => coming)]);
+    return Promise.all(executions.all().slice(before).map(endOf));
+  }
+
+  async function endOf({ name, ended }: Started): Promise<Ended> {
+    const ending = await ended;
+    const outcome = await readRunFile<Outcome>({ get: async (path) => buckets.get(path) }, outcomePath(WORK, name));
+    return { ...ending, name, summary: outcome?.summary };
+  }
+
+  return {
+    pipeline,
+    faults,
+    s3: buckets,
+    stateMachineArn: executions.stateMachineArn,
+    /** What the functions run in. Any process that has it reaches these emulators, and no AWS. */
+    environment,
+    /** The s3:// paths that the pipeline writes to. */
+    outputs,
+    /** Puts a folder's files under the source's prefix. Their notifications wait in the queue until `deliver`. */
+    upload: uploadFrom,
+    /** Puts a message in the trigger's queue. */
+    send: (body: string) => drops.send(body),
+    /** Lets the trigger take all that is in its queue, and returns the executions that it started, once they have ended. */
+    deliver: () => deliver(Promise.resolve()),
+    /** Uploads and delivers at once, as happens on AWS. */
+    drop: (folder: string) => deliver(uploadFrom(folder)),
+    /** Starts an execution, as a schedule does, and waits for its end. */
+    execute: (start: Start = {}) => endOf(executions.start(JSON.stringify(start))),
+    /** Invokes one function, outside any execution. */
+    invoke,
+    /** Takes the messages that the trigger has given up on. */
+    deadLetters: () => dead.drain(),
+
+    /** Takes the alerts that have been raised since the last call. */
+    async alerts(): Promise<Alert[]> {
+      const notes = (await alerts.drain()).map((body) => JSON.parse(body));
+      return notes
+        .sort((a, b) => Date.parse(a.Timestamp) - Date.parse(b.Timestamp))
+        .map(({ Subject, Message }) => ({ subject: Subject, message: Message }));
+    },
+
+    /** Saves what the pipeline has written to S3: its targets and its rejects. */
+    async download(folder: string): Promise<void> {
+      for (const path of outputs) await download(buckets, path, folder);
+    },
+
+    /** Aborts what is running. All that was in the buckets is gone. */
+    async stop(): Promise<void> {
+      executions.abort();
+      await lambda.stop();
+      await Promise.all([front.close(), app.close()]);
+    },
+  };
 }
 
 async function readPipeline(

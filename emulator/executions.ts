@@ -12,62 +12,48 @@ export interface Started {
 }
 
 /** The executions of the one state machine, and the calls of Step Functions that start and describe them. */
-export class Executions {
-  readonly stateMachineArn: string;
-  readonly #name: string;
-  readonly #machine: Machine;
-  readonly #byArn = new Map<string, Started>();
-  readonly #stopped = new AbortController();
+export function executionsOf(machineName: string, run: Machine) {
+  const stateMachineArn = arnOf('states', `stateMachine:${machineName}`);
+  const executionArnOf = (name: string): string => arnOf('states', `execution:${machineName}:${name}`);
+  const byArn = new Map<string, Started>();
+  const stopped = new AbortController();
 
-  constructor(name: string, machine: Machine) {
-    this.stateMachineArn = arnOf('states', `stateMachine:${name}`);
-    this.#name = name;
-    this.#machine = machine;
-  }
-
-  /** In the order in which they started. */
-  get all(): Started[] {
-    return [...this.#byArn.values()];
-  }
-
-  start(input: string, name: string = randomUUID()): Started {
+  function start(input: string, name: string = randomUUID()): Started {
     if (Buffer.byteLength(input) > MOST_PAYLOAD_BYTES || !/^[\w-]{1,80}$/.test(name))
       throw serviceError('ValidationException', 'The name or the input is not valid.');
-    const earlier = this.#byArn.get(this.#arnOf(name));
+    const earlier = byArn.get(executionArnOf(name));
     if (earlier && !earlier.ending && earlier.input === input) return earlier;
-    if (earlier) throw serviceError('ExecutionAlreadyExists', `Execution Already Exists: '${this.#arnOf(name)}'`);
-    const ended = this.#machine.run(name, JSON.parse(input), this.#stopped.signal);
+    if (earlier) throw serviceError('ExecutionAlreadyExists', `Execution Already Exists: '${executionArnOf(name)}'`);
+    const ended = run(name, JSON.parse(input), stopped.signal);
     const started: Started = { name, input, startDate: Date.now() / 1000, ended };
     void ended.then((ending) => Object.assign(started, { ending }));
-    this.#byArn.set(this.#arnOf(name), started);
+    byArn.set(executionArnOf(name), started);
     return started;
   }
 
-  abort(): void {
-    this.#stopped.abort(serviceError('Aborted', 'the emulator was stopped'));
-  }
+  const actions: Record<string, Action> = {
+    ListStateMachines: () => ({ stateMachines: [{ stateMachineArn, name: machineName, type: 'STANDARD' }] }),
+    StartExecution: ({ stateMachineArn: asked, input = '{}', name }) => {
+      if (asked !== stateMachineArn)
+        throw serviceError('StateMachineDoesNotExist', `State Machine Does Not Exist: '${asked}'`);
+      const started = start(input, name);
+      return { executionArn: executionArnOf(started.name), startDate: started.startDate };
+    },
+    DescribeExecution: ({ executionArn = '' }) => {
+      const found = byArn.get(executionArn);
+      if (!found) throw serviceError('ExecutionDoesNotExist', `Execution Does Not Exist: '${executionArn}'`);
+      const { name, input, startDate, ending } = found;
+      const output = ending?.status === 'SUCCEEDED' ? JSON.stringify(ending.output) : undefined;
+      return { executionArn, stateMachineArn, name, input, startDate, status: 'RUNNING', ...ending, output };
+    },
+  };
 
-  actions(): Record<string, Action> {
-    const { stateMachineArn } = this;
-    return {
-      ListStateMachines: () => ({ stateMachines: [{ stateMachineArn, name: this.#name, type: 'STANDARD' }] }),
-      StartExecution: ({ stateMachineArn: asked, input = '{}', name }) => {
-        if (asked !== stateMachineArn)
-          throw serviceError('StateMachineDoesNotExist', `State Machine Does Not Exist: '${asked}'`);
-        const started = this.start(input, name);
-        return { executionArn: this.#arnOf(started.name), startDate: started.startDate };
-      },
-      DescribeExecution: ({ executionArn = '' }) => {
-        const found = this.#byArn.get(executionArn);
-        if (!found) throw serviceError('ExecutionDoesNotExist', `Execution Does Not Exist: '${executionArn}'`);
-        const { name, input, startDate, ending } = found;
-        const output = ending?.status === 'SUCCEEDED' ? JSON.stringify(ending.output) : undefined;
-        return { executionArn, stateMachineArn, name, input, startDate, status: 'RUNNING', ...ending, output };
-      },
-    };
-  }
-
-  #arnOf(execution: string): string {
-    return arnOf('states', `execution:${this.#name}:${execution}`);
-  }
+  return {
+    stateMachineArn,
+    actions,
+    start,
+    /** In the order in which they started. */
+    all: (): Started[] => [...byArn.values()],
+    abort: (): void => stopped.abort(serviceError('Aborted', 'the emulator was stopped')),
+  };
 }

@@ -7,13 +7,8 @@ import { LOOPBACK, serviceError } from './account.ts';
 /** One call of a service that speaks AWS's JSON protocol. What it throws is that call's error. */
 export type Action = (request: Readonly<Record<string, string | undefined>>) => object;
 
-export interface Front {
-  readonly url: string;
-  close(): Promise<void>;
-}
-
 /** Answers, on a free loopback port, the few calls that fauxqs does not have. */
-export async function startFront(actions: Readonly<Record<string, Action>>): Promise<Front> {
+export async function startFront(actions: Readonly<Record<string, Action>>) {
   const answer = async (request: IncomingMessage): Promise<object> => {
     const name = String(request.headers['x-amz-target']).replace(/^.*\./, '');
     if (!Object.hasOwn(actions, name)) throw serviceError('UnknownOperationException', `${name} is not emulated.`);
@@ -29,7 +24,7 @@ export async function startFront(actions: Readonly<Record<string, Action>>): Pro
   await once(server.listen(0, LOOPBACK), 'listening');
   return {
     url: `http://${LOOPBACK}:${(server.address() as AddressInfo).port}`,
-    close: async () => {
+    async close(): Promise<void> {
       server.close().closeAllConnections();
       await once(server, 'close');
     },

@@ -26,42 +26,31 @@ export interface MachineOptions {
   readonly retryWaitMs?: number;
 }
 
+/** Runs one execution to its end. It never rejects. */
+export type Machine = (name: string, input: Json, signal: AbortSignal) => Promise<Ending>;
+
 /** The ASL file on aws-local-stepfunctions, with what Step Functions does and the interpreter does not put around it. */
-export class Machine {
-  readonly #Interpreter: typeof StateMachine;
-  readonly #definition: StateMachineDefinition;
-  readonly #options: MachineOptions;
+export async function openMachine(options: MachineOptions): Promise<Machine> {
+  const { StateMachine: Interpreter } = await import('aws-local-stepfunctions');
+  const written = readFileSync(ownFile('statemachines/load.asl.json'), 'utf8');
+  const whole: StateMachineDefinition = JSON.parse(
+    written.replace(/\$\{(\w+)Function}/g, (_, name: string) => arnOf('lambda', `function:${name.toLowerCase()}`)),
+  );
+  // This validates it.
+  new Interpreter(whole);
 
-  static async open(options: MachineOptions): Promise<Machine> {
-    return new Machine((await import('aws-local-stepfunctions')).StateMachine, options);
-  }
-
-  private constructor(Interpreter: typeof StateMachine, options: MachineOptions) {
-    this.#Interpreter = Interpreter;
-    const written = readFileSync(ownFile('statemachines/load.asl.json'), 'utf8');
-    this.#definition = JSON.parse(
-      written.replace(/\$\{(\w+)Function}/g, (_, name: string) => arnOf('lambda', `function:${name.toLowerCase()}`)),
-    );
-    this.#options = options;
-    // This validates it.
-    new Interpreter(this.#definition);
-  }
-
-  /** Runs one execution to its end. It never rejects. */
-  run(name: string, input: Json, signal: AbortSignal): Promise<Ending> {
-    return this.#run(this.#definition, name, input, signal).then(
-      (output) => ({ status: 'SUCCEEDED', output }),
-      ({ name: error, message: cause }: Error) => ({ status: signal.aborted ? 'ABORTED' : 'FAILED', error, cause }),
-    );
-  }
-
-  async #run(definition: StateMachineDefinition, name: string, input: Json, outer: AbortSignal): Promise<Json> {
+  async function interpret(
+    definition: StateMachineDefinition,
+    name: string,
+    input: Json,
+    outer: AbortSignal,
+  ): Promise<Json> {
     const own = new AbortController();
     const signal = AbortSignal.any([outer, own.signal]);
     // No Retry or Catch of States.ALL takes a payload that is too large.
     const checked = (payload: Json): Json => {
       const json = JSON.stringify(payload);
-      this.#options.onPayload?.(json);
+      options.onPayload?.(json);
       if (Buffer.byteLength(json) > MOST_PAYLOAD_BYTES)
         own.abort(serviceError('States.DataLimitExceeded', `A payload has more than ${MOST_PAYLOAD_BYTES} bytes.`));
       return payload;
@@ -69,7 +58,7 @@ export class Machine {
     const tasks: Record<string, Task> = {};
     const States: Record<string, State> = {};
     for (const [stateName, state] of Object.entries(definition.States)) {
-      const [stand, taskName, task] = this.#standIn(stateName, state, name, signal);
+      const [stand, taskName, task] = standIn(stateName, state, name, signal);
       States[stateName] = stand;
       if (!task) continue;
       tasks[taskName] = async (event) => {
@@ -81,10 +70,10 @@ export class Machine {
         return checked(await task(event));
       };
     }
-    const { retryWaitMs } = this.#options;
+    const { retryWaitMs } = options;
     const waits = retryWaitMs === undefined ? [] : Object.keys(States).map((state) => [state, retryWaitMs]);
     signal.throwIfAborted();
-    const interpreter = new this.#Interpreter({ ...definition, States }, { validationOptions: { noValidate: true } });
+    const interpreter = new Interpreter({ ...definition, States }, { validationOptions: { noValidate: true } });
     const { result, eventLogs, abort } = interpreter.run(checked(input), {
       context: { Execution: { Name: name } },
       overrides: { taskResourceLocalHandlers: tasks, retryIntervalOverrides: Object.fromEntries(waits) },
@@ -101,10 +90,10 @@ export class Machine {
   }
 
   /** A state as the interpreter is given it, with the name and the work of the Task that it is or holds. */
-  #standIn(stateName: string, state: State, execution: string, signal: AbortSignal): [State, string, Task?] {
+  function standIn(stateName: string, state: State, execution: string, signal: AbortSignal): [State, string, Task?] {
     if (state.Type === 'Task') {
       const name = state.Resource.replace(/^.*:/, '') as FunctionName;
-      const invoke: Task = (event) => this.#options.invoke(name, event) as Promise<Json>;
+      const invoke: Task = (event) => options.invoke(name, event) as Promise<Json>;
       return [{ TimeoutSeconds: TASK_SECONDS, ...state }, stateName, invoke];
     }
     if (state.Type !== 'Map' || !state.ItemProcessor) return [state, stateName];
@@ -114,7 +103,7 @@ export class Machine {
     const failed = new AbortController();
     const either = AbortSignal.any([signal, failed.signal]);
     const child: Task = (item) =>
-      this.#run(ItemProcessor, execution, item, either).catch(() => {
+      interpret(ItemProcessor, execution, item, either).catch(() => {
         failed.abort();
         throw serviceError(
           'States.ExceedToleratedFailureThreshold',
@@ -124,4 +113,10 @@ export class Machine {
     const task: State = { Type: 'Task', Resource: StartAt, TimeoutSeconds: TASK_SECONDS, End: true };
     return [{ ...state, ItemProcessor: { StartAt, States: { [StartAt]: task } } }, StartAt, child];
   }
+
+  return (name, input, signal) =>
+    interpret(whole, name, input, signal).then(
+      (output) => ({ status: 'SUCCEEDED', output }),
+      ({ name: error, message: cause }: Error) => ({ status: signal.aborted ? 'ABORTED' : 'FAILED', error, cause }),
+    );
 }

@@ -1,5 +1,10 @@
-import { arnOf } from './account.ts';
+import { setTimeout } from 'node:timers/promises';
+import type { SQSBatchResponse } from 'aws-lambda';
+import { arnOf, REGION } from './account.ts';
 import type { App } from './fauxqs.ts';
+import { MOST_EVENT_BYTES } from './lambda.ts';
+
+const IDLE_MS = 20;
 
 export interface Message {
   readonly MessageId: string;
@@ -14,77 +19,132 @@ const A_CALL = 10;
 /** Messages come back when they are released, and so never by waiting. */
 const VISIBILITY_SECONDS = 43_200;
 
+export type Queue = Awaited<ReturnType<typeof createQueue>>;
+
 /** A queue of fauxqs, called with no socket between. */
-export class Queue {
-  readonly arn: string;
-  readonly #app: App;
-  readonly #name: string;
-  #url: string | undefined;
+export async function createQueue(
+  app: App,
+  name: string,
+  redrive?: { deadLetterTargetArn: string; maxReceiveCount: number },
+) {
+  const arn = arnOf('sqs', name);
+  let url: string | undefined;
 
-  constructor(app: App, name: string) {
-    this.arn = arnOf('sqs', name);
-    this.#app = app;
-    this.#name = name;
-  }
-
-  async create(redrive?: { deadLetterTargetArn: string; maxReceiveCount: number }): Promise<void> {
-    const Attributes = { VisibilityTimeout: String(VISIBILITY_SECONDS), RedrivePolicy: JSON.stringify(redrive) };
-    this.#url = (await this.#call<{ QueueUrl: string }>('CreateQueue', { QueueName: this.#name, Attributes })).QueueUrl;
-  }
-
-  /** Makes a topic that delivers to this queue, and returns its ARN. */
-  async createTopic(Name: string): Promise<string> {
-    const TopicArn = arnOf('sns', Name);
-    const headers = { 'content-type': 'application/x-www-form-urlencoded' };
-    await this.#post(headers, `${new URLSearchParams({ Action: 'CreateTopic', Name })}`);
-    const subscription = { Action: 'Subscribe', TopicArn, Protocol: 'sqs', Endpoint: this.arn };
-    await this.#post(headers, `${new URLSearchParams(subscription)}`);
-    return TopicArn;
-  }
-
-  async send(MessageBody: string): Promise<void> {
-    await this.#call('SendMessage', { MessageBody });
-  }
-
-  async receive(most: number): Promise<Message[]> {
-    const request = { MaxNumberOfMessages: Math.min(most, A_CALL), MessageSystemAttributeNames: ['All'] };
-    return (await this.#call<{ Messages?: Message[] }>('ReceiveMessage', request)).Messages ?? [];
-  }
-
-  delete(messages: readonly Message[]): Promise<void> {
-    return this.#each('DeleteMessageBatch', messages, {});
-  }
-
-  /** Lets messages be received again. */
-  release(messages: readonly Message[]): Promise<void> {
-    return this.#each('ChangeMessageVisibilityBatch', messages, { VisibilityTimeout: 0 });
-  }
-
-  /** Takes all messages out, and returns their bodies. */
-  async drain(): Promise<string[]> {
-    const all: Message[] = [];
-    for (let some = await this.receive(A_CALL); some.length > 0; some = await this.receive(A_CALL)) all.push(...some);
-    await this.delete(all);
-    return all.map(({ Body }) => Body);
-  }
-
-  async #each(action: string, messages: readonly Message[], more: object): Promise<void> {
+  async function each(action: string, messages: readonly Message[], more: object): Promise<void> {
     for (let at = 0; at < messages.length; at += A_CALL) {
       const some = messages.slice(at, at + A_CALL);
-      await this.#call(action, {
+      await call(action, {
         Entries: some.map(({ ReceiptHandle }, index) => ({ Id: String(index), ReceiptHandle, ...more })),
       });
     }
   }
 
-  async #call<Answer>(action: string, request: object): Promise<Answer> {
+  async function call<Answer>(action: string, request: object): Promise<Answer> {
     const headers = { 'content-type': 'application/x-amz-json-1.0', 'x-amz-target': `AmazonSQS.${action}` };
-    return JSON.parse(await this.#post(headers, JSON.stringify({ QueueUrl: this.#url, ...request })));
+    return JSON.parse(await post(headers, JSON.stringify({ QueueUrl: url, ...request })));
   }
 
-  async #post(headers: Record<string, string>, payload: string): Promise<string> {
-    const { statusCode, body } = await this.#app.inject({ method: 'POST', url: '/', headers, payload });
+  async function post(headers: Record<string, string>, payload: string): Promise<string> {
+    const { statusCode, body } = await app.inject({ method: 'POST', url: '/', headers, payload });
     if (statusCode !== 200) throw new Error(`fauxqs refused a call: ${body}`);
     return body;
   }
+
+  const Attributes = { VisibilityTimeout: String(VISIBILITY_SECONDS), RedrivePolicy: JSON.stringify(redrive) };
+  url = (await call<{ QueueUrl: string }>('CreateQueue', { QueueName: name, Attributes })).QueueUrl;
+  return {
+    arn,
+
+    /** Makes a topic that delivers to this queue, and returns its ARN. */
+    async createTopic(Name: string): Promise<string> {
+      const TopicArn = arnOf('sns', Name);
+      const headers = { 'content-type': 'application/x-www-form-urlencoded' };
+      await post(headers, `${new URLSearchParams({ Action: 'CreateTopic', Name })}`);
+      const subscription = { Action: 'Subscribe', TopicArn, Protocol: 'sqs', Endpoint: arn };
+      await post(headers, `${new URLSearchParams(subscription)}`);
+      return TopicArn;
+    },
+
+    async send(MessageBody: string): Promise<void> {
+      await call('SendMessage', { MessageBody });
+    },
+
+    async receive(most: number): Promise<Message[]> {
+      const request = { MaxNumberOfMessages: Math.min(most, A_CALL), MessageSystemAttributeNames: ['All'] };
+      return (await call<{ Messages?: Message[] }>('ReceiveMessage', request)).Messages ?? [];
+    },
+
+    delete(messages: readonly Message[]): Promise<void> {
+      return each('DeleteMessageBatch', messages, {});
+    },
+
+    /** Lets messages be received again. */
+    release(messages: readonly Message[]): Promise<void> {
+      return each('ChangeMessageVisibilityBatch', messages, { VisibilityTimeout: 0 });
+    },
+
+    /** Takes all messages out, and returns their bodies. */
+    async drain(): Promise<string[]> {
+      const all: Message[] = [];
+      for (let some = await this.receive(A_CALL); some.length > 0; some = await this.receive(A_CALL)) all.push(...some);
+      await this.delete(all);
+      return all.map(({ Body }) => Body);
+    },
+  };
+}
+
+export interface Batching {
+  readonly batchSize: number;
+  readonly batchWindowSeconds: number;
+}
+
+/**
+ * Hands a queue's messages to a function in batches, as an event source mapping does. It returns once the queue is
+ * empty and no more are `coming`, which also ends a batching window early.
+ */
+export async function poll(
+  queue: Queue,
+  { batchSize, batchWindowSeconds }: Batching,
+  invoke: (event: object) => Promise<unknown>,
+  coming: () => boolean,
+): Promise<void> {
+  const waiting: Message[] = [];
+  for (;;) {
+    const batch: Message[] = [];
+    const closes = Date.now() + batchWindowSeconds * 1000;
+    let bytes = JSON.stringify({ Records: [] }).length;
+    while (batch.length < batchSize && (batch.length === 0 || Date.now() < closes)) {
+      const more = coming();
+      if (waiting.length === 0) waiting.push(...(await queue.receive(batchSize - batch.length)));
+      if (waiting.length === 0) {
+        if (!more) break;
+        await setTimeout(IDLE_MS);
+        continue;
+      }
+      bytes += Buffer.byteLength(JSON.stringify(recordOf(queue, waiting[0]))) + 1;
+      if (bytes > MOST_EVENT_BYTES) break;
+      batch.push(...waiting.splice(0, 1));
+    }
+    if (batch.length === 0) return;
+    const failed = await invoke({ Records: batch.map((message) => recordOf(queue, message)) }).then(
+      (answer) => new Set((answer as SQSBatchResponse).batchItemFailures.map(({ itemIdentifier }) => itemIdentifier)),
+      () => new Set(batch.map(({ MessageId }) => MessageId)),
+    );
+    await queue.delete(batch.filter(({ MessageId }) => !failed.has(MessageId)));
+    await queue.release(batch.filter(({ MessageId }) => failed.has(MessageId)));
+  }
+}
+
+function recordOf({ arn }: Queue, message: Message): object {
+  return {
+    messageId: message.MessageId,
+    receiptHandle: message.ReceiptHandle,
+    body: message.Body,
+    attributes: message.Attributes,
+    messageAttributes: {},
+    md5OfBody: message.MD5OfBody,
+    eventSource: 'aws:sqs',
+    eventSourceARN: arn,
+    awsRegion: REGION,
+  };
 }

@@ -30,12 +30,8 @@ export const trigger: Handler = handler(triggerEvent, async ({ Records }, invoca
   if (!watched.some(isS3)) throw new ConfigError("the pipeline's source is not in S3, or lacks a placeholder's value");
   const paths = droppedPaths(notifications, watched.filter(isS3));
   if (paths.length === 0) return { batchItemFailures };
-  const name = await saveDrop(
-    s3Store,
-    settings.MILLRACE_WORK,
-    Records.map(({ messageId }) => messageId),
-    paths,
-  );
+  const ids = Records.map(({ messageId }) => messageId);
+  const name = await saveDrop(s3Store, settings.MILLRACE_WORK, ids, paths);
   await startExecution(machine, name, { drop: name });
   logger.info('started', { execution: name, messages: Records.length, files: paths.length });
   return { batchItemFailures };

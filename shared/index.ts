@@ -1,8 +1,7 @@
 import { resolve } from 'node:path';
 import { ConfigError, MillraceError, RunError } from './errors.ts';
 import { historyOf, ledgerScript } from './inspect/history.ts';
-import type { Preview } from './inspect/model.ts';
-import { previewPipeline } from './inspect/preview.ts';
+import { type Preview, previewPipeline } from './inspect/preview.ts';
 import { runPipeline } from './job/run.ts';
 import type { History } from './ledger/entry.ts';
 import { DEFAULT_HISTORY_RUNS, DEFAULT_TARGET } from './pipeline/defaults.ts';
@@ -20,7 +19,7 @@ import type { SweepOptions, Tuning } from './tune/model.ts';
 
 export type { Statistics } from './engine/statistics.ts';
 export { ConfigError, type Fault, MillraceError, RunError } from './errors.ts';
-export type { Preview } from './inspect/model.ts';
+export type { Preview } from './inspect/preview.ts';
 export type { FileRecord, History, RunRecord } from './ledger/entry.ts';
 export { type Mistake, PipelineError } from './pipeline/mistake.ts';
 export type { PipelineInput, SourceInput, TargetInput } from './pipeline/options/pipeline.ts';

@@ -3,12 +3,42 @@ import { WIDTH } from '../buffer/types.ts';
 import { limitsOf } from '../engine/recut.ts';
 import { LEAST_BYTES, Sizer } from '../engine/sizer.ts';
 import type { Context } from '../run/context.ts';
-import type { BufferPlan, Fill, FixedFill } from './model.ts';
 
 const SSIS_ROWS = 10_000;
 const SSIS_BYTES = 10 << 20;
 /** What says where a value of varying length starts. */
 const OFFSET_BYTES = 4;
+
+/** A buffer that is full. */
+export interface Fill {
+  readonly rows: number;
+  readonly bytes: number;
+  /** Which limit closes it. `engine` means that the user set none. */
+  readonly limit: 'maxRows' | 'maxBytes' | 'engine';
+}
+
+/** A buffer under limits that are fixed. */
+export interface FixedFill extends Fill {
+  readonly maxRows?: number;
+  readonly maxBytes: number;
+  /** The rows that `maxBytes` alone would hold. */
+  readonly fitting: number;
+  /** The buffer that `autoAdjust` gives. Left out where it changes nothing. */
+  readonly adjusted?: Fill;
+}
+
+/** How buffers would be cut. The rows and bytes are those of the first, where the engine chooses. */
+export interface BufferPlan extends Fill, Partial<Omit<FixedFill, keyof Fill>> {
+  /** Mean bytes a row in a buffer, measured on a sample. */
+  readonly rowBytes: number;
+  /** `declaredBytes` is the type's width, or the declared length at one byte a character. Left out if there is none. */
+  readonly columns: readonly { readonly name: string; readonly meanBytes: number; readonly declaredBytes?: number }[];
+  /** The sizes between which the engine moves, where the user set none. */
+  readonly adapts?: { readonly leastBytes: number; readonly mostBytes: number };
+  /** With SSIS's defaults. As there, a column counts by its declared width; one that has none counts by its mean. */
+  readonly ssis: FixedFill & { readonly rowBytes: number };
+  readonly workers: number;
+}
 
 /** `readBytes` is the size of the sample as the source gave it, where that is text. */
 export function bufferPlan(

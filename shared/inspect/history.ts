@@ -39,16 +39,13 @@ export async function historyOf(pipeline: Pipeline, query: HistoryQuery): Promis
 /** The SQL by which a DBA makes the ledgers of a pipeline's tables, and lets `role` load. It needs no connection. */
 export async function ledgerScript(pipeline: Pipeline, role: string | undefined): Promise<string> {
   const byConnection = new Map<string, { database: Database; statements: string[] }>();
-  for (const { flow, load, target } of loadsOf(pipeline).flatMap((each) =>
-    each.load.targets.map((target) => ({ ...each, target })),
-  )) {
+  const all = loadsOf(pipeline).flatMap((each) => each.load.targets.map((target) => ({ ...each, target })));
+  for (const { flow, load, target } of all) {
     if (target.kind !== 'database') continue;
     const { database } = await DATABASES[target.database].database();
     const earlier = byConnection.get(target.connection)?.statements ?? [];
-    byConnection.set(target.connection, {
-      database,
-      statements: [...earlier, ...ledgerSql(database, { ...flow, ...load }, target, role)],
-    });
+    const statements = [...earlier, ...ledgerSql(database, { ...flow, ...load }, target, role)];
+    byConnection.set(target.connection, { database, statements });
   }
   if (byConnection.size === 0) throw new ConfigError('The target must be a database table.');
   const scripts = [...byConnection].map(([connection, { database, statements }]) => {

@@ -3,6 +3,7 @@ import type { Field, RowBuffer } from '../buffer/column.ts';
 import { printAll } from '../buffer/text/print.ts';
 import { nameKey } from '../buffer/types.ts';
 import { blockingStep } from '../flow/graph.ts';
+import type { ReadOptions } from '../formats/read-options.ts';
 import type { Unit } from '../ledger/unit.ts';
 import type { Pipeline } from '../pipeline/model.ts';
 import { Context } from '../run/context.ts';
@@ -10,10 +11,24 @@ import { goodUnits } from '../run/plan.ts';
 import { readRows } from '../run/read-rows.ts';
 import { describeFailures } from '../run/summarise.ts';
 import { SAMPLE_BYTES } from '../sources/files/scan.ts';
-import { bufferPlan } from './buffer-plan.ts';
+import type { ColumnSummary, Failure } from '../summary/summary.ts';
+import { type BufferPlan, bufferPlan } from './buffer-plan.ts';
 import { chosenFlow } from './chosen-flow.ts';
 import { workedOut } from './layout.ts';
-import type { Preview } from './model.ts';
+
+/** The first rows of a source, and how they would be loaded. */
+export interface Preview {
+  readonly files: number;
+  readonly bytes: number;
+  /** What was worked out of the files that the rows come from, as the options that would say the same. */
+  readonly layout?: ReadOptions;
+  readonly columns: readonly ColumnSummary[];
+  /** Each value as a text target would write it. */
+  readonly rows: readonly (readonly (string | null)[])[];
+  readonly buffer: BufferPlan;
+  readonly failures: readonly Failure[];
+  readonly notices: readonly string[];
+}
 
 /** Plans a run and reads its first rows. It writes nothing. */
 export async function previewPipeline(pipeline: Pipeline, wanted = 10, task?: string): Promise<Preview> {

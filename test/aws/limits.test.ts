@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
 import { WORK } from '../../emulator/emulator.ts';
-import { Machine, MOST_PAYLOAD_BYTES } from '../../emulator/machine.ts';
+import { MOST_PAYLOAD_BYTES, openMachine } from '../../emulator/machine.ts';
 import { toEnd } from '../../shared/aws/ending.ts';
 import { MOST_ITEMS } from '../../shared/sources/source.ts';
 import { describePostgres } from '../support/postgres.ts';
@@ -58,8 +58,8 @@ it('has room in its payloads for the most items and the largest summary', async 
     notices: items.map(() => '"'.repeat(5000)),
   };
   const answers = { plan: { next: 'load', round: 12, items, concurrency: 40 }, load: 0, commit: toEnd({ summary }) };
-  const machine = await Machine.open({ invoke: async (name) => answers[name] });
-  expect(await machine.run('most', {}, new AbortController().signal)).toMatchObject({ status: 'SUCCEEDED' });
+  const run = await openMachine({ invoke: async (name) => answers[name] });
+  expect(await run('most', {}, new AbortController().signal)).toMatchObject({ status: 'SUCCEEDED' });
 });
 
 it.each([
@@ -71,7 +71,8 @@ it.each([
     called.push(name);
     return name === 'plan' ? planned : 'x'.repeat(MOST_PAYLOAD_BYTES / 2);
   };
-  const ending = await (await Machine.open({ invoke })).run('large', {}, new AbortController().signal);
+  const run = await openMachine({ invoke });
+  const ending = await run('large', {}, new AbortController().signal);
   expect(ending).toMatchObject({ status: 'FAILED', error: 'States.DataLimitExceeded' });
   expect(called).toEqual(['plan', ...later]);
 });

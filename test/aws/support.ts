@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished } from 'vitest';
-import { Emulator, type EmulatorOptions } from '../../emulator/emulator.ts';
+import { type Emulator, type EmulatorOptions, startEmulator } from '../../emulator/emulator.ts';
 import type { Call, Faults } from '../../emulator/invoker.ts';
 import { tempFile } from '../support/files.ts';
 import { freshDatabase } from '../support/postgres.ts';
@@ -26,7 +26,7 @@ export function range(count: number, first = 1) {
 
 /** An emulator for one test. `calls` lists the invocations, and `inject` is `faults.lambda` behind that list. */
 export async function emulated(pipeline: object, options: EmulatorOptions = {}) {
-  const emulator = await Emulator.start(tempFile('orders.yaml', JSON.stringify({ source: IN, ...pipeline })), {
+  const emulator = await startEmulator(tempFile('orders.yaml', JSON.stringify({ source: IN, ...pipeline })), {
     env: { ...withoutPostgresSettings(process.env), NODE_EXTRA_CA_CERTS: undefined },
     concurrency: 2,
     retryWaitMs: 100,

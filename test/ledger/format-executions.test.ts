@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { Emulator } from '../../emulator/emulator.ts';
+import { startEmulator } from '../../emulator/emulator.ts';
 import { describePostgres } from '../support/postgres.ts';
 import { withoutPostgresSettings } from '../support/postgres-cluster.ts';
 import { rowsOfParts, rowsUpTo, thaw } from './frozen.ts';
@@ -11,7 +11,7 @@ const MOST_ROUNDS = 10;
 async function caught(name: string) {
   const s = await thaw(`executions/${name}`);
   const env = { ...withoutPostgresSettings(process.env), NODE_EXTRA_CA_CERTS: undefined, ...s.env };
-  const emulator = await Emulator.start(s.pipeline, { env, notify: false, concurrency: 1, retryWaitMs: 100 });
+  const emulator = await startEmulator(s.pipeline, { env, notify: false, concurrency: 1, retryWaitMs: 100 });
   onTestFinished(() => emulator.stop());
   for (const [path, content] of Object.entries(s.objects)) emulator.s3.put(path, content);
   return {

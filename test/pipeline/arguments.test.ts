@@ -6,8 +6,9 @@ import * as fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
 import { addPipelineFlags, FLAGS, readFlags } from '../../cli/flags.ts';
 import { draftOfArguments, splitArguments } from '../../cli/load-arguments.ts';
-import { printable, redact, redactArguments } from '../../cli/text.ts';
+import { redactArguments } from '../../cli/output.ts';
 import { type ResolveOptions, resolvePipeline } from '../../shared/pipeline/resolve.ts';
+import { printable, redact } from '../../shared/text.ts';
 import { pipelineOf, refusal, SEEDED } from './support.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'millrace-arguments-'));

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, it, onTestFinished } from 'vitest';
-import { Emulator } from '../../emulator/emulator.ts';
+import { startEmulator } from '../../emulator/emulator.ts';
 import { construct } from '../cdk/support.ts';
 import { runCli } from '../support/cli.ts';
 import { tempFolder } from '../support/files.ts';
@@ -90,7 +90,7 @@ it('runs a script under emulate, and in the deployed bundle, which has neither i
     'code/words.json': '["zero", "one", "two"]',
   });
   const file = join(home, 'etl/p.yaml');
-  const emulator = await Emulator.start(file, { env: {}, retryWaitMs: 0 });
+  const emulator = await startEmulator(file, { env: {}, retryWaitMs: 0 });
   onTestFinished(() => emulator.stop());
   const written = async (id: number) => {
     emulator.s3.put(`s3://landing/in/${id}.csv`, `id\n${id}\n`);

@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import { Emulator, WORK } from '../../../emulator/emulator.ts';
+import { startEmulator, WORK } from '../../../emulator/emulator.ts';
 import { afterFile } from '../../support/cleanup.ts';
 import { tempFile } from '../../support/files.ts';
 import { freshDatabase } from '../../support/postgres.ts';
@@ -20,7 +20,7 @@ describeWith('moto', "the state machine on moto's Step Functions", (folder) => {
   async function deploy(files: Record<string, string>) {
     const db = await freshDatabase();
     const pipeline = `source: s3://shop/in/\nitemSize: 32KB\ntarget: { connection: "${db.url}", table: t }`;
-    const emulator = await Emulator.start(tempFile('orders.yaml', pipeline), { concurrency: 2, env: {} });
+    const emulator = await startEmulator(tempFile('orders.yaml', pipeline), { concurrency: 2, env: {} });
     afterFile(() => emulator.stop());
     for (const [name, content] of Object.entries(files)) emulator.s3.put(`s3://shop/in/${name}`, content);
     const calls: string[] = [];

@@ -2,7 +2,7 @@ import { cpSync, existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { beforeAll, expect, test, vi } from 'vitest';
-import { Emulator } from '../../../emulator/emulator.ts';
+import { type Emulator, startEmulator } from '../../../emulator/emulator.ts';
 import { hole } from '../../pipeline/support.ts';
 import { afterFile } from '../../support/cleanup.ts';
 import { tempFolder } from '../../support/files.ts';
@@ -37,7 +37,7 @@ describeWith('aws-lambda-ric', "the image's bundle under AWS's runtime interface
       expect(existsSync(join(folder, 'node_modules')), `${folder} has packages`).toBe(false);
     db = await freshDatabase();
     const secrets = { db: JSON.stringify({ url: db.url }) };
-    emulator = await Emulator.start(join(root, 'pipeline.yaml'), { secrets, env: {}, retryWaitMs: 0 });
+    emulator = await startEmulator(join(root, 'pipeline.yaml'), { secrets, env: {}, retryWaitMs: 0 });
     afterFile(() => emulator.stop());
     // The function has to find the pipeline in its own folder.
     const { MILLRACE_PIPELINE, ...env } = emulator.environment;
