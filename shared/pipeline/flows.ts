@@ -1,6 +1,5 @@
 import type { DatabaseKind } from '../databases/index.ts';
-import type { Step } from '../transforms/model.ts';
-import { needsAllRows } from '../transforms/model.ts';
+import { needsAllRows, type Step } from '../transforms/model.ts';
 import type { Branch, Flow, Load, Pipeline } from './model.ts';
 import type { SourceOptions, TargetOptions } from './settings.ts';
 
@@ -49,15 +48,6 @@ export function referenceOf(step: Step): SourceOptions | undefined {
   return step.kind === 'lookup' ? (step.source as SourceOptions | undefined) : undefined;
 }
 
-/** Everything that a pipeline reads and writes. */
-export interface Parts {
-  readonly sources: readonly SourceOptions[];
-  /** What lookups read. */
-  readonly references: readonly SourceOptions[];
-  readonly loads: readonly Load[];
-  readonly steps: readonly Step[];
-}
-
 /** The flows of a pipeline's tasks, or else the pipeline itself. */
 export function flowsIn(pipeline: Pipeline): readonly Flow[] {
   return pipeline.kind === 'flow'
@@ -72,7 +62,8 @@ export function outlineOf(pipeline: Pipeline): Pipeline {
     : pipeline;
 }
 
-export function partsOf(pipeline: Pipeline): Parts {
+/** Everything that a pipeline reads and writes. `references` are what lookups read. */
+export function partsOf(pipeline: Pipeline) {
   const branches = flowsIn(pipeline).flatMap((flow) => flow.branches);
   const steps = branches.flatMap((branch) => branch.steps);
   return {

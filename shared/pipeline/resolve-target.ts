@@ -1,16 +1,18 @@
 import { extname } from 'node:path';
+import { isUnicode, Repertoire } from '../buffer/repertoire.ts';
 import { DATABASES as CONNECTORS } from '../databases/index.ts';
 import { WRITERS } from '../formats/index.ts';
 import { WRITE_OPTIONS, type WriteOptions } from '../formats/write-options.ts';
-import { readOptions } from '../options/option.ts';
+import { appliesTo, readOptions } from '../options/option.ts';
 import { REMOTES, storageKindOf } from '../storage/index.ts';
 import type { Field } from './field.ts';
 import { classify, DATABASES, isDatabase, isDatabaseFile, readConnection, readStoragePath } from './location.ts';
 import { OUTPUT_OPTIONS, TABLE_TARGET_OPTIONS, TARGET_OPTIONS } from './options/target.ts';
-import { checkWriting, resolveWriting } from './resolve-writing.ts';
 import type { DatabaseTarget, FileTarget, SourceOptions, TargetOptions } from './settings.ts';
 import { ownName, tableNameFor } from './table-name.ts';
 
+/** What quoting, line ends, numbers, dates and bytes are written with. */
+const PRINTED = '"\r\n\t,0123456789+-.:\\abcdefilnrstuxyINTZ';
 const OF_DATABASES = Object.keys(TABLE_TARGET_OPTIONS);
 const OF_FILES = Object.keys(WRITE_OPTIONS);
 const TARGETS = `${DATABASES}, a file, a folder, ${REMOTES.map(({ shown }) => shown).join(', ')}, or - for standard output`;
@@ -136,4 +138,25 @@ export function identity(target: TargetOptions): string {
 /** The usual file systems of Windows and macOS ignore case. */
 function foldCase(path: string): string {
   return process.platform === 'win32' || process.platform === 'darwin' ? path.toLowerCase() : path;
+}
+
+/** Reads the options of a target that say how a file is written. */
+function resolveWriting(field: Field): Partial<WriteOptions> {
+  const options = readOptions(WRITE_OPTIONS, field);
+  const { encoding, separator = '', bom } = options;
+  if (encoding === undefined || isUnicode(encoding)) return options;
+  const repertoire = Repertoire.of(encoding);
+  if (repertoire.lacking(PRINTED)) field.at('encoding').wrong('lacks characters that numbers and dates need.');
+  else if (repertoire.lacking(separator)) field.at('separator').wrong(`has a character that ${encoding} lacks.`);
+  if (bom && repertoire.lacking('\ufeff'))
+    field.at('bom').wrong(`does not go with ${encoding}, which has no such mark.`);
+  return options;
+}
+
+function checkWriting(field: Field, options: Partial<WriteOptions>, format: WriteOptions['format']): void {
+  for (const [key, option] of Object.entries(WRITE_OPTIONS))
+    if (key in options && !appliesTo(option, format))
+      field
+        .at(key)
+        .wrong(`does not apply to ${WRITERS[format].title}${key === 'encoding' ? ', which is always UTF-8' : ''}.`);
 }

@@ -75,6 +75,7 @@ function totals({ rows, bytes, seconds: time, statistics }: Summary): Html {
 
 function details({ files, rows, items, workers, buffers, commits, statistics, counted }: Summary): Content[][] {
   const { firstRowSeconds, commits: sizes } = statistics ?? {};
+  const spread = sizes?.count && [sizes.least, sizes.rows / sizes.count, sizes.most];
   return [
     ['Files or tables loaded / skipped / failed', [files.loaded, files.skipped, files.failed].map(count).join(' / ')],
     ['Rows filtered out', count(rows.filtered)],
@@ -82,14 +83,7 @@ function details({ files, rows, items, workers, buffers, commits, statistics, co
     ['Work items / worker threads', [items, workers].map(count).join(' / ')],
     ['Buffers', count(buffers)],
     ['Commits', count(commits)],
-    ...(sizes?.count
-      ? [
-          [
-            'Rows a commit: least / mean / most',
-            [sizes.least, sizes.rows / sizes.count, sizes.most].map(count).join(' / '),
-          ],
-        ]
-      : []),
+    ...(spread ? [['Rows a commit: least / mean / most', spread.map(count).join(' / ')]] : []),
     ...(firstRowSeconds === undefined ? [] : [['Time to the first row', seconds(firstRowSeconds)]]),
   ];
 }

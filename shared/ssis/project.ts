@@ -1,18 +1,21 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, extname, join, posix } from 'node:path';
+import { unescape as percentDecoded } from 'node:querystring';
+import { buffer } from 'node:stream/consumers';
+import yauzl from 'yauzl';
 import { ConfigError, messageOf, RunError } from '../errors.ts';
 import { textOfFile } from '../pipeline/file.ts';
 import { type Element, parseXml } from './element.ts';
-import { readIspac } from './ispac.ts';
 import type { PackageFile, Project } from './model.ts';
 
+const MOST_BYTES = 1 << 30;
 /** The format of SSIS 2012. That of 2005 is 2, of 2008 is 3, and of 2014 and later 8. */
 const FIRST_FORMAT = 6;
 /** Where Visual Studio keeps copies of a project's packages. */
 const BUILT = /^(bin|obj|node_modules|\..*)$/i;
 
 /** A file's content, by its path with forward slashes. */
-export type Files = Map<string, () => Uint8Array>;
+type Files = Map<string, () => Uint8Array>;
 
 export interface Opened {
   /** Each project, with those of its packages that were asked for. */
@@ -95,4 +98,25 @@ function checked(root: Element): Element {
   throw new RunError(
     `is in the format of ${release}. Upgrade it with the SSIS Package Upgrade Wizard, and import the result.`,
   );
+}
+
+/** The packages, connection managers and parameters of a built project, which is a zip archive. */
+async function readIspac(path: string): Promise<Files> {
+  const files: Files = new Map();
+  let bytes = 0;
+  try {
+    const zip = await yauzl.openPromise(path);
+    for await (const entry of zip.eachEntry()) {
+      // A project has no folders, and no name may lead out of the folder that is written to.
+      const name = percentDecoded(entry.fileName).replace(/[\\/:]/g, '_');
+      if (!/\.(dtsx|conmgr|params)$/i.test(name)) continue;
+      bytes += entry.uncompressedSize;
+      if (bytes > MOST_BYTES) throw new Error('it unpacks to more than 1 GB');
+      const content = await buffer(await zip.openReadStreamPromise(entry));
+      files.set(name, () => content);
+    }
+  } catch (error) {
+    throw new RunError(`${path} is not a whole .ispac (${messageOf(error)}).`);
+  }
+  return files;
 }

@@ -1,8 +1,7 @@
 import { referenceOf } from '../pipeline/flows.ts';
 import type { Branch, Flow } from '../pipeline/model.ts';
 import type { SourceOptions, TargetOptions } from '../pipeline/settings.ts';
-import type { Step } from '../transforms/model.ts';
-import { sentBy, takenBy } from '../transforms/model.ts';
+import { type Step, sentBy, takenBy } from '../transforms/model.ts';
 import type { Summary } from './summary.ts';
 
 /** A flow and the rows that went through it. It is plain JSON, and holds no connection, query or expression. */

@@ -10,6 +10,7 @@ export function mergeSummaries(all: readonly Summary[], seconds: number): Summar
   const names = new Set(all.flatMap(({ targets }) => targets.map(({ name }) => name)));
   const rowsOf = (name: string): number =>
     all.reduce((sum, { targets }) => sum + (targets.find((target) => target.name === name)?.rows ?? 0), 0);
+  const statistics = all.map((each) => each.statistics);
   const counted = sumByName(all.map((each) => each.counted ?? {}));
   return {
     runId: all.map(({ runId }) => runId).join(','),
@@ -18,10 +19,7 @@ export function mergeSummaries(all: readonly Summary[], seconds: number): Summar
     ...sumsOf(all, (each) => each, ['bytes', 'buffers', 'commits', 'items']),
     byItem: all.flatMap(({ byItem }) => byItem).map((each, item) => ({ ...each, item })),
     workers,
-    statistics: mergeStatistics(
-      all.map(({ statistics }) => statistics),
-      { startedAt: Date.now() - 1000 * seconds, workers },
-    ),
+    statistics: mergeStatistics(statistics, { startedAt: Date.now() - 1000 * seconds, workers }),
     seconds,
     targets: [...names].map((name) => ({ name, rows: rowsOf(name) })),
     columns: all.findLast(({ rows }) => rows.written > 0)?.columns ?? [],
@@ -41,10 +39,8 @@ export function addUp(
   startedAt: number,
   parts: readonly { readonly name: string; readonly summary?: Summary; readonly error?: { readonly cause: string } }[],
 ): Summary {
-  const total = mergeSummaries(
-    parts.flatMap(({ summary }) => summary ?? []),
-    (Date.now() - startedAt) / 1000,
-  );
+  const summaries = parts.flatMap(({ summary }) => summary ?? []);
+  const total = mergeSummaries(summaries, (Date.now() - startedAt) / 1000);
   const broken = parts.flatMap(({ name, summary, error }): Failure[] =>
     error && !summary?.failures.length ? [{ file: name, reason: error.cause, message: `${name}: ${error.cause}` }] : [],
   );
@@ -54,7 +50,7 @@ export function addUp(
     files: { ...total.files, failed: total.files.failed + broken.length },
     columns: [],
     flow: undefined,
-    tables: total.tables && parts.flatMap(({ summary }) => summary?.tables ?? []),
+    tables: total.tables && summaries.flatMap(({ tables }) => tables ?? []),
     failures: [...total.failures, ...broken],
     notices: parts.flatMap(
       ({ name, summary }) =>

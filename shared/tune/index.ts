@@ -7,10 +7,9 @@ import type { BufferLimits } from '../pipeline/settings.ts';
 import { storageKindOf } from '../storage/index.ts';
 import type { Summary } from '../summary/summary.ts';
 import { count } from '../text.ts';
-import { median } from './curve.ts';
 import type { Setting, SweepOptions, Trial, Tuning } from './model.ts';
-import { Scratch } from './scratch.ts';
-import { judge, sizeLabel } from './verdict.ts';
+import { withTwin } from './scratch.ts';
+import { judge, median, sizeLabel } from './verdict.ts';
 
 const RUNS = 3;
 const SIZES = [16 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20];
@@ -77,15 +76,11 @@ interface Timed {
 
 async function timeRun(flow: Flow, buffer: BufferLimits, signal: AbortSignal | undefined): Promise<Timed> {
   signal?.throwIfAborted();
-  const scratch = new Scratch(flow);
-  try {
-    const twin = { ...(await scratch.open()), buffer };
+  return withTwin(flow, async (twin) => {
     const start = performance.now();
-    const summary = await runPipeline(twin, { signal });
+    const summary = await runPipeline({ ...twin, buffer }, { signal });
     const [failure] = summary.failures;
     if (failure) throw new RunError(`tune needs input that loads whole: ${failure.message}`);
     return { seconds: (performance.now() - start) / 1000, summary };
-  } finally {
-    await scratch.remove();
-  }
+  });
 }

@@ -1,6 +1,7 @@
-import { saturationOf, toleranceOf } from './curve.ts';
 import type { Trial, Tuning } from './model.ts';
 
+/** A difference smaller than this share is no reason to set anything, however quiet the machine. */
+const LEAST_TOLERANCE = 0.05;
 /** A smaller gain is lost in the start of a process. */
 const LEAST_GAIN_SECONDS = 0.1;
 const LEAST_RUNS = 3;
@@ -13,10 +14,8 @@ export function judge(trials: readonly Trial[]): Judgement {
   const [base] = trials;
   const tolerance = toleranceOf(trials.map(({ times }) => times));
   const sizes = trials.filter(({ kind }) => kind === 'bytes');
-  const place = saturationOf(
-    sizes.map(({ times }) => times),
-    tolerance,
-  );
+  const timesBySize = sizes.map(({ times }) => times);
+  const place = saturationOf(timesBySize, tolerance);
   const saturated = place === undefined ? undefined : sizes[place];
   const [fastest] = trials.toSorted((a, b) => a.seconds - b.seconds);
   const beats = (a: Trial, b: Trial): boolean =>
@@ -70,4 +69,29 @@ function flagOf({ label, buffer: { maxRows } }: Trial): string {
 
 function percent(share: number): string {
   return `${Math.round(100 * share)}%`;
+}
+
+export function median(values: readonly number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
+}
+
+/** The share by which two settings must differ to count as different: the usual spread between runs of one setting. */
+export function toleranceOf(runsBySetting: readonly (readonly number[])[]): number {
+  const spreads = runsBySetting.map((times) => (Math.max(...times) - Math.min(...times)) / median(times));
+  return Math.max(LEAST_TOLERANCE, median(spreads));
+}
+
+/**
+ * The place of the smallest size that no larger one beats by more than the tolerance, given each size's times with the
+ * smallest size first. Undefined if the largest still gains, so that the curve has not flattened.
+ */
+export function saturationOf(
+  runsBySize: readonly (readonly number[])[],
+  tolerance = toleranceOf(runsBySize),
+): number | undefined {
+  const medians = runsBySize.map(median);
+  const place = medians.findIndex((time, index) => time <= Math.min(...medians.slice(index)) * (1 + tolerance));
+  return place < medians.length - 1 ? place : undefined;
 }

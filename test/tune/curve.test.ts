@@ -1,7 +1,6 @@
 import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { median, saturationOf } from '../../shared/tune/curve.ts';
-import { judge, sizeLabel } from '../../shared/tune/verdict.ts';
+import { judge, median, saturationOf, sizeLabel } from '../../shared/tune/verdict.ts';
 
 const steady = (...seconds) => seconds.map((each) => [each, each, each]);
 

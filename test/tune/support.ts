@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { runPipeline } from '../../shared/job/run.ts';
 import { resolvePipeline } from '../../shared/pipeline/resolve.ts';
-import { Scratch } from '../../shared/tune/scratch.ts';
+import { withTwin } from '../../shared/tune/scratch.ts';
 import { queryPostgres } from '../support/postgres-database.ts';
 
 /** Every schema, table, row and sequence, but for the fake Oracle's catalogue. */
@@ -16,14 +16,10 @@ export async function contentOf(url: string) {
 
 /** One run of a sweep. */
 export async function onTwin(input, base, look = async () => {}) {
-  const scratch = new Scratch(await resolvePipeline({ input, base }, {}));
-  try {
-    const twin = await scratch.open();
+  return withTwin(await resolvePipeline({ input, base }, {}), async (twin) => {
     const summary = await runPipeline(twin);
     await look(twin.branches[0].load);
     expect(summary.failures).toEqual([]);
     return summary.rows;
-  } finally {
-    await scratch.remove();
-  }
+  });
 }

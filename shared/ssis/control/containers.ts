@@ -1,10 +1,9 @@
-import type { Element } from '../element.ts';
-import { expressionFor, nameOf } from '../element.ts';
+import { type Element, expressionFor, nameOf } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import { addChildPackage } from './child.ts';
 import { ALWAYS, all, any, type Condition, is, isAlways, NEVER, textOf } from './condition.ts';
 import { enter, reportSettings } from './enter.ts';
-import { Files } from './file-loop.ts';
+import { filesOf } from './file-loop.ts';
 import { addFileLoop } from './loop.ts';
 import { operand } from './parts.ts';
 import type { Place, Watch } from './plan.ts';
@@ -106,7 +105,7 @@ function addExecutable(task: Element, outer: Place): void {
   const scope = new TaskScope(place.names, plan);
   try {
     if (kind === 'Sequence') addChildren(task, place);
-    else if (kind === 'Foreach Loop') addFileLoop(task, new Files(task, scope), place);
+    else if (kind === 'Foreach Loop') addFileLoop(task, filesOf(task, scope), place);
     else if (kind === 'For Loop') throw new Unconvertible(kind, advice);
     else if (kind === 'Execute Package Task') addChildPackage(task, place, scope, addChildren);
     else addTask(task, place, scope);

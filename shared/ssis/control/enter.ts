@@ -1,5 +1,4 @@
-import type { Element } from '../element.ts';
-import { expressionFor, nameOf } from '../element.ts';
+import { type Element, expressionFor, nameOf } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import { quoted } from './parameters.ts';
 import type { Place } from './plan.ts';

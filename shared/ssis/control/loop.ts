@@ -1,5 +1,4 @@
-import type { Element } from '../element.ts';
-import { expressionFor } from '../element.ts';
+import { type Element, expressionFor } from '../element.ts';
 import { managerOf } from '../ends/managers.ts';
 import { Unconvertible } from '../findings.ts';
 import { enter, reportSettings } from './enter.ts';

@@ -1,7 +1,6 @@
 import { textsIn } from '../../pipeline/placeholders.ts';
 import { literal } from '../../pipeline/write.ts';
-import type { Element } from '../element.ts';
-import { nameOf } from '../element.ts';
+import { type Element, nameOf } from '../element.ts';
 import type { Findings } from '../findings.ts';
 import type { Keys, Project } from '../model.ts';
 import { usesAsPassword } from '../passwords.ts';

@@ -3,8 +3,7 @@ import { type ColumnType, parseType, TEXT } from '../../buffer/types.ts';
 import { ConfigError } from '../../errors.ts';
 import { compileExpression } from '../../expressions/index.ts';
 import { literal } from '../../pipeline/write.ts';
-import type { Findings } from '../findings.ts';
-import { unless } from '../findings.ts';
+import { type Findings, unless } from '../findings.ts';
 import { claim } from '../names.ts';
 import { isWindowsPath, type Variable } from './variables.ts';
 

@@ -1,7 +1,6 @@
 import { replaceTokens, tokensOf, wordsOf } from '../../databases/lexer.ts';
 import { literal } from '../../pipeline/write.ts';
-import type { Element } from '../element.ts';
-import { expressionFor, nameOf } from '../element.ts';
+import { type Element, expressionFor, nameOf } from '../element.ts';
 import { databaseOf } from '../ends/connections.ts';
 import { detailsOf, findManager, managerOf } from '../ends/managers.ts';
 import { bindMarkers, PACKAGE_SQL, tidied, typedMarkers, withoutBrackets } from '../ends/sql.ts';

@@ -1,6 +1,5 @@
 import { quote } from '../../databases/sql.ts';
-import type { Element } from '../element.ts';
-import { expressionFor } from '../element.ts';
+import { type Element, expressionFor } from '../element.ts';
 import { type Findings, Unconvertible } from '../findings.ts';
 import type { Keys, Setting } from '../model.ts';
 import { detailsOf, findManager, managerWord, nameIn, settingsOf, wordOf } from './managers.ts';

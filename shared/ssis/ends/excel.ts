@@ -1,7 +1,6 @@
 import { literal } from '../../pipeline/write.ts';
 import type { Component } from '../component.ts';
-import type { Element } from '../element.ts';
-import { expressionFor } from '../element.ts';
+import { type Element, expressionFor } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import type { SourceEnd } from '../model.ts';
 import { externalsOf, outputColumnsOf, renaming } from './columns.ts';

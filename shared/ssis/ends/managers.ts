@@ -1,5 +1,4 @@
-import type { Element } from '../element.ts';
-import { nameOf } from '../element.ts';
+import { type Element, nameOf } from '../element.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Setting } from '../model.ts';
 

@@ -42,6 +42,7 @@ export function mappingSteps(
   // A loop's source may add a column for the file's name.
   const picks = order !== undefined || kept.length < columns.length || component.setting.scope.loop !== undefined;
   const renamed = firsts.filter(({ name, outer }) => (order ? name !== outer : nameKey(name) !== nameKey(outer)));
+  const renames = renamed.map(({ name, outer }) => [name, outer] as const);
   const derived = mapped.flatMap((column): [string, string][] => {
     const value = (): string => refer(firstOf(column).outer);
     const changed = change(value, column.declared, column.external);
@@ -52,10 +53,7 @@ export function mappingSteps(
   const sorts = order && !isDeepStrictEqual([...made, ...empty], order);
   return [
     ...(picks ? [{ select: kept.map(literal) }] : []),
-    ...stepOf(
-      'rename',
-      renamed.map(({ name, outer }) => [name, outer]),
-    ),
+    ...stepOf('rename', renames),
     ...stepOf('derive', [...derived, ...empty.map((name) => [name, 'NULL(DT_WSTR,1)'] as const)]),
     ...(sorts ? [{ select: order.map(literal) }] : []),
   ];

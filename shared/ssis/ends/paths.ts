@@ -1,5 +1,4 @@
-import type { Element } from '../element.ts';
-import { expressionFor, nameOf } from '../element.ts';
+import { type Element, expressionFor, nameOf } from '../element.ts';
 import type { Setting } from '../model.ts';
 import { detailsOf, managerWord } from './managers.ts';
 

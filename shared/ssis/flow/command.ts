@@ -2,7 +2,7 @@ import { externalOf, externalsOf, inputColumns, lineageOf } from '../ends/column
 import { databaseOf } from '../ends/connections.ts';
 import { bindMarkers, tidied, withoutBrackets } from '../ends/sql.ts';
 import { Unconvertible } from '../findings.ts';
-import { ErrorOutput } from './errors.ts';
+import { errorOutputOf } from './errors.ts';
 import { columnOf, listOf, type Transform } from './lines.ts';
 import { connectionOf, statementOf } from './lookup.ts';
 
@@ -28,7 +28,7 @@ export const command: Transform = (component, [stream], flow) => {
     .map(({ name }) => name);
   const markers = columns.map(() => '?');
   const statement = isBound ? sql : bindMarkers(sql, markers);
-  const errors = new ErrorOutput(component, stream, flow);
+  const errors = errorOutputOf(component, stream, flow);
   stream.line.steps.push({
     sql: {
       connection,

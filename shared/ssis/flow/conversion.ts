@@ -42,56 +42,35 @@ const TRANSFORMS = new Map<string, Transform>(
 /** What may stand between an end's error output and a file, for the rejects to take the place of all of it. */
 const LOGS_ERRORS = /^(FlatFileDestination|UnionAll|DerivedColumn|DataConvert|CopyMap|Audit)$/;
 
+export type Conversion = { readonly flow: Lines; readonly rejects?: string };
+
 /** Converts the components of a data flow, each after those that give it rows. */
-export class Conversion {
-  readonly flow: Lines;
-  rejects: string | undefined;
-  readonly #task: Element;
-  readonly #setting: Setting;
-  readonly #streams = new Map<Element | undefined, Stream>();
+export function convertComponents(task: Element, setting: Setting): Conversion {
+  const { findings } = setting;
+  const graph = new Graph(task, setting);
+  const flow = new Lines(graph);
+  const fileColumn = fileColumnOf(graph, setting.scope.loop);
+  const streams = new Map<Element | undefined, Stream>();
   /** The outputs whose rows go to the rejects. */
-  readonly #rejected = new Set<Element>();
-  readonly #done = new Set<Component>();
-  readonly #dealings: Dealing[] = [];
-  readonly #destinations = new Map<Line, Component>();
+  const rejected = new Set<Element>();
+  const done = new Set<Component>();
+  const dealings: Dealing[] = [];
+  const destinations = new Map<Line, Component>();
   /** The sources and destinations that send no rows to the rejects. */
-  readonly #strict: Component[] = [];
-  readonly #fileColumn: string | undefined;
+  const strict: Component[] = [];
+  let rejects: string | undefined;
 
-  constructor(task: Element, setting: Setting) {
-    const { findings } = setting;
-    this.#task = task;
-    this.#setting = setting;
-    const graph = new Graph(task, setting);
-    this.flow = new Lines(graph);
-    this.#fileColumn = fileColumnOf(graph, setting.scope.loop);
-    for (const component of graph.ordered()) if (!this.#done.has(component)) this.#add(component);
-    for (const dealing of this.#dealings.toReversed()) {
-      if (foldArms(dealing, this.flow)) continue;
-      const { line, at, component } = dealing;
-      const advice = 'its arms do different work. Keep one, which runs on all cores, or choose the rows with a split.';
-      line.steps.splice(at, 0, { todo: findings.hole(component.setting.where, 'Balanced Data Distributor', advice) });
-      findings.converted.delete(component.element);
-    }
-    uniteTargets(this.flow, this.#destinations);
-    if (this.rejects && this.#strict.length > 0) {
-      const names = this.#strict.map(({ name }) => name).join(', ');
-      findings.note(setting.where, 'Error output', `bad rows of ${names} go to the rejects too, where SSIS failed.`);
-    }
-  }
-
-  #add(component: Component): void {
-    const { flow } = this;
-    const { findings, where } = component.setting;
-    const paths = flow.graph.into(component);
+  function add(component: Component): void {
+    const { where } = component.setting;
+    const paths = graph.into(component);
     const inputs = paths.flatMap(({ output, input }) => {
-      const stream = this.#streams.get(output);
+      const stream = streams.get(output);
       return stream ? { ...stream, input } : [];
     });
-    const isRejected = paths.some(({ output }) => this.#rejected.has(output));
+    const isRejected = paths.some(({ output }) => rejected.has(output));
     const isIdle = component.inputs.length > 0 && inputs.length === 0;
     if (isIdle && (!isRejected || LOGS_ERRORS.test(component.kind))) {
-      this.#passOver(component, isRejected);
+      passOver(component, isRejected);
       return;
     }
     const restore = flow.saved();
@@ -102,7 +81,7 @@ export class Conversion {
           'Error output',
           'it took the rows that a source or a destination refused, which go to the rejects here. Load them from there in a later task, or check the rows in a step with errors.',
         );
-      outputs = this.#convert(component, inputs);
+      outputs = convert(component, inputs);
       const [unused] = component.unusedExpressions;
       if (unused !== undefined)
         throw new Unconvertible('Property expression', `${unused} is worked out at run time. Write what it should be.`);
@@ -111,70 +90,73 @@ export class Conversion {
       restore();
       outputs = hole(component, inputs, flow, findings.caught(where, error));
     }
-    for (const [output, stream] of outputs) if (output) this.#streams.set(output, stream);
+    for (const [output, stream] of outputs) if (output) streams.set(output, stream);
   }
 
   /** For a component that is given no rows here. */
-  #passOver(component: Component, isRejected: boolean): void {
+  function passOver(component: Component, isRejected: boolean): void {
     if (isRejected) {
-      for (const output of component.outputs) this.#rejected.add(output);
+      for (const output of component.outputs) rejected.add(output);
       component.note('Error output', 'it was left out. Its rows go to the rejects, as JSON Lines.');
       return;
     }
     if (component.kind === 'RowCount' || /^(FlatFile|Excel)Destination$/.test(component.kind))
       component.note('Component with no rows', 'it was left out, since no row can reach it.');
-    component.setting.findings.converted.add(component.element);
+    findings.converted.add(component.element);
   }
 
-  #convert(component: Component, inputs: readonly Stream[]): Outputs {
+  function convert(component: Component, inputs: readonly Stream[]): Outputs {
     const { kind } = component;
     const [input] = inputs;
-    if (isSource(kind)) return this.#source(component);
+    if (isSource(kind)) return addSource(component);
     const transform = TRANSFORMS.get(kind);
     if (!transform && !isTarget(kind) && kind !== 'SCD') throw unknown(component);
     if (!input) throw damaged('it has no input');
-    if (kind === 'SCD') this.#dimension(component, input);
-    else if (!transform) this.#target(component, input.line, convertTarget(component, input.columns));
+    if (kind === 'SCD') addDimension(component, input);
+    else if (!transform) addTarget(component, input.line, convertTarget(component, input.columns));
     const at = input.line.steps.length;
-    const outputs = transform?.(component, inputs, this.flow) ?? [];
+    const outputs = transform?.(component, inputs, flow) ?? [];
     if (kind === 'BalancedDataDistributor' && outputs.length > 1)
-      this.#dealings.push({ component, line: input.line, at, arms: outputs.slice(1).map(([, { line }]) => line) });
+      dealings.push({ component, line: input.line, at, arms: outputs.slice(1).map(([, { line }]) => line) });
     return outputs;
   }
 
-  #source(component: Component): Outputs {
+  function addSource(component: Component): Outputs {
     const { loop } = component.setting.scope;
     const read = component.readOutputs;
     return read.map((output) => {
       const globs = loop?.globs;
       const end = convertSource(component, output);
       const isLooped = loop?.globs !== globs;
-      const onlyFills = [...this.flow.graph.after(output)].every(({ kind }) => kind === 'Cache');
+      const onlyFills = [...graph.after(output)].every(({ kind }) => kind === 'Cache');
       if (loop && !isLooped && !onlyFills)
         throw new Unconvertible(
           'Second source in a loop',
           'SSIS read it again for each file of the loop. Give it a task of its own, or read it with a lookup.',
         );
-      const line = this.flow.add(read.length > 1 ? (output.get('name') ?? '') : component.name);
-      const steps = this.#stepsOf(component, end);
-      return [output, streamOf({ ...end, steps }, line, isLooped ? this.#fileColumn : undefined)];
+      const line = flow.add(read.length > 1 ? (output.get('name') ?? '') : component.name);
+      const steps = stepsOf(component, end);
+      return [output, streamOf({ ...end, steps }, line, isLooped ? fileColumn : undefined)];
     });
   }
 
-  #target(component: Component, line: Line, end: TargetEnd): void {
-    line.steps.push(...this.#stepsOf(component, end));
+  function addTarget(component: Component, line: Line, end: TargetEnd): void {
+    line.steps.push(...stepsOf(component, end));
     line.target = end.target;
-    this.#destinations.set(line, component);
+    destinations.set(line, component);
   }
 
   /** Takes an end's rejects for those of the flow. Its own steps go by the default that they give. */
-  #stepsOf(component: Component, { steps, rejects }: Pick<TargetEnd, 'steps' | 'rejects'>): readonly Keys[] {
-    if (rejects === undefined) {
-      this.#strict.push(component);
+  function stepsOf(
+    component: Component,
+    { steps, rejects: own }: Pick<TargetEnd, 'steps' | 'rejects'>,
+  ): readonly Keys[] {
+    if (own === undefined) {
+      strict.push(component);
       return steps;
     }
-    this.rejects ??= rejects;
-    for (const output of component.errorOutputs) this.#rejected.add(output);
+    rejects ??= own;
+    for (const output of component.errorOutputs) rejected.add(output);
     return steps.map((step) =>
       'derive' in step || 'convert' in step
         ? { ...step, onError: step.onError ?? 'redirect', onTruncation: step.onTruncation ?? 'redirect' }
@@ -182,19 +164,34 @@ export class Conversion {
     );
   }
 
-  #dimension(component: Component, input: Stream): void {
-    const { parts, destination, columns, filled, keys } = dimensionOf(component, input, this.flow.graph);
-    const { findings, scope } = component.setting;
+  function addDimension(component: Component, input: Stream): void {
+    const { parts, destination, columns, filled, keys } = dimensionOf(component, input, graph);
+    const { scope } = component.setting;
     if (scope.loop)
       component.note('Dimension in a loop', "a run adds one version of a key at the most, from the last file's row.");
-    const rest = new Component(without(destination.element, filled), destination.kind, this.#task, this.#setting);
+    const rest = new Component(without(destination.element, filled), destination.kind, task, setting);
     const end = convertTarget(rest, columns);
-    this.#target(destination, input.line, { ...end, target: { ...end.target, fastLoad: undefined, ...keys } });
+    addTarget(destination, input.line, { ...end, target: { ...end.target, fastLoad: undefined, ...keys } });
     for (const part of parts) {
-      this.#done.add(part);
+      done.add(part);
       findings.converted.add(part.element);
     }
   }
+
+  for (const component of graph.ordered()) if (!done.has(component)) add(component);
+  for (const dealing of dealings.toReversed()) {
+    if (foldArms(dealing, flow)) continue;
+    const { line, at, component } = dealing;
+    const advice = 'its arms do different work. Keep one, which runs on all cores, or choose the rows with a split.';
+    line.steps.splice(at, 0, { todo: findings.hole(component.setting.where, 'Balanced Data Distributor', advice) });
+    findings.converted.delete(component.element);
+  }
+  uniteTargets(flow, destinations);
+  if (rejects && strict.length > 0) {
+    const names = strict.map(({ name }) => name).join(', ');
+    findings.note(setting.where, 'Error output', `bad rows of ${names} go to the rejects too, where SSIS failed.`);
+  }
+  return { flow, rejects };
 }
 
 function without(element: Element, gone: readonly Element[]): Element {

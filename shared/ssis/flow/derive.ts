@@ -6,7 +6,7 @@ import { dataTypeOf, isText } from '../ends/types.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Column } from '../model.ts';
 import { addColumn, written } from './columns.ts';
-import { ErrorOutput } from './errors.ts';
+import { errorOutputOf } from './errors.ts';
 import { expressionIn, fitted, inScope } from './expressions.ts';
 import { referenceOf, settingOf } from './graph.ts';
 import { columnOf, type Lines, type Stream, type Transform } from './lines.ts';
@@ -35,7 +35,7 @@ function deriving(formula: Formula): Transform {
       add(holder, column, column);
     }
     for (const holder of outputColumns(output)) add(holder, addColumn(columns, holder, component, used));
-    const errors = new ErrorOutput(component, input, flow);
+    const errors = errorOutputOf(component, input, flow);
     if (derive.size > 0) input.line.steps.push({ derive, ...errors.options(holders) });
     return [[output, { line: input.line, columns }], ...errors.outputs()];
   };

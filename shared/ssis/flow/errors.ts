@@ -9,59 +9,52 @@ import type { Lines, Outputs, Stream } from './lines.ts';
 const REASONS = ['ErrorColumn', 'ErrorReason'];
 
 /** A component's error output, which its steps send rows to. */
-export class ErrorOutput {
-  readonly #component: Component;
-  readonly #flow: Lines;
-  readonly #input: Stream;
-  readonly #sent: Stream[] = [];
+export function errorOutputOf(component: Component, input: Stream, flow: Lines) {
+  const sent: Stream[] = [];
 
-  constructor(component: Component, input: Stream, flow: Lines) {
-    this.#component = component;
-    this.#flow = flow;
-    this.#input = input;
-  }
-
-  /** The options of a step. Each of `holders` has the dispositions for the column of that name. */
-  options(holders: ReadonlyMap<string, Element>): Keys {
-    const [errors, truncations] = (['error', 'truncation'] as const).map(
-      (of) => new Map([...holders].map(([name, holder]) => [name, dispositionOf(holder, of)])),
-    );
-    const [onError, onTruncation] = [errors, truncations].map((all) =>
-      new Set(all.values()).size > 1 ? all : [...all.values()][0],
-    );
-    if (![...errors.values(), ...truncations.values()].includes('redirect')) return { onError, onTruncation };
-    const own = this.#input.columns.filter(({ name }) => !REASONS.some((each) => nameKey(each) === nameKey(name)));
-    return { onError, onTruncation, errors: this.branch([...own, ...REASONS.map((name) => extraColumn(name))]) };
-  }
-
-  /** The name of a new branch for rows with these columns. */
-  branch(columns: readonly Column[]): string {
-    this.#sent.push(this.#flow.branch(this.#component, this.#component.errorOutputs[0], columns));
-    return this.#sent[this.#sent.length - 1].line.name;
-  }
-
-  /** `code` is the `ErrorCode` that SSIS gives every row, where there is only one. */
-  outputs(code?: number): Outputs {
-    const [first, ...others] = this.#sent;
-    if (!first) return [];
-    const { line } = first;
-    const { errorOutputs } = this.#component;
-    if (others.length > 0) line.steps.push({ union: this.#flow.take(others) });
-    const used = this.#flow.graph.usedAfter(errorOutputs[0]);
-    const columns = [...first.columns];
-    const derive = new Map<string, number>();
-    for (const declared of outputColumns(errorOutputs[0]).filter((each) => used.has(lineageOf(each)))) {
-      const isCode = declared.get('specialFlags') === '1' || declared.get('name') === 'ErrorCode';
-      derive.set(addColumn(columns, declared, this.#component, used).name, isCode ? (code ?? -1) : 0);
-    }
-    if (derive.size > 0) line.steps.push({ derive });
-    if (derive.size > 0 && code === undefined)
-      this.#component.note(
-        'Error output',
-        "ErrorCode is -1 and ErrorColumn 0, in place of SSIS's own numbers. For the cause in words, load ErrorReason.",
+  return {
+    /** The options of a step. Each of `holders` has the dispositions for the column of that name. */
+    options(holders: ReadonlyMap<string, Element>): Keys {
+      const [errors, truncations] = (['error', 'truncation'] as const).map(
+        (of) => new Map([...holders].map(([name, holder]) => [name, dispositionOf(holder, of)])),
       );
-    return [[errorOutputs[0], { line, columns }]];
-  }
+      const [onError, onTruncation] = [errors, truncations].map((all) =>
+        new Set(all.values()).size > 1 ? all : [...all.values()][0],
+      );
+      if (![...errors.values(), ...truncations.values()].includes('redirect')) return { onError, onTruncation };
+      const own = input.columns.filter(({ name }) => !REASONS.some((each) => nameKey(each) === nameKey(name)));
+      return { onError, onTruncation, errors: this.branch([...own, ...REASONS.map((name) => extraColumn(name))]) };
+    },
+
+    /** The name of a new branch for rows with these columns. */
+    branch(columns: readonly Column[]): string {
+      sent.push(flow.branch(component, component.errorOutputs[0], columns));
+      return sent[sent.length - 1].line.name;
+    },
+
+    /** `code` is the `ErrorCode` that SSIS gives every row, where there is only one. */
+    outputs(code?: number): Outputs {
+      const [first, ...others] = sent;
+      if (!first) return [];
+      const { line } = first;
+      const { errorOutputs } = component;
+      if (others.length > 0) line.steps.push({ union: flow.take(others) });
+      const used = flow.graph.usedAfter(errorOutputs[0]);
+      const columns = [...first.columns];
+      const derive = new Map<string, number>();
+      for (const declared of outputColumns(errorOutputs[0]).filter((each) => used.has(lineageOf(each)))) {
+        const isCode = declared.get('specialFlags') === '1' || declared.get('name') === 'ErrorCode';
+        derive.set(addColumn(columns, declared, component, used).name, isCode ? (code ?? -1) : 0);
+      }
+      if (derive.size > 0) line.steps.push({ derive });
+      if (derive.size > 0 && code === undefined)
+        component.note(
+          'Error output',
+          "ErrorCode is -1 and ErrorColumn 0, in place of SSIS's own numbers. For the cause in words, load ErrorReason.",
+        );
+      return [[errorOutputs[0], { line, columns }]];
+    },
+  };
 }
 
 /** Writes out the dispositions of a step that differ from its default, which `rejects` and `errors` change. */

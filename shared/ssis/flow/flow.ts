@@ -1,6 +1,6 @@
 import { type Element, expressionFor, isTrue } from '../element.ts';
 import type { Keys, Setting } from '../model.ts';
-import { Conversion } from './conversion.ts';
+import { type Conversion, convertComponents } from './conversion.ts';
 import { withoutDefaults } from './errors.ts';
 import type { Line, Lines } from './lines.ts';
 
@@ -16,7 +16,7 @@ export function convertFlow(task: Element, setting: Setting): Keys | undefined {
   const holes = findings.holes.length;
   let conversion: Conversion;
   try {
-    conversion = new Conversion(task, setting);
+    conversion = convertComponents(task, setting);
   } catch (error) {
     const todo = findings.caught(where, error);
     return { source: { todo }, target: { todo } };

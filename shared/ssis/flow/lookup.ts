@@ -7,7 +7,7 @@ import { isText } from '../ends/types.ts';
 import { Unconvertible } from '../findings.ts';
 import type { Keys } from '../model.ts';
 import { addColumn } from './columns.ts';
-import { ErrorOutput } from './errors.ts';
+import { errorOutputOf } from './errors.ts';
 import { damaged, settingOf } from './graph.ts';
 import { columnOf, type Outputs, pairsOf, type Transform } from './lines.ts';
 
@@ -44,7 +44,7 @@ export const lookup: Transform = (component, [input], flow) => {
   );
   const keys: Keys = { from: reference.from, on, columns: returned, ...reference.options };
   const outputs: Outputs = [[matched, { line: input.line, columns }]];
-  const errors = new ErrorOutput(component, input, flow);
+  const errors = errorOutputOf(component, input, flow);
   const disposition = dispositionOf(matched, 'error');
   if (component.property('NoMatchBehavior') === '1') {
     const branch = flow.branch(component, unmatched, input.columns);

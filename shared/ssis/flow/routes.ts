@@ -4,7 +4,7 @@ import { dispositionOf, inputColumns, lineageOf, outputColumns } from '../ends/c
 import { castOf } from '../ends/types.ts';
 import type { Column, Keys } from '../model.ts';
 import { declaredColumn, reshape } from './columns.ts';
-import { ErrorOutput } from './errors.ts';
+import { errorOutputOf } from './errors.ts';
 import { expressionIn, mayBeNull } from './expressions.ts';
 import { damaged, referenceOf, settingOf } from './graph.ts';
 import { columnOf, listOf, type Outputs, type Transform } from './lines.ts';
@@ -37,7 +37,7 @@ export const conditionalSplit: Transform = (component, [input], flow) => {
       cases.pop();
     goesOn = cases.at(-1) ?? rest;
   }
-  const errors = new ErrorOutput(component, input, flow);
+  const errors = errorOutputOf(component, input, flow);
   const outputs: Outputs = [[goesOn, { line, columns }]];
   let open: { readonly split: Map<string, string>; readonly manner: string } | undefined;
   for (const output of cases) {
