@@ -1,5 +1,5 @@
-import { type Connection, type Database, type LedgerDialect, LOST, type Table } from '../databases/database.ts';
-import type { Dialect, Match, OwnType, Values } from '../databases/dialect.ts';
+import { type Connection, type Database, LOST, type Table } from '../databases/database.ts';
+import type { Match, OwnType, Values } from '../databases/dialect.ts';
 import { quoteTable } from '../databases/sql.ts';
 import { uniqueId } from '../ids.ts';
 import { sha256 } from '../storage/digest.ts';
@@ -25,233 +25,205 @@ export type ClaimedPath = Pick<SourceFile, 'path' | 'size' | 'modified' | 'stamp
 const ENTRY =
   'f.file_key, f.seq, f.run, f."size", f.modified, f.stamp, f.digest, f.row_count AS "rows", f.written, f.rejected, f.complete';
 
+/** The columns that an entry gets once its file has loaded. */
+const SETTLED = { digest: 'id', row_count: 'bigint', written: 'bigint', rejected: 'bigint', complete: 'flag' } as const;
+
+type RunFile = FileRecord & { readonly run: string };
 type StoredEntry = Omit<Entry, 'path'> & { readonly file_key: string };
 
 /** The files of one flow in the ledger. Each method takes one statement, however many files there are. */
-export class FileBook {
-  readonly #tables: LedgerTables;
-  readonly #dialect: Dialect;
-  readonly #ledger: LedgerDialect;
-  readonly #flow: string;
-  readonly #keys = new Map<string, string>();
+export function fileBook(tables: LedgerTables, { dialect, ledger }: Database, flow: string) {
+  const { targets, files, watermarks } = tables;
+  const keys = new Map<string, string>();
 
-  constructor(tables: LedgerTables, { dialect, ledger }: Database, flow: string) {
-    this.#tables = tables;
-    this.#dialect = dialect;
-    this.#ledger = ledger;
-    this.#flow = flow;
-  }
+  return {
+    /** Undefined if nothing was ever loaded into this table, whatever was into others of its name. */
+    async find(session: Connection, table: Table): Promise<TargetRow | undefined> {
+      const identity = table.columns && (await ledger.identify(session, table, targets));
+      if (identity === undefined) return undefined;
+      // Where the identity was overwritten, doubling the rows would be the worse mistake.
+      return identity === LOST
+        ? selectTarget(session, 'WHERE name = $1', quoteTable(table))
+        : byIdentity(session, identity);
+    },
 
-  /** Undefined if nothing was ever loaded into this table, whatever was into others of its name. */
-  async find(session: Connection, table: Table): Promise<TargetRow | undefined> {
-    const identity = table.columns && (await this.#ledger.identify(session, table, this.#tables.targets));
-    if (identity === undefined) return undefined;
-    // Where the identity was overwritten, doubling the rows would be the worse mistake.
-    return identity === LOST
-      ? this.#select(session, 'WHERE name = $1', quoteTable(table))
-      : this.#byIdentity(session, identity);
-  }
+    async register(session: Connection, table: Table): Promise<TargetRow> {
+      const identity = await ledger.giveIdentity(session, table, targets);
+      const id = uniqueId();
+      const values = Object.entries({
+        id: '$1',
+        name: '$2',
+        '"identity"': `CAST($3 AS ${ledger.identityType})`,
+        inferred: "'[]'",
+        generation: '0',
+        replaced_at: '0',
+        created_at: ledger.now,
+      });
+      const params = [id, quoteTable(table), identity];
+      const added = await dialect.insertNew(session, { table: targets, values, key: ['"identity"'] }, params);
+      const row = added > 0 ? { id, generation: 0, replacedAt: 0, inferred: [] } : await byIdentity(session, identity);
+      if (!row) throw new Error(`${quoteTable(table)} could not be entered in the ledger`);
+      return row;
+    },
 
-  async register(session: Connection, table: Table): Promise<TargetRow> {
-    const { targets } = this.#tables;
-    const identity = await this.#ledger.giveIdentity(session, table, targets);
-    const id = uniqueId();
-    const values = Object.entries({
-      id: '$1',
-      name: '$2',
-      '"identity"': `CAST($3 AS ${this.#ledger.identityType})`,
-      inferred: "'[]'",
-      generation: '0',
-      replaced_at: '0',
-      created_at: this.#ledger.now,
-    });
-    const params = [id, quoteTable(table), identity];
-    const added = await this.#dialect.insertNew(session, { table: targets, values, key: ['"identity"'] }, params);
-    const row =
-      added > 0 ? { id, generation: 0, replacedAt: 0, inferred: [] } : await this.#byIdentity(session, identity);
-    if (!row) throw new Error(`${quoteTable(table)} could not be entered in the ledger`);
-    return row;
-  }
+    /** Notes that another table has taken the place of one that this transaction made. */
+    async reidentify(session: Connection, { id }: TargetRow, table: Table): Promise<void> {
+      const identity = await ledger.giveIdentity(session, table, targets);
+      const sql = `UPDATE ${targets} SET "identity" = CAST($2 AS ${ledger.identityType}) WHERE id = $1`;
+      await session.run(sql, [id, identity]);
+    },
 
-  /** Notes that another table has taken the place of one that this transaction made. */
-  async reidentify(session: Connection, { id }: TargetRow, table: Table): Promise<void> {
-    const identity = await this.#ledger.giveIdentity(session, table, this.#tables.targets);
-    await session.run(
-      `UPDATE ${this.#tables.targets} SET "identity" = CAST($2 AS ${this.#ledger.identityType}) WHERE id = $1`,
-      [id, identity],
-    );
-  }
+    async update(session: Connection, { id, generation, replacedAt, inferred }: TargetRow): Promise<void> {
+      await session.run(
+        `UPDATE ${targets} SET generation = ${generation}, replaced_at = ${replacedAt}, inferred = $2 WHERE id = $1`,
+        [id, JSON.stringify(inferred)],
+      );
+    },
 
-  async update(session: Connection, { id, generation, replacedAt, inferred }: TargetRow): Promise<void> {
-    await session.run(
-      `UPDATE ${this.#tables.targets} SET generation = ${generation}, replaced_at = ${replacedAt}, inferred = $2 WHERE id = $1`,
-      [id, JSON.stringify(inferred)],
-    );
-  }
+    /** Whether entries that count, of any flow, tell of rows in the table. */
+    async tellsOfRows(session: Connection, { id, generation }: TargetRow): Promise<boolean> {
+      const query = `SELECT 1 AS found FROM ${files} WHERE target = $1 AND generation = ${generation} AND written > 0`;
+      return (await session.select(dialect.limit(query, 1), [id])).length > 0;
+    },
 
-  /** Whether entries that count, of any flow, tell of rows in the table. */
-  async tellsOfRows(session: Connection, { id, generation }: TargetRow): Promise<boolean> {
-    const query = `SELECT 1 AS found FROM ${this.#tables.files} WHERE target = $1 AND generation = ${generation} AND written > 0`;
-    return (await session.select(this.#dialect.limit(query, 1), [id])).length > 0;
-  }
+    /** Forgets what told of the rows that a replace deletes. */
+    async forgetRows(session: Connection, { id }: TargetRow): Promise<void> {
+      for (const table of [tables.keys, watermarks]) await session.run(`DELETE FROM ${table} WHERE target = $1`, [id]);
+    },
 
-  /** Forgets what told of the rows that a replace deletes. */
-  async forgetRows(session: Connection, { id }: TargetRow): Promise<void> {
-    for (const table of [this.#tables.keys, this.#tables.watermarks])
-      await session.run(`DELETE FROM ${table} WHERE target = $1`, [id]);
-  }
-
-  async lookUp(session: Connection, target: TargetRow, paths: readonly string[]): Promise<Map<string, Entry[]>> {
-    const [yes, rows] = [this.#flag(1), paths.map((path) => ({ file_key: this.#keyOf(path) }))];
-    // Entries that a replace or a later commit has overtaken matter only for their numbers, so the last of them will do.
-    const entries = await session.select<StoredEntry>(
-      `SELECT * FROM (
+    async lookUp(session: Connection, target: TargetRow, paths: readonly string[]): Promise<Map<string, Entry[]>> {
+      const [yes, rows] = [flag(1), paths.map((path) => ({ file_key: keyOf(path) }))];
+      // Entries that a replace or a later commit has overtaken matter only for their numbers, so the last of them will do.
+      const entries = await session.select<StoredEntry>(
+        `SELECT * FROM (
         SELECT ${ENTRY}, CASE WHEN f.generation = ${target.generation} THEN 1 ELSE 0 END AS counts,
           max(f.seq) OVER (PARTITION BY f.file_key) AS latest
-        FROM ${this.#dialect.join(this.#matching({}))}) e
+        FROM ${dialect.join(matching({}))}) e
       WHERE (counts = 1 AND complete = ${yes}) OR seq = latest ORDER BY seq`,
-      [target.id, JSON.stringify(rows)],
-    );
-    return this.#byPath(entries, paths);
-  }
+        [target.id, JSON.stringify(rows)],
+      );
+      return groupByPath(entries, paths);
+    },
 
-  /** Claims files for this transaction, waiting for any other that claims one. Returns the entries of those that won. */
-  async claim(
-    session: Connection,
-    target: TargetRow,
-    run: string,
-    claims: readonly ClaimedPath[],
-  ): Promise<Map<string, Entry[]>> {
-    const { from } = this.#matching({
-      seq: 'bigint',
-      path: 'path',
-      bytes: 'bigint',
-      modified: 'double',
-      stamp: 'path',
-    });
-    const params = this.#params(target, claims, ({ path, size, modified, stamp }) => ({
-      path,
-      bytes: size,
-      modified,
-      stamp,
-    }));
-    const values = Object.entries({
-      target: '$1',
-      file_key: 'r.file_key',
-      seq: 'r.seq',
-      flow: '$3',
-      path: 'r.path',
-      generation: `${target.generation}`,
-      run: '$4',
-      '"size"': 'r.bytes',
-      modified: 'r.modified',
-      stamp: 'r.stamp',
-      row_count: '0',
-      written: '0',
-      rejected: '0',
-      complete: this.#flag(0),
-    });
-    // All runs claim in one order, and so never wait for each other in a circle.
-    const rows = { table: this.#tables.files, values, key: ['target', 'file_key', 'seq'], from, order: 'r.file_key' };
-    if ((await this.#dialect.insertNew(session, rows, [...params, this.#flow, run])) === claims.length)
-      return new Map();
-    // An entry has no digest only until the transaction that claimed it settles it.
-    const won = await session.select<StoredEntry>(
-      `SELECT ${ENTRY}, 1 AS counts FROM ${this.#dialect.join(this.#matching({ seq: 'bigint' }))} WHERE f.digest IS NOT NULL`,
-      params,
-    );
-    return this.#byPath(
-      won,
-      claims.map(({ path }) => path),
-    );
-  }
-
-  /** Completes the claims of the files that loaded, and gives up those of the others. */
-  async settle(
-    session: Connection,
-    target: TargetRow,
-    entries: readonly Entry[],
-    unused: readonly ClaimedPath[],
-  ): Promise<void> {
-    const set = { digest: 'id', row_count: 'bigint', written: 'bigint', rejected: 'bigint', complete: 'flag' } as const;
-    if (entries.length > 0) {
-      const params = this.#params(target, entries, ({ digest, rows, written, rejected, complete }) => ({
-        digest,
-        row_count: rows,
-        written,
-        rejected,
-        complete: Number(complete),
+    /** Claims files for this transaction, waiting for any other that claims one. Returns the entries of those that won. */
+    async claim(
+      session: Connection,
+      target: TargetRow,
+      run: string,
+      claims: readonly ClaimedPath[],
+    ): Promise<Map<string, Entry[]>> {
+      const { from } = matching({ seq: 'bigint', path: 'path', bytes: 'bigint', modified: 'double', stamp: 'path' });
+      const params = paramsOf(target, claims, ({ path, size, modified, stamp }) => ({
+        path,
+        bytes: size,
+        modified,
+        stamp,
       }));
-      await session.run(this.#updateSql(set), params);
-    }
-    if (unused.length > 0)
-      await session.run(this.#dialect.deleteMatching(this.#matching({ seq: 'bigint' })), this.#params(target, unused));
-  }
+      const values = Object.entries({
+        target: '$1',
+        file_key: 'r.file_key',
+        seq: 'r.seq',
+        flow: '$3',
+        path: 'r.path',
+        generation: `${target.generation}`,
+        run: '$4',
+        '"size"': 'r.bytes',
+        modified: 'r.modified',
+        stamp: 'r.stamp',
+        row_count: '0',
+        written: '0',
+        rejected: '0',
+        complete: flag(0),
+      });
+      // All runs claim in one order, and so never wait for each other in a circle.
+      const rows = { table: files, values, key: ['target', 'file_key', 'seq'], from, order: 'r.file_key' };
+      if ((await dialect.insertNew(session, rows, [...params, flow, run])) === claims.length) return new Map();
+      // An entry has no digest only until the transaction that claimed it settles it.
+      const won = await session.select<StoredEntry>(
+        `SELECT ${ENTRY}, 1 AS counts FROM ${dialect.join(matching({ seq: 'bigint' }))} WHERE f.digest IS NOT NULL`,
+        params,
+      );
+      const paths = claims.map(({ path }) => path);
+      return groupByPath(won, paths);
+    },
 
-  async restamp(session: Connection, target: TargetRow, files: readonly Restamp[]): Promise<void> {
-    await session.run(
-      this.#updateSql({ stamp: 'path' }),
-      this.#params(target, files, ({ stamp }) => ({ stamp })),
-    );
-  }
+    /** Completes the claims of the files that loaded, and gives up those of the others. */
+    async settle(
+      session: Connection,
+      target: TargetRow,
+      entries: readonly Entry[],
+      unused: readonly ClaimedPath[],
+    ): Promise<void> {
+      if (entries.length > 0) {
+        const params = paramsOf(target, entries, ({ digest, rows, written, rejected, complete }) => ({
+          digest,
+          row_count: rows,
+          written,
+          rejected,
+          complete: Number(complete),
+        }));
+        await session.run(updateSql(SETTLED), params);
+      }
+      if (unused.length > 0)
+        await session.run(dialect.deleteMatching(matching({ seq: 'bigint' })), paramsOf(target, unused));
+    },
 
-  async watermark(session: Connection, target: TargetRow, path: string): Promise<string | undefined> {
-    const [found] = await session.select<{ watermark: string }>(
-      `SELECT watermark FROM ${this.#tables.watermarks} WHERE target = $1 AND file_key = $2 ORDER BY seq DESC`,
-      [target.id, this.#keyOf(path)],
-    );
-    return found?.watermark;
-  }
+    async restamp(session: Connection, target: TargetRow, restamps: readonly Restamp[]): Promise<void> {
+      const params = paramsOf(target, restamps, ({ stamp }) => ({ stamp }));
+      await session.run(updateSql({ stamp: 'path' }), params);
+    },
 
-  /** Is called in the transaction that holds the claim. */
-  async setWatermark(
-    session: Connection,
-    target: TargetRow,
-    { path, seq }: ClaimedPath,
-    watermark: string,
-  ): Promise<void> {
-    const { watermarks } = this.#tables;
-    const params = [target.id, this.#keyOf(path)];
-    await session.run(`INSERT INTO ${watermarks} VALUES ($1, $2, ${seq}, $3)`, [...params, watermark]);
-    await session.run(`DELETE FROM ${watermarks} WHERE target = $1 AND file_key = $2 AND seq < ${seq}`, params);
-  }
+    async watermark(session: Connection, target: TargetRow, path: string): Promise<string | undefined> {
+      const [found] = await session.select<{ watermark: string }>(
+        `SELECT watermark FROM ${watermarks} WHERE target = $1 AND file_key = $2 ORDER BY seq DESC`,
+        [target.id, keyOf(path)],
+      );
+      return found?.watermark;
+    },
 
-  /** Keeps a note among the watermarks, in the open transaction. */
-  async setNote(session: Connection, target: TargetRow, name: string, note: string): Promise<void> {
-    const { watermarks } = this.#tables;
-    const params = [target.id, this.#keyOf(name)];
-    await session.run(`DELETE FROM ${watermarks} WHERE target = $1 AND file_key = $2`, params);
-    // Two runs may write it at once, and neither must fail on the other's number.
-    const seq = Date.now() * 1000 + Math.floor(Math.random() * 1000);
-    await session.run(`INSERT INTO ${watermarks} VALUES ($1, $2, ${seq}, $3)`, [...params, note]);
-  }
+    /** Is called in the transaction that holds the claim. */
+    async setWatermark(session: Connection, target: TargetRow, { path, seq }: ClaimedPath, watermark: string) {
+      const params = [target.id, keyOf(path)];
+      await session.run(`INSERT INTO ${watermarks} VALUES ($1, $2, ${seq}, $3)`, [...params, watermark]);
+      await session.run(`DELETE FROM ${watermarks} WHERE target = $1 AND file_key = $2 AND seq < ${seq}`, params);
+    },
 
-  /** The files that some runs loaded into tables of this name, each by its last entry. */
-  async ofRuns(session: Connection, table: Table, runs: readonly string[]): Promise<(FileRecord & { run: string })[]> {
-    const current = await this.find(session, table);
-    const { rowsOf, hints } = this.#dialect;
-    const rows = await session.select<FileRecord & { run: string }>(
-      `SELECT run, path, "size", written, rejected, complete, counts FROM (
+    /** Keeps a note among the watermarks, in the open transaction. */
+    async setNote(session: Connection, target: TargetRow, name: string, note: string): Promise<void> {
+      const params = [target.id, keyOf(name)];
+      await session.run(`DELETE FROM ${watermarks} WHERE target = $1 AND file_key = $2`, params);
+      // Two runs may write it at once, and neither must fail on the other's number.
+      const seq = Date.now() * 1000 + Math.floor(Math.random() * 1000);
+      await session.run(`INSERT INTO ${watermarks} VALUES ($1, $2, ${seq}, $3)`, [...params, note]);
+    },
+
+    /** The files that some runs loaded into tables of this name, each by its last entry. */
+    async ofRuns(session: Connection, table: Table, runs: readonly string[]): Promise<RunFile[]> {
+      const current = await this.find(session, table);
+      const { rowsOf, hints } = dialect;
+      const rows = await session.select<RunFile>(
+        `SELECT run, path, "size", written, rejected, complete, counts FROM (
         SELECT f.path, ${ENTRY}, CASE WHEN f.target = $2 AND f.generation = t.generation THEN 1 ELSE 0 END AS counts,
           max(f.seq) OVER (PARTITION BY f.run, f.file_key) AS latest
-        FROM ${rowsOf('$3', { run: 'id' })} JOIN ${this.#tables.files} f ${hints.skipLocked} ON f.run = r.run
-        JOIN ${this.#tables.targets} t ON t.id = f.target AND (t.name = $1 OR t.id = $2)) e
+        FROM ${rowsOf('$3', { run: 'id' })} JOIN ${files} f ${hints.skipLocked} ON f.run = r.run
+        JOIN ${targets} t ON t.id = f.target AND (t.name = $1 OR t.id = $2)) e
       WHERE seq = latest ORDER BY modified, path`,
-      [quoteTable(table), current?.id ?? '', JSON.stringify(runs.map((run) => ({ run })))],
-    );
-    return rows.map((row) => ({ ...row, complete: Boolean(row.complete), counts: Boolean(row.counts) }));
-  }
+        [quoteTable(table), current?.id ?? '', JSON.stringify(runs.map((run) => ({ run })))],
+      );
+      return rows.map((row) => ({ ...row, complete: Boolean(row.complete), counts: Boolean(row.counts) }));
+    },
+  };
 
   /** A path is too long for some indexes, and some databases take two paths for the same. Its digest is neither. */
-  #keyOf(path: string): string {
-    const key = this.#keys.get(path) ?? sha256().update(`${this.#flow}\n\n${path}`).digest('hex').slice(0, 32);
-    this.#keys.set(path, key);
+  function keyOf(path: string): string {
+    const key = keys.get(path) ?? sha256().update(`${flow}\n\n${path}`).digest('hex').slice(0, 32);
+    keys.set(path, key);
     return key;
   }
 
   /** Each gets the path that was asked for, which a database's character set may not have kept. */
-  #byPath(rows: readonly StoredEntry[], paths: readonly string[]): Map<string, Entry[]> {
-    const byKey = new Map(paths.map((path) => [this.#keyOf(path), path]));
+  function groupByPath(rows: readonly StoredEntry[], paths: readonly string[]): Map<string, Entry[]> {
+    const byKey = new Map(paths.map((path) => [keyOf(path), path]));
     const byPath = new Map<string, Entry[]>();
     for (const { file_key, stamp, complete, counts, ...row } of rows) {
       const path = byKey.get(file_key) ?? '';
@@ -263,48 +235,48 @@ export class FileBook {
   }
 
   /** The entries `f` of the target `$1` and of the files in `$2`: all of them, unless `columns` has `seq`. */
-  #matching(columns: Readonly<Record<string, OwnType>>): Match {
+  function matching(columns: Readonly<Record<string, OwnType>>): Match {
     return {
-      table: this.#tables.files,
+      table: files,
       alias: 'f',
-      from: this.#dialect.rowsOf('$2', { file_key: 'id', ...columns }),
+      from: dialect.rowsOf('$2', { file_key: 'id', ...columns }),
       on: `f.target = $1 AND f.file_key = r.file_key${columns.seq ? ' AND f.seq = r.seq' : ''}`,
       byKey: true,
     };
   }
 
-  #params<File extends { path: string; seq: number }>(
+  function paramsOf<File extends { path: string; seq: number }>(
     target: TargetRow,
-    files: readonly File[],
+    claimed: readonly File[],
     more?: (file: File) => object,
   ): string[] {
     // Two branches may bring one file to the same table, and it then has one entry.
-    const distinct = new Map(files.map((file) => [`${file.seq} ${file.path}`, file]));
+    const distinct = new Map(claimed.map((file) => [`${file.seq} ${file.path}`, file]));
     const rows = [...distinct.values()].map((file) => ({
-      file_key: this.#keyOf(file.path),
+      file_key: keyOf(file.path),
       seq: file.seq,
       ...more?.(file),
     }));
     return [target.id, JSON.stringify(rows)];
   }
 
-  #updateSql(columns: Readonly<Record<string, OwnType>>): string {
+  function updateSql(columns: Readonly<Record<string, OwnType>>): string {
     const set: Values = Object.keys(columns).map((name) => [name, `r.${name}`]);
-    return this.#dialect.update(this.#matching({ seq: 'bigint', ...columns }), set);
+    return dialect.update(matching({ seq: 'bigint', ...columns }), set);
   }
 
-  #flag(value: 0 | 1): string {
-    return `CAST(${value} AS ${this.#dialect.types.flag})`;
+  function flag(value: 0 | 1): string {
+    return `CAST(${value} AS ${dialect.types.flag})`;
   }
 
-  #byIdentity(session: Connection, identity: string): Promise<TargetRow | undefined> {
-    const where = `${this.#dialect.hints.seek} WHERE "identity" = CAST($1 AS ${this.#ledger.identityType})`;
-    return this.#select(session, where, identity);
+  function byIdentity(session: Connection, identity: string): Promise<TargetRow | undefined> {
+    const where = `${dialect.hints.seek} WHERE "identity" = CAST($1 AS ${ledger.identityType})`;
+    return selectTarget(session, where, identity);
   }
 
-  async #select(session: Connection, where: string, param: string): Promise<TargetRow | undefined> {
+  async function selectTarget(session: Connection, where: string, param: string): Promise<TargetRow | undefined> {
     const [row] = await session.select<Omit<TargetRow, 'inferred'> & { inferred: string }>(
-      `SELECT id, generation, replaced_at AS "replacedAt", inferred FROM ${this.#tables.targets} ${where} ORDER BY created_at DESC`,
+      `SELECT id, generation, replaced_at AS "replacedAt", inferred FROM ${targets} ${where} ORDER BY created_at DESC`,
       [param],
     );
     return row && { ...row, inferred: JSON.parse(row.inferred) };

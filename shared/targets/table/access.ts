@@ -3,11 +3,10 @@ import type { Connection, Database, Lock, LooseText, Table, TableColumn, TableNa
 import { DATABASES } from '../../databases/index.ts';
 import { parseTableName, quote, quoteTable } from '../../databases/sql.ts';
 import type { TargetRow } from '../../ledger/files.ts';
-import { Ledger } from '../../ledger/ledger.ts';
+import { type Ledger, openLedger } from '../../ledger/ledger.ts';
 import type { Flow, Load } from '../../pipeline/model.ts';
 import type { DatabaseTarget } from '../../pipeline/settings.ts';
-import type { TargetPlan } from '../target.ts';
-import { Stale } from '../target.ts';
+import { Stale, type TargetPlan } from '../target.ts';
 import { Session } from './session.ts';
 
 /** A target table, with its ledger and the session that reaches them. */
@@ -56,7 +55,7 @@ export class TableAccess {
     });
   }
 
-  /** The lock under which the table is written.  */
+  /** The lock under which the table is written. */
   async lock(table: Table, shared: boolean): Promise<Lock> {
     return { key: quoteTable(table).toLowerCase(), shared, schema: (await this.ledger()).tables.schema };
   }
@@ -94,7 +93,7 @@ export class TableAccess {
 
   async ledger(): Promise<Ledger> {
     const table = await this.known();
-    this.#ledger ??= new Ledger(this.database, this.options, { ...this.flow, mode: this.load.mode }, table);
+    this.#ledger ??= openLedger(this.database, this.options, { ...this.flow, mode: this.load.mode }, table);
     return this.#ledger;
   }
 

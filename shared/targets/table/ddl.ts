@@ -68,12 +68,8 @@ export async function reshape(
       throw new RunError(`cannot ${change} in ${quoteTable(table)}, which the input needs: ${error.message}`);
     });
   }
-  if (changed.length > 0)
-    await database.annotate?.(
-      session,
-      table,
-      changed.map(({ field }) => field),
-    );
+  const fields = changed.map(({ field }) => field);
+  if (fields.length > 0) await database.annotate?.(session, table, fields);
 }
 
 function createSql({ dialect }: Database, table: Table, columns: readonly string[], key: readonly string[]): string {

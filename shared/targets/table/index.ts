@@ -11,12 +11,21 @@ import { PUBLISHED } from '../../ledger/runs.ts';
 import { withUnit } from '../../ledger/unit.ts';
 import type { LedgerView } from '../../ledger/view.ts';
 import type { Summary } from '../../summary/summary.ts';
-import type { Attempt, Part, Pending, Read, Target, TargetItem, TargetPlan, Verdict, Writer } from '../target.ts';
-import { Overtaken } from '../target.ts';
+import {
+  type Attempt,
+  Overtaken,
+  type Part,
+  type Pending,
+  type Read,
+  type Target,
+  type TargetItem,
+  type TargetPlan,
+  type Verdict,
+  type Writer,
+} from '../target.ts';
 import type { TableAccess } from './access.ts';
-import { canAdopt } from './adopt.ts';
 import { createLike } from './ddl.ts';
-import { moveStaged } from './move.ts';
+import { canAdopt, moveStaged } from './move.ts';
 import { openWriter, sharedStage } from './writers.ts';
 
 /** A table in any database. */
@@ -105,7 +114,7 @@ export class DatabaseTable implements Target, LedgerView {
   }
 
   async forgetIfEmpty(): Promise<void> {
-    const access = this.access;
+    const { access } = this;
     const table = await access.describe();
     if (!(await access.targetRow()) || !(await this.isEmpty())) return;
     const [session, { files }] = [await access.session(), await access.ledger()];
@@ -118,7 +127,7 @@ export class DatabaseTable implements Target, LedgerView {
   }
 
   async history(query: HistoryQuery): Promise<History> {
-    const access = this.access;
+    const { access } = this;
     const [session, ledger] = [await access.session(), await access.ledger()];
     if (!(await ledger.exists(session))) return { runs: [] };
     const runs = await ledger.runs.list(session, query, (await access.targetRow())?.id);
@@ -135,7 +144,7 @@ export class DatabaseTable implements Target, LedgerView {
   }
 
   async prepare(plan: TargetPlan): Promise<void> {
-    const access = this.access;
+    const { access } = this;
     const [session, ledger] = [await access.session(), await access.ledger()];
     // A run that has nothing to write makes no ledger.
     if (plan.items.length > 0) await ledger.create(session);

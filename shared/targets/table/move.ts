@@ -1,18 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Move, type Refusal, RolledBack } from '../../databases/database.ts';
-import { oneOf } from '../../databases/sql.ts';
+import { oneOf, quote, quoteTable } from '../../databases/sql.ts';
 import { ROWS_AN_ITEM } from '../../engine/origins.ts';
 import { tooManyRejects } from '../../engine/report.ts';
 import type { UnitFault, UnitReject } from '../../ledger/unit.ts';
-import type { TargetPlan } from '../target.ts';
-import { claimOf, only, type Part, type Read, Stale, type Verdict } from '../target.ts';
+import { claimOf, only, type Part, type Read, Stale, type TargetPlan, type Verdict } from '../target.ts';
 import type { TableAccess } from './access.ts';
-import { adopt } from './adopt.ts';
 import { startWriting } from './modes.ts';
 import { beginPublication, claim, type Publication, settle } from './publication.ts';
 import type { Transaction } from './session.ts';
 import type { Stage } from './staging.ts';
-import { groupUnits } from './unit-groups.ts';
+import { groupUnits } from './statements.ts';
 import { type UpsertTables, upsertTables } from './upsert.ts';
 
 export interface MoveJob {
@@ -57,18 +55,15 @@ async function moveUntilDone(
   access: TableAccess,
   transaction: Transaction,
   job: MoveJob,
-  learnt: Learnt,
+  { failures, fatal, upserting }: Learnt,
 ): Promise<Verdict> {
   const { plan, stage } = job;
-  const { failures, fatal, upserting } = learnt;
   const [{ mode }, { rejects: settings }] = [access.load, access.flow];
   for (;;) {
     const publication = await beginPublication(access, transaction, plan, job.marker);
     const { session } = publication;
-    const declined = await claim(
-      publication,
-      only(job.read, failures).units.map(({ unit }) => unit),
-    );
+    const wanted = only(job.read, failures).units.map(({ unit }) => unit);
+    const declined = await claim(publication, wanted);
     failures.push(...declined.failures);
     const read = only(job.read, [...failures, ...declined.lost]);
     await tidy(publication, job, read);
@@ -132,6 +127,38 @@ async function moveUntilDone(
     await settle(publication, only(read, bad), rejects);
     return { lost: declined.lost, failures: [...failures], rejects, notices };
   }
+}
+
+/** A missing table can be the staging table under a new name. One that exists has grants and indexes to keep. */
+export function canAdopt(publication: Pick<Publication, 'access' | 'ledger' | 'table' | 'plan'>): boolean {
+  const { access, ledger, table, plan } = publication;
+  // A table takes its default privileges from the schema in which it is created.
+  return (
+    access.database.isDurable !== undefined &&
+    !table.columns &&
+    plan.shape.key.length === 0 &&
+    ledger.tables.schema === table.schema
+  );
+}
+
+/** Puts the staging table in the place of the empty one that the publication has made. False if it cannot be. */
+async function adopt(publication: Publication, stage: Stage): Promise<boolean> {
+  const { access, session, ledger, table, columns, target } = publication;
+  if (!canAdopt(publication) || !(await access.database.isDurable?.(session, stage.table))) return false;
+  const alter = (change: string): string => `ALTER TABLE ${stage.sql} ${change}`;
+  // A column of the data may be named like one of the staging table's, so each goes by way of a name that none is.
+  const between = (index: number): string => quote(`${target.id}_${index}`);
+  await session.run(
+    [
+      `DROP TABLE ${quoteTable(table)}`,
+      ...stage.fields.slice(columns.length).map(({ name }) => alter(`DROP COLUMN ${name}`)),
+      ...columns.map((_, index) => alter(`RENAME COLUMN c${index} TO ${between(index)}`)),
+      ...columns.map(({ field }, index) => alter(`RENAME COLUMN ${between(index)} TO ${quote(field.name)}`)),
+      alter(`RENAME TO ${quote(table.name)}`),
+    ].join(';'),
+  );
+  await ledger.files.reidentify(session, target, table);
+  return true;
 }
 
 /** Checks that the staging table has the rows of each file to publish, and takes out all others. */

@@ -7,8 +7,7 @@ import { entryOf, olderReplace } from '../../ledger/entry.ts';
 import type { ClaimedPath, TargetRow } from '../../ledger/files.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { UnitFault, UnitReject } from '../../ledger/unit.ts';
-import type { TargetPlan } from '../target.ts';
-import { claimOf, countByUnit, type Declined, Overtaken, type Read, Stale } from '../target.ts';
+import { claimOf, countByUnit, type Declined, Overtaken, type Read, Stale, type TargetPlan } from '../target.ts';
 import { type Destination, destinationsOf, type TableAccess } from './access.ts';
 import { reshape } from './ddl.ts';
 import type { Transaction } from './session.ts';
@@ -58,17 +57,8 @@ export async function beginPublication(
   const target = mode === 'replace' ? { ...row, generation: row.generation + 1, replacedAt: plan.startedAt } : row;
   if (mode === 'replace') await ledger.files.update(session, target);
   if (mode === 'replace' && !isNew) await ledger.files.forgetRows(session, target);
-  return {
-    access,
-    session,
-    ledger,
-    plan,
-    table,
-    columns,
-    target,
-    isCheckpoint: marker === undefined,
-    claims: new Map(),
-  };
+  const isCheckpoint = marker === undefined;
+  return { access, session, ledger, plan, table, columns, target, isCheckpoint, claims: new Map() };
 }
 
 /** Claims files, and deletes the rows that they take the place of. Returns those that must be left out. */

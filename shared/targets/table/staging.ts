@@ -5,33 +5,27 @@ import { ROWS_AN_ITEM, stagedTrackingOf } from '../../engine/origins.ts';
 import type { Flow } from '../../pipeline/model.ts';
 
 /** A staging table. Its columns are named by their place, so that no name in the data can collide with its own. */
-export class Stage {
-  readonly table: TableName;
-  readonly sql: string;
-  readonly fields: readonly Field[];
-
-  constructor(table: TableName, columns: readonly { field: Field }[], flow: Flow) {
-    this.table = table;
-    this.sql = quoteTable(table);
-    this.fields = [
-      // Staged JSON is plain json, whatever the table's column is.
-      ...columns.map(({ field }, index) => ({
-        ...field,
-        name: `c${index}`,
-        required: undefined,
-        wire: field.type.kind === 'json' ? undefined : field.wire,
-      })),
-      ...stagedTrackingOf(flow).map(({ field }) => field),
-    ];
-  }
-
+export function stageOf(table: TableName, columns: readonly { field: Field }[], flow: Flow) {
+  const fields: readonly Field[] = [
+    // Staged JSON is plain json, whatever the table's column is.
+    ...columns.map(({ field }, index) => ({
+      ...field,
+      name: `c${index}`,
+      required: undefined,
+      wire: field.type.kind === 'json' ? undefined : field.wire,
+    })),
+    ...stagedTrackingOf(flow).map(({ field }) => field),
+  ];
   /** A table that is to become the target must be `durable` from the start, as making it so later rewrites it. */
-  createSql({ dialect, columnSql }: Database, durable = false): string {
-    const columns = this.fields.map((field) => `${field.name} ${columnSql(field, false)}`);
-    const kind = this.table.schema === undefined ? 'temporary' : durable ? undefined : 'stage';
-    return dialect.createTable(this.table, columns.join(', '), kind);
-  }
+  const createSql = ({ dialect, columnSql }: Database, durable = false): string => {
+    const definitions = fields.map((field) => `${field.name} ${columnSql(field, false)}`);
+    const kind = table.schema === undefined ? 'temporary' : durable ? undefined : 'stage';
+    return dialect.createTable(table, definitions.join(', '), kind);
+  };
+  return { table, sql: quoteTable(table), fields, createSql };
 }
+
+export type Stage = Readonly<ReturnType<typeof stageOf>>;
 
 /** The staged rows of the item at a position. */
 export function rowsAt(position: number): string {

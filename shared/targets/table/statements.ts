@@ -1,10 +1,10 @@
 import { type ColumnType, TEXT } from '../../buffer/types.ts';
 import type { LooseText, Move } from '../../databases/database.ts';
 import { EVERY_ROW, type Values } from '../../databases/dialect.ts';
-import { quote, quoteTable } from '../../databases/sql.ts';
+import { oneOf, quote, quoteTable } from '../../databases/sql.ts';
+import type { UnitResult } from '../../ledger/unit.ts';
 import type { Publication } from './publication.ts';
 import type { Stage } from './staging.ts';
-import type { UnitGroup } from './unit-groups.ts';
 
 export type Columns = Move['columns'];
 
@@ -13,6 +13,34 @@ export interface Staged extends Publication {
   readonly stage: Stage;
   readonly columns: Columns;
   readonly groups: readonly UnitGroup[];
+}
+
+/** Staged files that have the same columns, so that one statement can write their rows. */
+interface UnitGroup {
+  /** The condition for their rows in the staging table `s`. */
+  readonly rows: string;
+  readonly columns: Columns;
+}
+
+/** With `inOrder`, only neighbours share a group, so that writing group after group keeps the input order. */
+export function groupUnits(units: readonly UnitResult[], columns: Columns, inOrder: boolean): UnitGroup[] {
+  if (columns.every(({ lackedBy }) => lackedBy.length === 0)) return [{ rows: EVERY_ROW, columns }];
+  const groups: { units: number[]; lacks: readonly number[] }[] = [];
+  const latest = new Map<string, (typeof groups)[number]>();
+  for (const { unit, lacks = [] } of units.filter(({ rows }) => rows > 0).sort((a, b) => a.unit - b.unit)) {
+    let group = latest.get(lacks.join());
+    if (!group || (inOrder && group !== groups.at(-1))) {
+      group = { units: [], lacks };
+      groups.push(group);
+      latest.set(lacks.join(), group);
+    }
+    group.units.push(unit);
+  }
+  return groups.map(({ units, lacks }) => ({
+    rows: oneOf('s.mr_file', units),
+    // An INSERT needs a column.
+    columns: lacks.length === columns.length ? columns : columns.filter((_, index) => !lacks.includes(index)),
+  }));
 }
 
 /** The SQL that the modes share. In it the table is `t`, and staged rows are `s`. */

@@ -10,7 +10,7 @@ import { empty } from './modes.ts';
 import { moveStaged } from './move.ts';
 import { beginPublication, claim, settle } from './publication.ts';
 import type { Transaction } from './session.ts';
-import { rowsAt, Stage } from './staging.ts';
+import { rowsAt, type Stage, stageOf } from './staging.ts';
 
 /** Files with no columns at all give nothing to make a table of. */
 const NO_TABLE: Writer = {
@@ -29,7 +29,7 @@ export async function openWriter(access: TableAccess, attempt: Attempt): Promise
   const peers = access.peersIn(attempt.plan);
   let isDirect = !attempt.stages;
   for (const peer of peers) isDirect &&= takesBulk(peer.access, await peer.access.known(), peer.plan, peers.length > 1);
-  const work = new Work(access, attempt, peers.length > 1);
+  const work = workOf(access, attempt, peers.length > 1);
   try {
     return await (attempt.item.staged ? work.shared() : isDirect ? work.direct() : work.temporary(columns));
   } catch (error) {
@@ -59,126 +59,111 @@ function takesBulk(
 export async function sharedStage(access: TableAccess, plan: TargetPlan): Promise<{ stage: Stage; suffix: string }> {
   const suffix = `${plan.runId}_${plan.place}_${plan.shapedIn}`;
   const name = (await access.ledger()).tables.named(`stage_${suffix}`);
-  return { suffix, stage: new Stage(name, destinationsOf(await access.known(), plan), access.flow) };
+  return { suffix, stage: stageOf(name, destinationsOf(await access.known(), plan), access.flow) };
 }
 
 /** One attempt's transactions and bulk loads, for one table. */
-class Work {
-  readonly #access: TableAccess;
-  readonly #attempt: Attempt;
-  readonly #marker: number | undefined;
-  readonly #shares: boolean;
+function workOf(access: TableAccess, attempt: Attempt, shares: boolean) {
+  const { plan, item } = attempt;
+  const marker = attempt.isCheckpoint ? undefined : item.id;
   /** The first holds the marker, and commits last. */
-  readonly #transactions: Transaction[] = [];
-  readonly #loads: Pick<BulkLoad, 'end'>[] = [];
-  #rows = 0;
+  const transactions: Transaction[] = [];
+  const loads: Pick<BulkLoad, 'end'>[] = [];
+  let written = 0;
 
-  constructor(access: TableAccess, attempt: Attempt, shares: boolean) {
-    this.#access = access;
-    this.#attempt = attempt;
-    this.#marker = attempt.isCheckpoint ? undefined : attempt.item.id;
-    this.#shares = shares;
-  }
+  return {
+    /** Straight into the table, in the transaction that claims the units. */
+    async direct(): Promise<Writer> {
+      const transaction = await join(0);
+      const publication = await beginPublication(access, transaction, plan, marker);
+      const declined = await claim(publication, attempt.units);
+      if (access.load.mode === 'replace') await empty(publication);
+      const fields = publication.columns.map(({ field }) => field);
+      const outputs = fields.length > 0 ? [await outputTo(transaction, publication.table, fields)] : [];
+      return { ...writerOf(outputs, false, (read) => settle(publication, read, []).then(() => ALL_TAKEN)), declined };
+    },
 
-  /** Straight into the table, in the transaction that claims the units. */
-  async direct(): Promise<Writer> {
-    const transaction = await this.#join(0);
-    const publication = await beginPublication(this.#access, transaction, this.#attempt.plan, this.#marker);
-    const declined = await claim(publication, this.#attempt.units);
-    if (this.#access.load.mode === 'replace') await empty(publication);
-    const fields = publication.columns.map(({ field }) => field);
-    const outputs = fields.length > 0 ? [await this.#output(transaction, publication.table, fields)] : [];
-    return { ...this.#writer(outputs, false, (read) => settle(publication, read, []).then(() => ALL_TAKEN)), declined };
-  }
-
-  /** Into a table of this connection's own, from which SQL moves the rows. */
-  async temporary(columns: readonly Destination[]): Promise<Writer> {
-    const access = this.#access;
-    const transaction = await this.#join(0);
-    const stage = new Stage(access.temporary(`stage_${uniqueId()}`), columns, access.flow);
-    transaction.afterwards([access.database.dialect.dropTable(stage.table)]);
-    await transaction.connection.run(stage.createSql(access.database));
-    const output = await this.#output(transaction, stage.table, stage.fields, true);
-    return this.#writer([output], true, (read) =>
-      moveStaged(access, transaction, {
-        plan: this.#attempt.plan,
-        stage,
-        read,
-        rows: this.#rows,
-        marker: this.#marker,
-      }),
-    );
-  }
-
-  /** Into the run's staging table, on as many connections as the target asks for. */
-  async shared(): Promise<Writer> {
-    const { plan, item } = this.#attempt;
-    const { connections } = this.#access.options;
-    const { stage } = await sharedStage(this.#access, plan);
-    const first = await this.#join(0);
-    await first.begin({ key: `item ${stage.sql} ${item.id}`, shared: false, schema: stage.table.schema });
-    if (await (await this.#access.ledger()).runs.mark(first.connection, plan, item.id))
-      throw new Overtaken('another attempt has committed');
-    const { skipLocked } = this.#access.database.dialect.hints;
-    // An attempt that died between the commits of its connections has left rows, and no marker.
-    if (item.again || connections > 1)
-      await first.connection.run(
-        `DELETE FROM ${stage.sql} ${skipLocked} WHERE ${plan.items.length === 1 ? EVERY_ROW : rowsAt(item.position)}`,
+    /** Into a table of this connection's own, from which SQL moves the rows. */
+    async temporary(columns: readonly Destination[]): Promise<Writer> {
+      const transaction = await join(0);
+      const stage = stageOf(access.temporary(`stage_${uniqueId()}`), columns, access.flow);
+      transaction.afterwards([access.database.dialect.dropTable(stage.table)]);
+      await transaction.connection.run(stage.createSql(access.database));
+      const output = await outputTo(transaction, stage.table, stage.fields, true);
+      return writerOf([output], true, (read) =>
+        moveStaged(access, transaction, { plan, stage, read, rows: written, marker }),
       );
-    const outputs: Output[] = [];
-    for (let index = 0; index < connections; index++) {
-      const transaction = index === 0 ? first : await this.#join(index);
-      await transaction.begin();
-      outputs.push(await this.#output(transaction, stage.table, stage.fields, true));
-    }
-    return this.#writer(outputs, true);
+    },
+
+    /** Into the run's staging table, on as many connections as the target asks for. */
+    async shared(): Promise<Writer> {
+      const { connections } = access.options;
+      const { stage } = await sharedStage(access, plan);
+      const first = await join(0);
+      await first.begin({ key: `item ${stage.sql} ${item.id}`, shared: false, schema: stage.table.schema });
+      if (await (await access.ledger()).runs.mark(first.connection, plan, item.id))
+        throw new Overtaken('another attempt has committed');
+      const { skipLocked } = access.database.dialect.hints;
+      // An attempt that died between the commits of its connections has left rows, and no marker.
+      if (item.again || connections > 1)
+        await first.connection.run(
+          `DELETE FROM ${stage.sql} ${skipLocked} WHERE ${plan.items.length === 1 ? EVERY_ROW : rowsAt(item.position)}`,
+        );
+      const outputs: Output[] = [];
+      for (let index = 0; index < connections; index++) {
+        const transaction = index === 0 ? first : await join(index);
+        await transaction.begin();
+        outputs.push(await outputTo(transaction, stage.table, stage.fields, true));
+      }
+      return writerOf(outputs, true);
+    },
+
+    close,
+  };
+
+  async function close(): Promise<void> {
+    await Promise.all(transactions.map((transaction) => transaction.close()));
   }
 
-  async close(): Promise<void> {
-    await Promise.all(this.#transactions.map((transaction) => transaction.close()));
-  }
-
-  async #join(index: number): Promise<Transaction> {
-    const transaction = await this.#access.shared.transaction(index);
-    this.#transactions.push(transaction);
+  async function join(index: number): Promise<Transaction> {
+    const transaction = await access.shared.transaction(index);
+    transactions.push(transaction);
     return transaction;
   }
 
-  async #output(
+  async function outputTo(
     transaction: Transaction,
     table: TableName,
     fields: readonly Field[],
     staging = false,
   ): Promise<Output> {
-    const { options } = this.#access;
+    const { options } = access;
     const load = await transaction.bulk(
       () => transaction.connection.bulk(table, fields, { staging, fastLoad: options.fastLoad }),
-      this.#shares,
+      shares,
     );
-    this.#loads.push(load);
+    loads.push(load);
     const write = (bytes: Uint8Array, rows: number): Promise<void> => {
-      this.#rows += rows;
+      written += rows;
       return load.write(bytes, rows);
     };
     return { encoder: { name: options.database, fields }, write };
   }
 
   /** With no `publish`, the rows stay staged. */
-  #writer(outputs: readonly Output[], tracked: boolean, publish?: (read: Read) => Promise<Verdict>): Writer {
-    const close = (): Promise<void> => this.close();
+  function writerOf(outputs: readonly Output[], tracked: boolean, publish?: (read: Read) => Promise<Verdict>): Writer {
     const record = async (result?: object): Promise<void> => {
-      const { runs } = await this.#access.ledger();
-      if (result && this.#marker !== undefined)
-        await runs.store(this.#transactions[0].connection, this.#attempt.plan, this.#marker, result);
+      const { runs } = await access.ledger();
+      if (result && marker !== undefined) await runs.store(transactions[0].connection, plan, marker, result);
     };
     const commit = async (): Promise<void> => {
-      for (const transaction of this.#transactions.toReversed()) await transaction.commit();
+      for (const transaction of transactions.toReversed()) await transaction.commit();
     };
     return {
       outputs,
       tracked,
       close,
-      end: async () => void (await Promise.all(this.#loads.map((load) => load.end()))),
+      end: async () => void (await Promise.all(loads.map((load) => load.end()))),
       seal: async (read) => ({
         verdict: (await publish?.(read)) ?? ALL_TAKEN,
         publishes: publish !== undefined,
