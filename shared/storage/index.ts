@@ -51,30 +51,26 @@ export function randomAccess(file: SourceFile): Bytes {
 }
 
 /** Reads files in an order that is known beforehand, which lets a distant storage fetch ahead. */
-export class Reads {
-  readonly #requests: readonly Request[];
-  readonly #ahead = new Map<StorageKind, ReturnType<NonNullable<Storage['readAhead']>> | undefined>();
+export function readInOrder(requests: readonly Request[]) {
+  const ahead = new Map<StorageKind, ReturnType<NonNullable<Storage['readAhead']>> | undefined>();
 
-  constructor(requests: readonly Request[]) {
-    this.#requests = requests;
-  }
-
-  read(request: Request): AsyncIterable<Uint8Array> {
-    const kind = storageKindOf(request.file.path);
-    return kind === local ? readThrough(localStorage, request) : this.#readRemote(kind, request);
-  }
-
-  close(): void {
-    for (const reader of this.#ahead.values()) reader?.close();
-  }
-
-  async *#readRemote(kind: StorageKind, request: Request): AsyncIterable<Uint8Array> {
+  async function* readRemote(kind: StorageKind, request: Request): AsyncIterable<Uint8Array> {
     const storage = await kind.storage();
     const isComing = ({ file }: Request): boolean => storageKindOf(file.path) === kind && !file.fault && !file.sheet;
-    if (!this.#ahead.has(kind))
-      this.#ahead.set(kind, storage.readAhead?.(this.#requests.filter(isComing).map(storedOf)));
-    yield* readThrough(this.#ahead.get(kind) ?? storage, request);
+    if (!ahead.has(kind)) ahead.set(kind, storage.readAhead?.(requests.filter(isComing).map(storedOf)));
+    yield* readThrough(ahead.get(kind) ?? storage, request);
   }
+
+  return {
+    read(request: Request): AsyncIterable<Uint8Array> {
+      const kind = storageKindOf(request.file.path);
+      return kind === local ? readThrough(localStorage, request) : readRemote(kind, request);
+    },
+
+    close(): void {
+      for (const reader of ahead.values()) reader?.close();
+    },
+  };
 }
 
 /** The bytes that a storage must give for a request. */

@@ -58,10 +58,8 @@ export function checkMembers(members: readonly Member[], packed = 1): void {
   const stored = ({ start, end, packedSize }: Member): number => Math.min(packedSize, end - start) / packed;
   const sum = (of: (member: Member) => number): number => members.reduce((total, member) => total + of(member), 0);
   for (const member of members) checkExpansion(member.size, stored(member));
-  checkExpansion(
-    sum(({ size }) => size),
-    sum(stored),
-  );
+  const unpacked = sum(({ size }) => size);
+  checkExpansion(unpacked, sum(stored));
 }
 
 class Windows extends yauzl.RandomAccessReader {

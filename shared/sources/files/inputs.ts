@@ -7,7 +7,7 @@ import { spellingOf } from '../../formats/spelling-options.ts';
 import type { SourceOptions } from '../../pipeline/settings.ts';
 import { decode } from '../../storage/decode.ts';
 import { BlockDigests } from '../../storage/digest.ts';
-import { Reads, randomAccess } from '../../storage/index.ts';
+import { randomAccess, readInOrder } from '../../storage/index.ts';
 import { packingOf, type SourceFile } from '../../storage/storage.ts';
 import type { Slice } from '../source.ts';
 
@@ -24,7 +24,7 @@ export function* inputsOf(
     const { start = 0, end = all[index].size } = widened ?? range ?? {};
     return { file: all[index], start, end };
   });
-  const reads = new Reads(requests);
+  const reads = readInOrder(requests);
   try {
     for (const [place, index] of files.entries()) {
       const { path, size, sheet, fault } = all[index];

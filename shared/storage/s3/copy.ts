@@ -1,7 +1,7 @@
 import { clientOf, onAws } from '../../sdk/clients.ts';
 import { CopyObjectCommand, S3Client } from '../../sdk/sdk.ts';
 import type { SourceFile } from '../storage.ts';
-import { type CopyTerms, Upload } from './file.ts';
+import { type CopyTerms, startUpload } from './file.ts';
 import { splitS3 } from './path.ts';
 
 /** The most that S3 copies in one request. */
@@ -16,7 +16,7 @@ export async function copyObject(from: SourceFile, to: string, terms: CopyTerms 
     await onAws(`write ${to}`, () => clientOf(S3Client).send(command));
     return;
   }
-  const upload = new Upload(to);
+  const upload = startUpload(to);
   try {
     await upload.copy(CopySource, from.size, terms);
   } catch (error) {

@@ -5,14 +5,14 @@ import { awsError, clientOf, onAws, statusOf } from '../../sdk/clients.ts';
 import { DeleteObjectCommand, GetObjectCommand, PutObjectCommand, S3Client } from '../../sdk/sdk.ts';
 import type { Store } from '../storage.ts';
 import { copyObject } from './copy.ts';
-import { Upload } from './file.ts';
+import { startUpload } from './file.ts';
 import { splitS3 } from './path.ts';
 import { head, pagesOf } from './source.ts';
 
 const MOST_CONFLICTS = 20;
 
 export const s3Store: Store = {
-  create: async (path) => new Upload(path),
+  create: async (path) => startUpload(path),
 
   get: async (path) => (await get(path))?.bytes,
 
