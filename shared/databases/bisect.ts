@@ -1,8 +1,8 @@
 import { codeOf } from '../errors.ts';
 import { type Connection, type Move, type Refusal, Refused, RolledBack } from './database.ts';
 import { type Dialect, EVERY_ROW } from './dialect.ts';
-import { type Savepoints, tryRollBack } from './savepoints.ts';
 import { ALTERED, oneOf } from './sql.ts';
+import { type Savepoints, tryRollBack } from './transaction.ts';
 
 /** A column that may be at fault. With a `test`, it is so only if that query fails as the row did. */
 export interface Suspect {

@@ -2,8 +2,8 @@ import type { Field } from '../buffer/column.ts';
 import type { ColumnType } from '../buffer/types.ts';
 import type { Connection, Table, TableColumn, TableName } from './database.ts';
 import type { FastLoad } from './fast-load.ts';
-import type { Savepoints } from './savepoints.ts';
 import { clausesOf, quote, quoteTable } from './sql.ts';
+import type { Savepoints } from './transaction.ts';
 
 /**
  * The kinds of column in Millrace's own tables. An `id` has up to 64 ASCII characters, and a `name` is a table's full

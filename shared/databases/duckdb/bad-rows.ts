@@ -14,6 +14,7 @@ interface Rule {
 }
 
 const VOLATILE = /nextval|uuid|random/i;
+const NOT_OF_TYPE = 'was refused by the database: it is not a value of the type of the target column';
 
 /** An error ends a DuckDB transaction, and there are no savepoints. So the table's rules are asked of the rows first. */
 export async function applyMove(connection: Connection, move: Move, most: number): Promise<void> {
@@ -96,18 +97,11 @@ async function rulesOf(connection: Connection, { stage, table, columns, key, sup
     const mine = `(SELECT ${tracking}, ${tuple} AS tuple, ${keyOf ?? `order${mark}`} AS who FROM ${rows} WHERE ${whole})`;
     const theirs = `(SELECT ${tuple} AS tuple${keyOf ? `, ${keyOf} AS who` : ''} FROM ${quoteTable(table)})`;
     const reason = refused(`${what}, as another row has the same value`);
+    const withTable = `FROM ${mine} a SEMI JOIN ${theirs} b ON a.tuple = b.tuple ${keyOf ? 'AND a.who <> b.who' : ''}`;
+    const withEarlier = `FROM ${mine} QUALIFY who <> first_value(who) OVER (PARTITION BY tuple ORDER BY mr_order)`;
     return [
-      {
-        column,
-        reason,
-        rows: `FROM ${mine} a SEMI JOIN ${theirs} b ON a.tuple = b.tuple ${keyOf ? 'AND a.who <> b.who' : ''}`,
-      },
-      {
-        column,
-        reason,
-        relative: true,
-        rows: `FROM ${mine} QUALIFY who <> first_value(who) OVER (PARTITION BY tuple ORDER BY mr_order)`,
-      },
+      { column, reason, rows: withTable },
+      { column, reason, rows: withEarlier, relative: true },
     ];
   };
   return [
@@ -118,14 +112,7 @@ async function rulesOf(connection: Connection, { stage, table, columns, key, sup
         rows: `FROM ${stage} s WHERE ${staged} IS NOT NULL AND ${condition}`,
       });
       return [
-        ...(cast
-          ? [
-              test(
-                `${cast(staged)} IS NULL`,
-                'was refused by the database: it is not a value of the type of the target column',
-              ),
-            ]
-          : []),
+        ...(cast ? [test(`${cast(staged)} IS NULL`, NOT_OF_TYPE)] : []),
         ...(alters ? [test(alters(staged), ALTERED)] : []),
       ];
     }),
@@ -157,13 +144,8 @@ async function rulesOf(connection: Connection, { stage, table, columns, key, sup
           const parent = quoteTable({ schema: table.schema, name: constraint.referenced_table ?? '' });
           const match = names.map((name, i) => `p.${quote(constraint.referenced_column_names[i])} = n.${quote(name)}`);
           const given = names.map((name) => `${quote(name)} IS NOT NULL`);
-          return [
-            {
-              column,
-              reason,
-              rows: where(`${given.join(' AND ')} AND NOT EXISTS (FROM ${parent} p WHERE ${match.join(' AND ')})`),
-            },
-          ];
+          const orphaned = `${given.join(' AND ')} AND NOT EXISTS (FROM ${parent} p WHERE ${match.join(' AND ')})`;
+          return [{ column, reason, rows: where(orphaned) }];
         }
         default:
           return [];

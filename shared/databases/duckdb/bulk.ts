@@ -32,77 +32,66 @@ async function removeDeadFiles(): Promise<void> {
 }
 
 /** Gathers blocks into temporary files, and has DuckDB insert one while the next is being gathered. */
-export class ParquetLoad implements BulkLoad {
-  readonly #connection: Connection;
-  readonly #insert: string;
-  readonly #fields: readonly Field[];
-  #memory = new Uint8Array(0);
-  #held: Pages[] = [];
-  #bytes = 0;
-  #folder: string | undefined;
-  #files = 0;
-  #inserting: Promise<void> = Promise.resolve();
+export function startBulk(connection: Connection, table: TableName, fields: readonly Field[]): BulkLoad {
+  const insert = `INSERT INTO ${quoteTable(table)} (${quoteAll(fields)}) FROM read_parquet($1, hive_partitioning = false)`;
+  const gathered: Pages[] = [];
+  let memory = new Uint8Array(0);
+  let filled = 0;
+  let folder: string | undefined;
+  let files = 0;
+  let inserting = Promise.resolve();
+  swept ??= removeDeadFiles().catch(() => {});
 
-  constructor(connection: Connection, table: TableName, fields: readonly Field[]) {
-    this.#connection = connection;
-    this.#insert = `INSERT INTO ${quoteTable(table)} (${quoteAll(fields)}) FROM read_parquet($1, hive_partitioning = false)`;
-    this.#fields = fields;
-    swept ??= removeDeadFiles().catch(() => {});
-  }
+  return {
+    async write(bytes, rows) {
+      if (filled + bytes.length > FILE_BYTES) await flush();
+      if (filled + bytes.length > memory.length) memory = new Uint8Array(Math.max(FILE_BYTES, bytes.length));
+      memory.set(bytes, filled);
+      gathered.push({ bytes: memory.subarray(filled, filled + bytes.length), rows });
+      filled += bytes.length;
+    },
 
-  async write(bytes: Uint8Array, rows: number): Promise<void> {
-    if (this.#bytes + bytes.length > FILE_BYTES) await this.#flush();
-    if (this.#bytes + bytes.length > this.#memory.length)
-      this.#memory = new Uint8Array(Math.max(FILE_BYTES, bytes.length));
-    this.#memory.set(bytes, this.#bytes);
-    this.#held.push({ bytes: this.#memory.subarray(this.#bytes, this.#bytes + bytes.length), rows });
-    this.#bytes += bytes.length;
-  }
+    async end() {
+      await flush();
+      await inserting;
+      remove();
+      await swept;
+    },
 
-  async end(): Promise<void> {
-    await this.#flush();
-    await this.#inserting;
-    this.#remove();
-    await swept;
-  }
+    async abort() {
+      await inserting.catch(() => {});
+      remove();
+    },
+  };
 
-  async abort(): Promise<void> {
-    await this.#inserting.catch(() => {});
-    this.#remove();
-  }
-
-  async #flush(): Promise<void> {
-    const held = this.#held.splice(0);
+  async function flush(): Promise<void> {
+    const held = gathered.splice(0);
     if (held.length === 0) return;
     const size = Math.ceil(held.length / GROUPS_A_FILE);
     const groups = Array.from({ length: Math.ceil(held.length / size) }, (_, i) =>
       held.slice(i * size, (i + 1) * size),
     );
-    const path = this.#write(parquetFile(this.#fields, groups));
-    this.#bytes = 0;
-    await this.#inserting;
-    this.#inserting = this.#insertFile(
-      path,
-      held.reduce((sum, pages) => sum + pages.rows, 0),
-    );
+    const path = writeFile(parquetFile(fields, groups));
+    filled = 0;
+    await inserting;
+    const rows = held.reduce((sum, pages) => sum + pages.rows, 0);
+    inserting = insertFile(path, rows);
     // The error is thrown by the call that next waits for it.
-    this.#inserting.catch(() => {});
+    inserting.catch(() => {});
   }
 
   /** Two files take turns. Writing over one spares the system making and freeing its pages. */
-  #write(parts: readonly Uint8Array[]): string {
+  function writeFile(parts: readonly Uint8Array[]): string {
     return onDisk(`a temporary file in ${tmpdir()}`, () => {
-      if (this.#folder === undefined) process.on('exit', this.#remove);
-      this.#folder ??= mkdtempSync(join(tmpdir(), PREFIX));
-      utimesSync(this.#folder, new Date(), new Date());
-      const path = join(this.#folder, `${this.#files++ % 2}.parquet`);
+      if (folder === undefined) process.on('exit', remove);
+      folder ??= mkdtempSync(join(tmpdir(), PREFIX));
+      utimesSync(folder, new Date(), new Date());
+      const path = join(folder, `${files++ % 2}.parquet`);
       const descriptor = openSync(path, constants.O_WRONLY | constants.O_CREAT);
       try {
         for (const part of parts) writeFileSync(descriptor, part);
-        ftruncateSync(
-          descriptor,
-          parts.reduce((sum, part) => sum + part.length, 0),
-        );
+        const length = parts.reduce((sum, part) => sum + part.length, 0);
+        ftruncateSync(descriptor, length);
       } finally {
         closeSync(descriptor);
       }
@@ -110,14 +99,14 @@ export class ParquetLoad implements BulkLoad {
     });
   }
 
-  readonly #remove = (): void => {
-    process.off('exit', this.#remove);
-    if (this.#folder !== undefined) rmSync(this.#folder, { recursive: true, force: true });
-    this.#folder = undefined;
-  };
+  function remove(): void {
+    process.off('exit', remove);
+    if (folder !== undefined) rmSync(folder, { recursive: true, force: true });
+    folder = undefined;
+  }
 
-  async #insertFile(path: string, rows: number): Promise<void> {
-    const inserted = await this.#connection.run(this.#insert, [path.replace(/[*?[]/g, '[$&]')]);
+  async function insertFile(path: string, rows: number): Promise<void> {
+    const inserted = await connection.run(insert, [path.replace(/[*?[]/g, '[$&]')]);
     if (inserted !== rows) throw new RunError(`DuckDB took ${inserted} of ${rows} rows, so the load was rolled back`);
   }
 }

@@ -2,11 +2,10 @@ import type { Database } from '../database.ts';
 import { quoteTable } from '../sql.ts';
 import { applyMove } from './bad-rows.ts';
 import { binding } from './binding.ts';
-import { describe } from './catalog.ts';
+import { describe, looseText } from './catalog.ts';
 import { connect } from './connection.ts';
 import { dialect } from './dialect.ts';
 import { ledger } from './ledger.ts';
-import { looseText } from './loose-text.ts';
 import { retype } from './retype.ts';
 import { hold, typeSql } from './types.ts';
 

@@ -6,7 +6,6 @@ import { Refused, type TableName } from '../database.ts';
 import { withoutEnd } from '../lexer.ts';
 import { type ColumnShape, checkNames, checkUnchanged, isLedgerTable } from '../result-shape.ts';
 import type { Described, ListedTable, Relation, SourceColumn, SourceConnection, SourceDatabase } from '../source.ts';
-
 import { clausesOf, quote, quoteTable } from '../sql.ts';
 import { type Constraint, THIS_TABLE } from './catalog.ts';
 import { connect, type DuckdbConnection } from './connection.ts';

@@ -33,7 +33,6 @@ export async function startBulk(
   connection: Connection,
   options: FastLoad,
   table: TableName,
-
   fields: readonly Field[],
 ): Promise<BulkLoad> {
   const sent = isTemporary(table)
@@ -57,18 +56,13 @@ export async function startBulk(
   const metadata = metadataOf(sent);
   const open = async (): Promise<Batch> => {
     await connection.run(sql);
-    return new Batch(session, metadata);
+    return startBatch(session, metadata);
   };
   return inBatches(open, widths, batchRows);
 }
 
 /** A temporary table was made from these very fields, and only the server's choices are left to learn. */
-async function ownColumns(
-  session: Session,
-  table: TableName,
-
-  fields: readonly Field[],
-): Promise<Sent[]> {
+async function ownColumns(session: Session, table: TableName, fields: readonly Field[]): Promise<Sent[]> {
   const { columns } = await session.query(`SELECT TOP 0 ${quoteAll(fields)} FROM ${quoteTable(table)}`);
   return columns.map(({ flags, collation }, index) => ({
     column: { name: fields[index].name, nullable: (flags & NULLABLE) !== 0, identity: (flags & IDENTITY) !== 0 },
@@ -81,7 +75,6 @@ async function catalogColumns(
   session: Session,
   found: readonly CatalogColumn[],
   table: TableName,
-
   fields: readonly Field[],
 ): Promise<Sent[]> {
   const sent = fields.map((field) => match(found, field, table));
@@ -159,59 +152,56 @@ function inBatches(open: () => Promise<Batch>, widths: readonly number[], batchR
 }
 
 /** One bulk load message. It goes through `makeRequest`, which tedious does not promise: see test/databases/mssql/driver.test.ts. */
-class Batch {
-  rows = 0;
-  readonly #session: Session;
-  readonly #pieces = new PassThrough({ objectMode: true, highWaterMark: 1 });
-  readonly #request: Request;
+function startBatch(session: Session, metadata: Buffer) {
+  const pieces = new PassThrough({ objectMode: true, highWaterMark: 1 });
+  let over = false;
+  let wake: (() => void) | undefined;
+  let request!: Request;
   /** Settles with the server's answer. */
-  readonly #answered: Promise<void>;
-  #over = false;
-  #wake: (() => void) | undefined;
-
-  constructor(session: Session, metadata: Buffer) {
-    this.#session = session;
-    let request!: Request;
-    this.#answered = new Promise((resolve, reject) => {
-      request = new tedious.Request('', (error) => {
-        this.#over = true;
-        // After an early answer the server reads on to the end of the message, and no other can start until then.
-        if (!this.#pieces.writableEnded) this.#pieces.end(DONE);
-        this.#wake?.();
-        if (error) reject(error);
-        else resolve();
-      });
+  const answered = new Promise<void>((resolve, reject) => {
+    request = new tedious.Request('', (error) => {
+      over = true;
+      // After an early answer the server reads on to the end of the message, and no other can start until then.
+      if (!pieces.writableEnded) pieces.end(DONE);
+      wake?.();
+      if (error) reject(error);
+      else resolve();
     });
-    this.#answered.catch(() => {});
-    this.#request = request;
-    this.#pieces.on('drain', () => this.#wake?.()).on('error', () => {});
-    this.#pieces.write(metadata);
-    session.driver.makeRequest(this.#request, BULK_LOAD_PACKET, this.#pieces);
-  }
+  });
+  answered.catch(() => {});
+  pieces.on('drain', () => wake?.()).on('error', () => {});
+  pieces.write(metadata);
+  session.driver.makeRequest(request, BULK_LOAD_PACKET, pieces);
 
-  async write(bytes: Uint8Array, rows: number): Promise<void> {
-    this.rows += rows;
-    for (let at = 0; at < bytes.length; at += PIECE) {
-      if (this.#over || this.#pieces.writableEnded) {
-        await this.#session.watch(this.#answered);
-        throw new RunError(`${this.#session.name} ended a bulk load before its last row`);
+  return {
+    rows: 0,
+
+    async write(bytes: Uint8Array, rows: number): Promise<void> {
+      this.rows += rows;
+      for (let at = 0; at < bytes.length; at += PIECE) {
+        if (over || pieces.writableEnded) {
+          await session.watch(answered);
+          throw new RunError(`${session.name} ended a bulk load before its last row`);
+        }
+        if (pieces.write(Buffer.from(bytes.subarray(at, at + PIECE)))) continue;
+        await session.watch(new Promise<void>((resolve) => (wake = resolve)));
       }
-      if (this.#pieces.write(Buffer.from(bytes.subarray(at, at + PIECE)))) continue;
-      await this.#session.watch(new Promise<void>((resolve) => (this.#wake = resolve)));
-    }
-  }
+    },
 
-  async end(): Promise<void> {
-    if (!this.#pieces.writableEnded) this.#pieces.end(DONE);
-    await this.#session.watch(this.#answered);
-  }
+    async end(): Promise<void> {
+      if (!pieces.writableEnded) pieces.end(DONE);
+      await session.watch(answered);
+    },
 
-  async abort(): Promise<void> {
-    if (this.#over) return;
-    this.#request.cancel();
-    // A server that is waiting for a lock reads no further, and a session that is gone has rolled back.
-    const timer = setTimeout(() => this.#session.close(), 5000);
-    await this.#answered.catch(() => {});
-    clearTimeout(timer);
-  }
+    async abort(): Promise<void> {
+      if (over) return;
+      request.cancel();
+      // A server that is waiting for a lock reads no further, and a session that is gone has rolled back.
+      const timer = setTimeout(() => session.close(), 5000);
+      await answered.catch(() => {});
+      clearTimeout(timer);
+    },
+  };
 }
+
+type Batch = ReturnType<typeof startBatch>;

@@ -1,15 +1,14 @@
 import { createHash } from 'node:crypto';
 import type { EventEmitter } from 'node:events';
-import type { Field } from '../../buffer/column.ts';
 import { RunError, TransientError } from '../../errors.ts';
-import type { BulkLoad, BulkOptions, Connection, ConnectOptions, Lock, TableName } from '../database.ts';
+import type { Connection, ConnectOptions, Lock } from '../database.ts';
 import { renameParameters } from '../lexer.ts';
 import { startBulk } from './bulk.ts';
-import { namedRows, type Result, Session } from './driver.ts';
+import { namedRows, openSession, type Result, type Session } from './driver.ts';
 import { syntax } from './syntax.ts';
 
-export async function connect(connection: string, { stallSeconds }: ConnectOptions): Promise<Connection> {
-  return new MssqlConnection(await Session.open(connection, stallSeconds));
+export interface MssqlConnection extends Connection {
+  readonly session: Session;
 }
 
 /** Takes a lock until the open transaction ends, however long that takes. */
@@ -28,62 +27,55 @@ export function lockName(key: string): string {
   return `millrace ${createHash('sha256').update(key).digest('hex')}`;
 }
 
-export class MssqlConnection implements Connection {
-  readonly session: Session;
-  #begun = false;
+export async function connect(url: string, { stallSeconds }: ConnectOptions): Promise<MssqlConnection> {
+  const session = await openSession(url, stallSeconds);
+  let begun = false;
   /** Something has happened that may have ended the transaction. */
-  #inDoubt = false;
+  let inDoubt = false;
+  const doubt = (): void => {
+    inDoubt = true;
+  };
+  for (const event of ['errorMessage', 'rollbackTransaction']) (session.driver as EventEmitter).on(event, doubt);
 
-  constructor(session: Session) {
-    this.session = session;
-    const doubt = (): void => {
-      this.#inDoubt = true;
-    };
-    for (const event of ['errorMessage', 'rollbackTransaction']) (session.driver as EventEmitter).on(event, doubt);
-  }
-
-  async run(sql: string, params?: readonly string[]): Promise<number> {
-    return (await this.#query(sql, params)).count;
-  }
-
-  async select<Row>(sql: string, params?: readonly string[]): Promise<Row[]> {
-    return namedRows(await this.#query(sql, params));
-  }
-
-  async begin(...locks: Lock[]): Promise<void> {
-    await this.run('BEGIN TRANSACTION');
-    this.#begun = true;
-    this.#inDoubt = false;
-    for (const lock of locks) await takeLock(this, lock);
-  }
-
-  async commit(): Promise<void> {
-    await this.run('COMMIT TRANSACTION');
-    this.#begun = false;
-  }
-
-  async rollback(): Promise<void> {
-    this.#begun = false;
-    await this.run('IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION').catch(() => {});
-  }
-
-  bulk(table: TableName, fields: readonly Field[], { staging, fastLoad = {} }: BulkOptions = {}): Promise<BulkLoad> {
-    // A lock on a staging table would keep the other items out of it.
-    const options = staging ? { checkConstraints: false } : fastLoad;
-    return startBulk(this.session, this, options, table, fields);
-  }
-
-  async close(): Promise<void> {
-    this.session.close();
-  }
-
-  async #query(sql: string, params: readonly string[] = []): Promise<Result> {
+  async function query(sql: string, params: readonly string[] = []): Promise<Result> {
     // Many errors end the whole transaction, and what came next would then commit by itself.
-    if (this.#begun && this.#inDoubt) {
-      const { rows } = await this.session.query('SELECT @@TRANCOUNT AS depth');
-      if (rows[0][0] === 0) throw new RunError(`${this.session.name} rolled the transaction back`);
-      this.#inDoubt = false;
+    if (begun && inDoubt) {
+      const { rows } = await session.query('SELECT @@TRANCOUNT AS depth');
+      if (rows[0][0] === 0) throw new RunError(`${session.name} rolled the transaction back`);
+      inDoubt = false;
     }
-    return this.session.query(params.length > 0 ? renameParameters(sql, syntax, '@p') : sql, params);
+    return session.query(params.length > 0 ? renameParameters(sql, syntax, '@p') : sql, params);
   }
+
+  const connection: MssqlConnection = {
+    session,
+    run: async (sql, params) => (await query(sql, params)).count,
+    select: async (sql, params) => namedRows(await query(sql, params)),
+
+    async begin(...locks) {
+      await query('BEGIN TRANSACTION');
+      begun = true;
+      inDoubt = false;
+      for (const lock of locks) await takeLock(connection, lock);
+    },
+
+    async commit() {
+      await query('COMMIT TRANSACTION');
+      begun = false;
+    },
+
+    async rollback() {
+      begun = false;
+      await query('IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION').catch(() => {});
+    },
+
+    bulk(table, fields, { staging, fastLoad = {} } = {}) {
+      // A lock on a staging table would keep the other items out of it.
+      const options = staging ? { checkConstraints: false } : fastLoad;
+      return startBulk(session, connection, options, table, fields);
+    },
+
+    close: async () => session.close(),
+  };
+  return connection;
 }

@@ -29,71 +29,52 @@ export interface Result {
 const SETTINGS = 'SET NOCOUNT OFF';
 const SHORT_TEXT = 4000;
 
+export type Session = Readonly<Awaited<ReturnType<typeof openSession>>>;
+
 /** One connection, with fixed settings and a watchdog. Its errors are Millrace's own. */
-export class Session {
-  readonly name: string;
-  readonly driver: Connection;
-  readonly watchdog: Watchdog;
-  readonly #address: Address;
+export async function openSession(connection: string, stallSeconds: number) {
+  const [address, name] = [parseAddress(connection), display(connection)];
+  const driver = await signIn(address, name);
+  const close = (): void => driver.close();
+  const watchdog = new Watchdog(name, stallSeconds, atWork, close);
   /** The name of a lock that the session holds for as long as it lives. */
-  readonly #mark = `millrace session ${randomUUID()}`;
-  #id = 0;
-  #queue: Promise<unknown> = Promise.resolve();
+  const mark = `millrace session ${randomUUID()}`;
+  let id = 0;
+  let queue: Promise<unknown> = Promise.resolve();
+  driver.socket?.on('data', () => watchdog.pulse());
 
-  constructor(driver: Connection, address: Address, name: string, stallSeconds: number) {
-    this.name = name;
-    this.driver = driver;
-    this.#address = address;
-    this.watchdog = new Watchdog(
-      name,
-      stallSeconds,
-      () => this.#atWork(),
-      () => this.close(),
+  try {
+    const { rows } = await query(
+      `${SETTINGS}; EXEC sp_getapplock @Resource = N'${mark}', @LockMode = 'Exclusive', @LockOwner = 'Session'; SELECT @@SPID AS id`,
     );
-    driver.socket?.on('data', () => this.watchdog.pulse());
+    id = Number(rows[0][0]);
+  } catch (error) {
+    close();
+    throw error;
   }
-
-  static async open(connection: string, stallSeconds: number): Promise<Session> {
-    const [address, name] = [parseAddress(connection), display(connection)];
-    const session = new Session(await signIn(address, name), address, name, stallSeconds);
-    try {
-      const { rows } = await session.query(
-        `${SETTINGS}; EXEC sp_getapplock @Resource = N'${session.#mark}', @LockMode = 'Exclusive', @LockOwner = 'Session'; SELECT @@SPID AS id`,
-      );
-      session.#id = Number(rows[0][0]);
-    } catch (error) {
-      session.close();
-      throw error;
-    }
-    return session;
-  }
+  return { name, driver, watchdog, query, watch, close };
 
   /** Runs T-SQL whose parameters are `@p1`, `@p2` and so on. Calls that overlap take turns. */
-  query(sql: string, params: readonly string[] = []): Promise<Result> {
-    const result = this.#queue.then(() => this.watch(execute(this.driver, sql, params)));
-    this.#queue = result.catch(() => {});
+  function query(sql: string, params: readonly string[] = []): Promise<Result> {
+    const result = queue.then(() => watch(execute(driver, sql, params)));
+    queue = result.catch(() => {});
     return result;
   }
 
   /** Waits for something that only the server can bring about. */
-  watch<T>(work: Promise<T>): Promise<T> {
-    return this.watchdog.watch(work).catch((error) => Promise.reject(translate(error, this.name)));
-  }
-
-  close(): void {
-    this.driver.close();
+  function watch<T>(work: Promise<T>): Promise<T> {
+    return watchdog.watch(work).catch((error) => Promise.reject(translate(error, name)));
   }
 
   /** Only a login with VIEW SERVER STATE sees what another session does. Any login sees whether it still holds its lock. */
-  async #atWork(): Promise<boolean> {
-    const probe = await signIn(this.#address, this.name);
+  async function atWork(): Promise<boolean> {
+    const probe = await signIn(address, name);
     probe.socket?.unref();
     const ask = async (sql: string): Promise<unknown> => (await execute(probe, sql, [])).rows[0]?.[0];
     const peek = (column: string, view: string): Promise<unknown> =>
-      ask(`SELECT ${column} FROM sys.${view} WHERE session_id = ${this.#id}`).catch(() => undefined);
+      ask(`SELECT ${column} FROM sys.${view} WHERE session_id = ${id}`).catch(() => undefined);
     try {
-      if (Number(await ask(`SELECT APPLOCK_TEST('public', N'${this.#mark}', 'Exclusive', 'Session')`)) !== 0)
-        return false;
+      if (Number(await ask(`SELECT APPLOCK_TEST('public', N'${mark}', 'Exclusive', 'Session')`)) !== 0) return false;
       if ((await peek('status', 'dm_exec_sessions')) === 'sleeping') return false;
       return (await peek('wait_type', 'dm_exec_requests')) !== 'ASYNC_NETWORK_IO';
     } finally {

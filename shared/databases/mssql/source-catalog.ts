@@ -1,8 +1,7 @@
 import type { TableName } from '../database.ts';
 import type { Described, ListedTable } from '../source.ts';
 import { quoteTable } from '../sql.ts';
-import type { Session } from './driver.ts';
-import { namedRows } from './driver.ts';
+import { namedRows, type Session } from './driver.ts';
 import { serverErrors } from './errors.ts';
 
 /** Babelfish's OBJECT_ID cannot read every name. */

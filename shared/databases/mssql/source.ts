@@ -3,18 +3,9 @@ import { RunError } from '../../errors.ts';
 import { textRows } from '../batch.ts';
 import { Refused } from '../database.ts';
 import { type ColumnShape, checkNames, checkUnchanged, isLedgerTable } from '../result-shape.ts';
-import type {
-  Described,
-  ListedTable,
-  Relation,
-  Selection,
-  SourceBatch,
-  SourceConnection,
-  SourceDatabase,
-  Statement,
-} from '../source.ts';
+import type { Selection, SourceBatch, SourceConnection, SourceDatabase, Statement } from '../source.ts';
 import { clausesOf, quote, quoteTable } from '../sql.ts';
-import { Session } from './driver.ts';
+import { openSession, type Session } from './driver.ts';
 import { serverErrors, translate } from './errors.ts';
 import { around, hoisted, NOT_ONE_SELECT, partsOf, type QueryParts, sqlOf } from './query-parts.ts';
 import { Result } from './result.ts';
@@ -40,10 +31,10 @@ const PARTING_MS = 20;
 
 export const source: SourceDatabase = {
   async connect(connection, { stallSeconds }) {
-    const open = (): Promise<Session> => Session.open(connection, stallSeconds);
+    const open = (): Promise<Session> => openSession(connection, stallSeconds);
     const session = await open();
     try {
-      return new Reader(session, await serverOf(session), open);
+      return readerOf(session, await serverOf(session), open);
     } catch (error) {
       session.close();
       throw error;
@@ -77,91 +68,78 @@ function selecting(body: string): QueryParts {
 }
 
 /** SQL Server has no read-only transaction, so all that a user's SQL does is done in one that is rolled back. */
-class Reader implements SourceConnection {
-  readonly #server: Server;
-  readonly #reopen: () => Promise<Session>;
+function readerOf(first: Session, server: Server, reopen: () => Promise<Session>): SourceConnection {
   /** Undefined once it was dropped to stop a query, until it is needed again. */
-  #session: Session | undefined;
-  #closed = false;
+  let current: Session | undefined = first;
+  let closed = false;
 
-  constructor(session: Session, server: Server, reopen: () => Promise<Session>) {
-    this.#session = session;
-    this.#server = server;
-    this.#reopen = reopen;
-  }
+  return {
+    tables: async () => (await listTables(await open())).filter(({ table }) => !isLedgerTable(table)),
 
-  async tables(): Promise<ListedTable[]> {
-    return (await listTables(await this.#open())).filter(({ table }) => !isLedgerTable(table));
-  }
+    async describe(relation) {
+      const session = await open();
+      const origin = { encoding: session.driver.databaseCollation?.codepage, babelfish: server.babelfish };
+      if ('query' in relation) {
+        const found = await describeQuery(relation.query);
+        checkNames(found.map(({ column }) => (column === '?column?' ? '' : column)));
+        return { columns: found.map((each) => sourceColumn(each, origin)), primaryKey: [], indexed: [] };
+      }
+      const facts = await findTable(session, relation.table, server);
+      if (!facts) return undefined;
+      const { known, ...rest } = facts;
+      const found = await resultColumns({ text: `SELECT TOP 0 * FROM ${quoteTable(facts.table)}`, params: [] }, true);
+      const knownOf = ({ column }: ResultColumn) => known.find(({ name }) => name === column);
+      return { ...rest, columns: found.map((each) => sourceColumn(each, origin, knownOf(each))) };
+    },
 
-  async describe(relation: Relation): Promise<Described | undefined> {
-    const session = await this.#open();
-    const origin = { encoding: session.driver.databaseCollation?.codepage, babelfish: this.#server.babelfish };
-    if ('query' in relation) {
-      const found = await this.#describeQuery(relation.query);
-      checkNames(found.map(({ column }) => (column === '?column?' ? '' : column)));
-      return { columns: found.map((each) => sourceColumn(each, origin)), primaryKey: [], indexed: [] };
-    }
-    const facts = await findTable(session, relation.table, this.#server);
-    if (!facts) return undefined;
-    const { known, ...rest } = facts;
-    const found = await this.#columns({ text: `SELECT TOP 0 * FROM ${quoteTable(facts.table)}`, params: [] }, true);
-    const knownOf = ({ column }: ResultColumn) => known.find(({ name }) => name === column);
-    return { ...rest, columns: found.map((each) => sourceColumn(each, origin, knownOf(each))) };
-  }
+    async select({ text, params }) {
+      const rows: (string | null)[][] = [];
+      let found: readonly ResultColumn[] = [];
+      const seen = (columns: readonly ResultColumn[]): void => {
+        found = columns;
+      };
+      for await (const batch of run({ text: hoisted(text), params }, seen)) {
+        if (batch.bad) throw new RunError(`a value of the source ${batch.bad[0].reason}`);
+        for (const row of textRows(batch, found.map(typeOf))) rows.push(row);
+      }
+      return rows;
+    },
 
-  async select({ text, params }: Statement): Promise<(string | null)[][]> {
-    const rows: (string | null)[][] = [];
-    let found: readonly ResultColumn[] = [];
-    const seen = (columns: readonly ResultColumn[]): void => {
-      found = columns;
-    };
-    for await (const batch of this.#run({ text: hoisted(text), params }, seen)) {
-      if (batch.bad) throw new RunError(`a value of the source ${batch.bad[0].reason}`);
-      for (const row of textRows(batch, found.map(typeOf))) rows.push(row);
-    }
-    return rows;
-  }
+    async *read(selection) {
+      // Whether a value may be NULL changes how it travels, and not what it is.
+      const shapeOf = (each: ResultColumn): ColumnShape => [
+        each.column,
+        typeOf(each),
+        /char|binary/.test(each.name) && each.length,
+      ];
+      const planned = selection.columns.map((column) => shapeOf((column as MssqlColumn).result));
+      const check = (found: readonly ResultColumn[]): void =>
+        checkUnchanged(selection, planned, (selection.tag === undefined ? found : found.slice(0, -1)).map(shapeOf));
+      yield* run({ text: selectionSql(selection), params: selection.params }, check, selection);
+    },
 
-  async *read(selection: Selection): AsyncGenerator<SourceBatch> {
-    // Whether a value may be NULL changes how it travels, and not what it is.
-    const shapeOf = (each: ResultColumn): ColumnShape => [
-      each.column,
-      typeOf(each),
-      /char|binary/.test(each.name) && each.length,
-    ];
-    const planned = selection.columns.map((column) => shapeOf((column as MssqlColumn).result));
-    const check = (found: readonly ResultColumn[]): void =>
-      checkUnchanged(selection, planned, (selection.tag === undefined ? found : found.slice(0, -1)).map(shapeOf));
-    yield* this.#run({ text: selectionSql(selection), params: selection.params }, check, selection);
-  }
+    snapshot: async () => 'SQL Server cannot let separate sessions read one snapshot',
+    openTransactions: async () => openTransactions(await open(), server),
 
-  async snapshot(): Promise<string> {
-    return 'SQL Server cannot let separate sessions read one snapshot';
-  }
-
-  async openTransactions(): Promise<string[] | { readonly remedy: string }> {
-    return openTransactions(await this.#open(), this.#server);
-  }
-
-  async close(): Promise<void> {
-    this.#closed = true;
-    await this.#drop();
-  }
+    async close() {
+      closed = true;
+      await drop();
+    },
+  };
 
   /** What is not one SELECT has to be run to tell its columns, and is stopped as soon as it has. */
-  async #describeQuery({ text, params }: Statement): Promise<readonly ResultColumn[]> {
+  async function describeQuery({ text, params }: Statement): Promise<readonly ResultColumn[]> {
     const parts = partsOf(text);
-    if (!parts) return this.#columns({ text, params }, false);
-    return this.#columns({ text: sqlOf(around(parts, 'TOP 0 r.*')), params }, true).catch((error) => {
+    if (!parts) return resultColumns({ text, params }, false);
+    return resultColumns({ text: sqlOf(around(parts, 'TOP 0 r.*')), params }, true).catch((error) => {
       if (!serverErrors(error).some(({ number }) => NOT_DERIVABLE.includes(number))) throw error;
-      return this.#columns({ text, params }, false);
+      return resultColumns({ text, params }, false);
     });
   }
 
-  async #columns(statement: Statement, isEmpty: boolean): Promise<readonly ResultColumn[]> {
+  async function resultColumns(statement: Statement, isEmpty: boolean): Promise<readonly ResultColumn[]> {
     let found: readonly ResultColumn[] = [];
-    await this.#run(statement, (columns) => {
+    await run(statement, (columns) => {
       found = columns;
       return !isEmpty;
     }).next();
@@ -169,18 +147,18 @@ class Reader implements SourceConnection {
   }
 
   /** `seen` is given the columns, and returns true if no rows are wanted. */
-  async *#run(
+  async function* run(
     statement: Statement,
     seen: (columns: readonly ResultColumn[]) => unknown,
     selection?: Selection,
-    snapshots = this.#server.snapshots,
+    snapshots = server.snapshots,
   ): AsyncGenerator<SourceBatch> {
-    const session = await this.#open();
+    const session = await open();
     let result: Result | undefined;
     let started = false;
     try {
       await session.query(
-        `SET TRANSACTION ISOLATION LEVEL ${snapshots ? 'SNAPSHOT' : 'READ COMMITTED'}; BEGIN TRANSACTION ${READER}${this.#server.babelfish ? `; ${BABELFISH_MARK}` : ''}`,
+        `SET TRANSACTION ISOLATION LEVEL ${snapshots ? 'SNAPSHOT' : 'READ COMMITTED'}; BEGIN TRANSACTION ${READER}${server.babelfish ? `; ${BABELFISH_MARK}` : ''}`,
       );
       result = new Result(session, statement);
       const columns = await result.columns();
@@ -197,22 +175,22 @@ class Reader implements SourceConnection {
       }
     } finally {
       const ending = 'IF @@TRANCOUNT > 0 ROLLBACK; SET TRANSACTION ISOLATION LEVEL READ COMMITTED';
-      await (result?.ended ? session.query(ending).catch(() => this.#drop()) : this.#drop());
+      await (result?.ended ? session.query(ending).catch(() => drop()) : drop());
     }
-    yield* this.#run(statement, seen, selection, false);
+    yield* run(statement, seen, selection, false);
   }
 
-  async #open(): Promise<Session> {
-    if (!this.#closed) this.#session ??= await this.#reopen();
-    if (this.#session && !this.#closed) return this.#session;
-    await this.#drop();
+  async function open(): Promise<Session> {
+    if (!closed) current ??= await reopen();
+    if (current && !closed) return current;
+    await drop();
     throw new RunError('the connection to the source is closed');
   }
 
   /** Waiting for a cancel to be confirmed would mean reading all the rows that are on their way. */
-  async #drop(): Promise<void> {
-    const session = this.#session;
-    this.#session = undefined;
+  async function drop(): Promise<void> {
+    const session = current;
+    current = undefined;
     if (session?.driver.cancel()) await setTimeout(PARTING_MS);
     session?.close();
   }

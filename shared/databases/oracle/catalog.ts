@@ -93,13 +93,8 @@ export async function columnsOf(session: Session, { schema, name }: Found): Prom
 }
 
 /** A query's column, as the catalogue would have it. Its length is no less than its characters. */
-export function columnOfQuery({
-  name,
-  dbTypeName: type = '',
-  precision,
-  scale,
-  byteSize,
-}: ResultColumn): CatalogColumn {
+export function columnOfQuery(column: ResultColumn): CatalogColumn {
+  const { name, dbTypeName: type = '', precision, scale, byteSize } = column;
   if (type.startsWith('TIMESTAMP')) return { name, type, scale: precision };
   if (type !== 'NUMBER') return { name, type: type.replace(/^SYS\./, ''), length: byteSize || undefined };
   if (!precision) return { name, type };

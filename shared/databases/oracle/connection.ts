@@ -1,8 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { Field } from '../../buffer/column.ts';
 import { RunError, show } from '../../errors.ts';
-import type { BulkLoad, BulkOptions, Connection, ConnectOptions, Lock, TableName } from '../database.ts';
-import { MissingRight } from '../database.ts';
+import { type Connection, type ConnectOptions, type Lock, MissingRight, type TableName } from '../database.ts';
 import { renameParameters } from '../lexer.ts';
 import { quoteTable } from '../sql.ts';
 import { Inserter, lackedBy } from './bulk.ts';
@@ -11,7 +9,7 @@ import { dialect, TEMPORARY } from './dialect.ts';
 import { Session } from './driver.ts';
 import { INVALID_NAME, NO_SUCH_TABLE, NOT_ALLOWED, numberOf, unless } from './errors.ts';
 import { syntax } from './syntax.ts';
-import { charsetOf } from './types.ts';
+import { type Charset, charsetOf } from './types.ts';
 
 /**
  * DBMS_LOCK needs a grant, so a lock is rows that are inserted and never committed: a second insert of one waits.
@@ -32,132 +30,47 @@ export function locksIn(schema: string | undefined, prefix = 'millrace'): TableN
   return { schema, name: fold(`${prefix}_locks`) };
 }
 
-export async function connect(
-  url: string,
-  { stallSeconds, readOnly, ledgerPrefix }: ConnectOptions,
-): Promise<Connection> {
-  const session = await Session.open(url, stallSeconds);
+export interface OracleConnection extends Connection {
+  readonly session: Session;
+  readonly charset: Charset;
+  readonly readOnly: boolean;
+  /** Holds the lock until the open transaction ends. */
+  lock(lock: Lock): Promise<void>;
+}
+
+export async function connect(url: string, options: ConnectOptions): Promise<Connection> {
+  const session = await Session.open(url, options.stallSeconds);
   try {
     await session.run(SETTINGS);
     await session.run(PATIENCE);
     const [[charset]] = await texts(session, CHARSET);
-    return new OracleConnection(session, charsetOf(charset ?? ''), readOnly, ledgerPrefix);
+    return connectionOf(session, charsetOf(charset ?? ''), options);
   } catch (error) {
     await session.close();
     throw error;
   }
 }
 
-export class OracleConnection implements Connection {
-  readonly session: Session;
-  readonly charset: Pick<Field, 'codePage' | 'utf16'>;
-  readonly readOnly: boolean;
-  readonly #ledgerPrefix: string | undefined;
+function connectionOf(session: Session, charset: Charset, options: ConnectOptions): OracleConnection {
   /** The locks of the open transaction: the table of each, by its key. */
-  #locks: Map<string, string> | undefined;
-  #swept = false;
+  let held: Map<string, string> | undefined;
+  let swept = false;
 
-  constructor(session: Session, charset: OracleConnection['charset'], readOnly: boolean, ledgerPrefix?: string) {
-    this.session = session;
-    this.charset = charset;
-    this.readOnly = readOnly;
-    this.#ledgerPrefix = ledgerPrefix;
-  }
-
-  async run(sql: string, params: readonly string[] = []): Promise<number> {
-    return this.session.run(...this.#statement(sql, params), !this.#locks).catch(withRemedy);
-  }
-
-  /** Oracle takes an empty value for NULL, and puts another character in place of one that its character set lacks. */
-  parameterLimits({ name, type }: Field): Field | undefined {
-    if (type.kind === 'bytes') return { name, type, nonEmpty: true };
-    const isText = type.kind === 'text' || type.kind === 'json';
-    return isText ? { name, type, nonEmpty: true, codePage: this.charset.codePage } : undefined;
-  }
-
-  async runExactly(sql: string, params: readonly string[]): Promise<number> {
-    return this.session.run(this.#statement(sql, [])[0], params, !this.#locks);
-  }
-
-  async select<Row>(sql: string, params: readonly string[] = []): Promise<Row[]> {
-    const { columns, rows } = await this.session.select(...this.#statement(sql, params)).catch(withRemedy);
-    const names = columns.map(({ name }) => (name === fold(name) ? name.toLowerCase() : name));
-    const entry = (value: unknown, index: number): [string, unknown] => [
-      names[index],
-      value !== null && columns[index].dbTypeName === 'NUMBER' ? Number(value) : value,
-    ];
-    return rows.map((row) => Object.fromEntries(row.map(entry)) as Row);
-  }
-
-  async begin(...locks: Lock[]): Promise<void> {
-    this.#locks = new Map();
-    for (const lock of locks) await this.lock(lock);
-  }
-
-  /** Holds the lock until the open transaction ends. */
-  async lock({ key, shared, schema }: Lock): Promise<void> {
-    const digest = createHash('sha256').update(key).digest('hex').slice(0, 32);
-    if (!this.#locks || this.#locks.has(digest)) return;
-    const locks = locksIn(schema, this.#ledgerPrefix);
-    const table = quoteTable(locks);
-    const slots = shared ? `${this.session.id % SLOTS} FROM dual` : `LEVEL - 1 FROM dual CONNECT BY LEVEL <= ${SLOTS}`;
-    const sql = `INSERT INTO ${table} (lock_key, slot) SELECT $1, ${slots}`;
-    if ((await this.run(sql, [digest]).catch(unless([NO_SUCH_TABLE]))) === undefined) {
-      await this.run(dialect.createOwnTable(locks, LOCK_COLUMNS));
-      await this.run(sql, [digest]);
-    }
-    this.#locks.set(digest, table);
-  }
-
-  async commit(): Promise<void> {
-    for (const [digest, table] of this.#locks ?? [])
-      await this.run(`DELETE FROM ${table} WHERE lock_key = $1`, [digest]);
-    await this.session.commit();
-    this.#locks = undefined;
-  }
-
-  async rollback(): Promise<void> {
-    this.#locks = undefined;
-    // A session that cannot roll back must not go on to commit the same rows.
-    await this.session.rollback().catch(() => this.session.close());
-  }
-
-  async bulk(table: TableName, fields: readonly Field[], { staging }: BulkOptions = {}): Promise<BulkLoad> {
-    if (staging && table.schema === undefined) await this.#sweep();
-    const alone = !this.#locks;
-    // The columns of a staging table are made without quotes.
-    const named = staging ? fields.map((field) => ({ ...field, name: fold(field.name) })) : fields;
-    const inserter = new Inserter(this.session, table, named, this.charset.codePage);
-    let writing: Promise<void> = Promise.resolve();
-    return {
-      write: (bytes, rows) => {
-        writing = inserter.write(bytes, rows).catch(withRemedy);
-        return writing;
-      },
-      end: () => writing.then(() => (alone ? this.session.commit() : undefined)),
-      abort: async () => {
-        inserter.stop();
-        await writing.catch(() => {});
-        if (alone) await this.rollback();
-      },
-    };
-  }
-
-  close(): Promise<void> {
-    return this.session.close();
+  async function run(sql: string, params: readonly string[] = []): Promise<number> {
+    return session.run(...statement(sql, params), !held).catch(withRemedy);
   }
 
   /** One that a session still has rows in cannot be dropped. */
-  async #sweep(): Promise<void> {
-    if (this.#swept) return;
-    this.#swept = true;
-    for (const [name] of await texts(this.session, LEFT_BEHIND))
-      await this.run(dialect.dropTable({ name: name ?? '' })).catch(() => {});
+  async function sweep(): Promise<void> {
+    if (swept) return;
+    swept = true;
+    for (const [name] of await texts(session, LEFT_BEHIND))
+      await run(dialect.dropTable({ name: name ?? '' })).catch(() => {});
   }
 
-  #statement(sql: string, params: readonly string[]): [string, readonly string[]] {
+  function statement(sql: string, params: readonly string[]): [string, readonly string[]] {
     const text = renameParameters(sql, syntax, ':p');
-    const { codePage } = this.charset;
+    const { codePage } = charset;
     if (codePage === undefined) return [text, params];
     // JSON that is stored whole can do without the characters that the database lacks.
     const escaped = (json: string): string =>
@@ -166,9 +79,89 @@ export class OracleConnection implements Connection {
     const lacked = [text, ...sent].map((each) => lackedBy(codePage, each)).find(Boolean);
     if (!lacked) return [text, sent];
     throw new RunError(
-      `the character set of ${this.session.name} lacks ${show(lacked)}, which is in the name of a file, flow or column, or in a row for the table of rejects`,
+      `the character set of ${session.name} lacks ${show(lacked)}, which is in the name of a file, flow or column, or in a row for the table of rejects`,
     );
   }
+
+  return {
+    session,
+    charset,
+    readOnly: options.readOnly,
+    run,
+
+    /** Oracle takes an empty value for NULL, and puts another character in place of one that its character set lacks. */
+    parameterLimits({ name, type }) {
+      if (type.kind === 'bytes') return { name, type, nonEmpty: true };
+      const isText = type.kind === 'text' || type.kind === 'json';
+      return isText ? { name, type, nonEmpty: true, codePage: charset.codePage } : undefined;
+    },
+
+    runExactly: async (sql, params) => session.run(statement(sql, [])[0], params, !held),
+
+    async select<Row>(sql: string, params: readonly string[] = []): Promise<Row[]> {
+      const { columns, rows } = await session.select(...statement(sql, params)).catch(withRemedy);
+      const names = columns.map(({ name }) => (name === fold(name) ? name.toLowerCase() : name));
+      const entry = (value: unknown, index: number): [string, unknown] => [
+        names[index],
+        value !== null && columns[index].dbTypeName === 'NUMBER' ? Number(value) : value,
+      ];
+      return rows.map((row) => Object.fromEntries(row.map(entry)) as Row);
+    },
+
+    async begin(...locks) {
+      held = new Map();
+      for (const lock of locks) await this.lock(lock);
+    },
+
+    async lock({ key, shared, schema }) {
+      const digest = createHash('sha256').update(key).digest('hex').slice(0, 32);
+      if (!held || held.has(digest)) return;
+      const locks = locksIn(schema, options.ledgerPrefix);
+      const table = quoteTable(locks);
+      const slots = shared ? `${session.id % SLOTS} FROM dual` : `LEVEL - 1 FROM dual CONNECT BY LEVEL <= ${SLOTS}`;
+      const sql = `INSERT INTO ${table} (lock_key, slot) SELECT $1, ${slots}`;
+      if ((await run(sql, [digest]).catch(unless([NO_SUCH_TABLE]))) === undefined) {
+        await run(dialect.createOwnTable(locks, LOCK_COLUMNS));
+        await run(sql, [digest]);
+      }
+      held.set(digest, table);
+    },
+
+    async commit() {
+      for (const [digest, table] of held ?? []) await run(`DELETE FROM ${table} WHERE lock_key = $1`, [digest]);
+      await session.commit();
+      held = undefined;
+    },
+
+    async rollback() {
+      held = undefined;
+      // A session that cannot roll back must not go on to commit the same rows.
+      await session.rollback().catch(() => session.close());
+    },
+
+    async bulk(table, fields, { staging } = {}) {
+      if (staging && table.schema === undefined) await sweep();
+      const alone = !held;
+      // The columns of a staging table are made without quotes.
+      const named = staging ? fields.map((field) => ({ ...field, name: fold(field.name) })) : fields;
+      const inserter = new Inserter(session, table, named, charset.codePage);
+      let writing: Promise<void> = Promise.resolve();
+      return {
+        write: (bytes, rows) => {
+          writing = inserter.write(bytes, rows).catch(withRemedy);
+          return writing;
+        },
+        end: () => writing.then(() => (alone ? session.commit() : undefined)),
+        abort: async () => {
+          inserter.stop();
+          await writing.catch(() => {});
+          if (alone) await this.rollback();
+        },
+      };
+    },
+
+    close: () => session.close(),
+  };
 }
 
 function withRemedy(error: Error): never {

@@ -1,7 +1,6 @@
 import { withoutEnd } from '../lexer.ts';
 import { type ColumnShape, checkNames, checkUnchanged } from '../result-shape.ts';
 import type { Relation, SourceColumn, SourceConnection, SourceDatabase } from '../source.ts';
-
 import { quoteTable } from '../sql.ts';
 import { columnOfQuery, columnsOf, find, fold, primaryKeyOf, texts } from './catalog.ts';
 import { Session } from './driver.ts';

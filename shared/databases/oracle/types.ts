@@ -72,8 +72,11 @@ export function columnSql(field: Field, isKey: boolean): string {
   }
 }
 
-/** What a database's character set demands of text. One that is not known here is given only ASCII. */
-export function charsetOf(name: string): Pick<Field, 'codePage' | 'utf16'> {
+/** What a database's character set demands of text. */
+export type Charset = Pick<Field, 'codePage' | 'utf16'>;
+
+/** A character set that is not known here is given only ASCII. */
+export function charsetOf(name: string): Charset {
   if (name === 'AL32UTF8') return {};
   if (name === 'UTF8') return { utf16: true };
   const [, windows, iso] = /MSWIN(\d+)$|ISO8859P(1|2|5|9|15)$/.exec(name) ?? [];
@@ -83,7 +86,7 @@ export function charsetOf(name: string): Pick<Field, 'codePage' | 'utf16'> {
 type Mapping = Pick<TableColumn, 'cast' | 'alters' | 'bulk' | 'unwritable'> & { readonly field: Omit<Field, 'name'> };
 
 /** How values reach a column. Those that Oracle would round in silence are staged, and checked there. */
-export function mapType(column: CatalogColumn, charset: Pick<Field, 'codePage' | 'utf16'>): Mapping {
+export function mapType(column: CatalogColumn, charset: Charset): Mapping {
   const { type, scale, length, bytes, comment } = column;
   const sql = declared(column);
   const plain = (held: ColumnType): Mapping => ({ field: demandsOf(held), bulk: true });

@@ -1,10 +1,8 @@
 import { finished } from 'node:stream/promises';
 import pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
-import type { Field } from '../../buffer/column.ts';
 import { RunError, TransientError } from '../../errors.ts';
-import type { BulkLoad, Connection, ConnectOptions, Lock, TableName } from '../database.ts';
-import { MissingRight, Refused } from '../database.ts';
+import { type Connection, type ConnectOptions, MissingRight, Refused } from '../database.ts';
 import { quoteAll, quoteTable } from '../sql.ts';
 import { failure, KEEP_ALIVE, openSession, type Session } from './driver.ts';
 import { display } from './url.ts';
@@ -27,96 +25,85 @@ const IDLE_LIMIT = "'idle_in_transaction_session_timeout'";
 /** The number of the advisory lock whose key is the parameter `$1`. */
 export const LOCK_NUMBER = "hashtextextended('millrace ' || $1, 0)";
 
-export async function connect(url: string, { idleSeconds, stallSeconds }: ConnectOptions): Promise<Connection> {
-  return new PostgresConnection(await openSession(url, stallSeconds), idleSeconds);
+export interface PostgresConnection extends Connection {
+  readonly session: Session;
 }
 
-export class PostgresConnection implements Connection {
-  readonly session: Session;
+export async function connect(url: string, { idleSeconds, stallSeconds }: ConnectOptions): Promise<PostgresConnection> {
+  const session = await openSession(url, stallSeconds);
+  const idleMs = Math.min(idleSeconds * 1000, 2 ** 31 - 1);
 
-  readonly #idleMs: number;
-
-  constructor(session: Session, idleSeconds: number) {
-    this.session = session;
-
-    this.#idleMs = Math.min(idleSeconds * 1000, 2 ** 31 - 1);
-  }
-
-  async run(sql: string, params?: readonly string[]): Promise<number> {
-    return (await this.#query(sql, params)).rowCount ?? 0;
-  }
-
-  async select<Row>(sql: string, params?: readonly string[]): Promise<Row[]> {
-    return (await this.#query(sql, params)).rows as Row[];
-  }
-
-  async begin(...locks: Lock[]): Promise<void> {
-    // These settings end with the transaction, so a pooler hands them to nobody else. A DBA's own limit stands.
-    await this.run(`BEGIN ISOLATION LEVEL READ COMMITTED; ${KEEP_ALIVE};
-      SELECT set_config(${IDLE_LIMIT}, '${this.#idleMs}', true) WHERE current_setting(${IDLE_LIMIT}) = '0'`);
-    for (const lock of locks)
-      await this.run(`SELECT pg_advisory_xact_lock${lock.shared ? '_shared' : ''}(${LOCK_NUMBER})`, [lock.key]);
-  }
-
-  async commit(): Promise<void> {
-    // The answer to COMMIT in a failed transaction is not an error.
-    const { command } = await this.#query('COMMIT');
-    if (command !== 'COMMIT') throw new RunError(`${display(this.session.url)} rolled the transaction back`);
-  }
-
-  async rollback(): Promise<void> {
-    await this.run('ROLLBACK').catch(() => {});
-  }
-
-  async bulk(table: TableName, fields: readonly Field[]): Promise<BulkLoad> {
-    const sql = `COPY ${quoteTable(table)} (${quoteAll(fields)}) FROM STDIN (FORMAT binary)`;
-    const { client, watchdog } = this.session;
-    const stream = client.query(copyFrom(sql));
-    let failed = false;
-    stream.on('error', () => {
-      failed = true;
-    });
-    // After an error the stream calls nothing back, so each wait also listens for one.
-    const ended = finished(stream).catch((error) => Promise.reject(translate(this.session.url, error)));
-    let interrupt: ((error: unknown) => void) | undefined;
-    ended.catch((error) => interrupt?.(error));
-    const send = (bytes: Uint8Array): Promise<void> =>
-      failed
-        ? ended
-        : new Promise((resolve, reject) => {
-            interrupt = reject;
-            stream.write(bytes.length < ALWAYS_DRAINED ? Buffer.from(bytes) : bytes, (error) => error || resolve());
-          });
-    const write = async (bytes: Uint8Array): Promise<void> => {
-      for (let at = 0; at < bytes.length; at += PIECE) await watchdog.watch(send(bytes.subarray(at, at + PIECE)));
-    };
-    await write(COPY_HEADER);
-    return {
-      write,
-      end: async () => {
-        // The stream throws outside any promise if it is left to finish by itself after an error.
-        await write(COPY_TRAILER);
-        if (!failed) stream.end();
-        return watchdog.watch(ended);
-      },
-      abort: async () => {
-        if (!failed && !stream.writableEnded) stream.destroy(new Error('the load was given up'));
-        await watchdog.watch(ended).catch(() => {});
-      },
-    };
-  }
-
-  close(): Promise<void> {
-    return this.session.close();
-  }
-
-  async #query(sql: string, params?: readonly string[]): Promise<pg.QueryResult> {
+  async function query(sql: string, params?: readonly string[]): Promise<pg.QueryResult> {
     try {
-      return await this.session.watchdog.watch(this.session.client.query(sql, params as string[] | undefined));
+      return await session.watchdog.watch(session.client.query(sql, params as string[] | undefined));
     } catch (error) {
-      throw translate(this.session.url, error);
+      throw translate(url, error);
     }
   }
+
+  return {
+    session,
+    run: async (sql, params) => (await query(sql, params)).rowCount ?? 0,
+    select: async (sql, params) => (await query(sql, params)).rows,
+
+    async begin(...locks) {
+      // These settings end with the transaction, so a pooler hands them to nobody else. A DBA's own limit stands.
+      await query(`BEGIN ISOLATION LEVEL READ COMMITTED; ${KEEP_ALIVE};
+      SELECT set_config(${IDLE_LIMIT}, '${idleMs}', true) WHERE current_setting(${IDLE_LIMIT}) = '0'`);
+      for (const lock of locks)
+        await query(`SELECT pg_advisory_xact_lock${lock.shared ? '_shared' : ''}(${LOCK_NUMBER})`, [lock.key]);
+    },
+
+    async commit() {
+      // The answer to COMMIT in a failed transaction is not an error.
+      const { command } = await query('COMMIT');
+      if (command !== 'COMMIT') throw new RunError(`${display(url)} rolled the transaction back`);
+    },
+
+    async rollback() {
+      await query('ROLLBACK').catch(() => {});
+    },
+
+    async bulk(table, fields) {
+      const sql = `COPY ${quoteTable(table)} (${quoteAll(fields)}) FROM STDIN (FORMAT binary)`;
+      const { client, watchdog } = session;
+      const stream = client.query(copyFrom(sql));
+      let failed = false;
+      stream.on('error', () => {
+        failed = true;
+      });
+      // After an error the stream calls nothing back, so each wait also listens for one.
+      const ended = finished(stream).catch((error) => Promise.reject(translate(url, error)));
+      let interrupt: ((error: unknown) => void) | undefined;
+      ended.catch((error) => interrupt?.(error));
+      const send = (bytes: Uint8Array): Promise<void> =>
+        failed
+          ? ended
+          : new Promise((resolve, reject) => {
+              interrupt = reject;
+              stream.write(bytes.length < ALWAYS_DRAINED ? Buffer.from(bytes) : bytes, (error) => error || resolve());
+            });
+      const write = async (bytes: Uint8Array): Promise<void> => {
+        for (let at = 0; at < bytes.length; at += PIECE) await watchdog.watch(send(bytes.subarray(at, at + PIECE)));
+      };
+      await write(COPY_HEADER);
+      return {
+        write,
+        end: async () => {
+          // The stream throws outside any promise if it is left to finish by itself after an error.
+          await write(COPY_TRAILER);
+          if (!failed) stream.end();
+          return watchdog.watch(ended);
+        },
+        abort: async () => {
+          if (!failed && !stream.writableEnded) stream.destroy(new Error('the load was given up'));
+          await watchdog.watch(ended).catch(() => {});
+        },
+      };
+    },
+
+    close: () => session.close(),
+  };
 }
 
 function translate(url: string, error: unknown): Error {

@@ -2,11 +2,10 @@ import type { Database } from '../database.ts';
 import { cutToBytes, quote, quoteTable } from '../sql.ts';
 import { applyMove } from './bad-rows.ts';
 import { binding } from './binding.ts';
-import { describe, LONGEST_NAME } from './catalog.ts';
+import { describe, LONGEST_NAME, looseText } from './catalog.ts';
 import { connect } from './connection.ts';
 import { dialect } from './dialect.ts';
 import { ledger } from './ledger.ts';
-import { looseText } from './loose-text.ts';
 import { columnSql, hold } from './types.ts';
 import { display } from './url.ts';
 
@@ -31,11 +30,9 @@ export const database: Database = {
   async retype(connection, table, column, type) {
     await connection.run(`ALTER TABLE ${quoteTable(table)} ALTER COLUMN ${quote(column)} TYPE ${type}`);
   },
-  isDurable: async (connection, table) =>
-    (
-      await connection.select("SELECT FROM pg_class WHERE oid = $1::regclass AND relpersistence = 'p'", [
-        quoteTable(table),
-      ])
-    ).length > 0,
+  async isDurable(connection, table) {
+    const sql = "SELECT FROM pg_class WHERE oid = $1::regclass AND relpersistence = 'p'";
+    return (await connection.select(sql, [quoteTable(table)])).length > 0;
+  },
   applyMove,
 };

@@ -72,7 +72,7 @@ export async function openSession(url: string, stallSeconds: number): Promise<Se
   try {
     client = clientFor(url, Math.min(CONNECT_TIMEOUT_MS, 2000 * stallSeconds));
     await client.connect();
-    return new Session(url, client, stallSeconds);
+    return sessionOf(url, client, stallSeconds);
   } catch (error) {
     client?.connection.stream.destroy();
     const message = `cannot connect to ${display(url)}: ${messageOf(error)}`;
@@ -83,76 +83,69 @@ export async function openSession(url: string, stallSeconds: number): Promise<Se
 }
 
 /** An open connection under a watchdog, for a source or a target. */
-export class Session {
-  readonly url: string;
-  readonly watchdog: Watchdog;
-  readonly socket: Duplex;
-  readonly #client: Client;
-  readonly #probeMs: number;
-  #closed = false;
+function sessionOf(url: string, client: Client, stallSeconds: number) {
+  const socket: Duplex = client.connection.stream;
+  const probeMs = Math.min(stallSeconds * 1000, 2 ** 31 - 1);
+  const watchdog = new Watchdog(display(url), stallSeconds, isAtWork, () => socket.destroy());
+  let closed = false;
+  socket.on('data', () => watchdog.pulse());
 
-  constructor(url: string, client: Client, stallSeconds: number) {
-    this.url = url;
-    this.#client = client;
-    this.#probeMs = Math.min(stallSeconds * 1000, 2 ** 31 - 1);
-    this.socket = client.connection.stream;
-    this.watchdog = new Watchdog(
-      display(url),
-      stallSeconds,
-      () => this.#probe(),
-      () => this.socket.destroy(),
-    );
-    this.socket.on('data', () => this.watchdog.pulse());
-  }
+  return {
+    url,
+    watchdog,
+    socket,
 
-  get client(): pg.Client {
-    if (this.#closed) throw new RunError(`the connection to ${display(this.url)} is closed`);
-    return this.#client;
-  }
+    get client(): pg.Client {
+      if (closed) throw new RunError(`the connection to ${display(url)} is closed`);
+      return client;
+    },
 
-  /** The rows of one statement, as the server prints them. */
-  async texts(text: string, values: readonly string[] = []): Promise<(string | null)[][]> {
-    // The simple protocol would run several statements.
-    const query = {
-      text: withoutNul(text),
-      values: [...values],
-      queryMode: 'extended',
-      rowMode: 'array',
-      types: AS_PRINTED,
-    };
-    return (await this.watchdog.watch(this.client.query(query))).rows;
-  }
+    /** The rows of one statement, as the server prints them. */
+    async texts(text: string, values: readonly string[] = []): Promise<(string | null)[][]> {
+      // The simple protocol would run several statements.
+      const query = {
+        text: withoutNul(text),
+        values: [...values],
+        queryMode: 'extended',
+        rowMode: 'array',
+        types: AS_PRINTED,
+      };
+      return (await watchdog.watch(this.client.query(query))).rows;
+    },
 
-  /** Asks the server to stop the running statement, which it would not notice from a closed socket. It never fails. */
-  async cancel(): Promise<void> {
-    const { host, port, processID, secretKey } = this.#client;
-    const side = new pg.Connection() as Canceller;
-    side.once('connect', () => side.cancel(processID, secretKey)).on('error', () => {});
-    if (host.startsWith('/')) side.connect(`${host}/.s.PGSQL.${port}`);
-    else side.connect(port, host);
-    await settlesWithin(once(side, 'end'), PARTING_MS);
-    side.stream.destroy();
-  }
+    /** Asks the server to stop the running statement, which it would not notice from a closed socket. It never fails. */
+    async cancel(): Promise<void> {
+      const { host, port, processID, secretKey } = client;
+      const side = new pg.Connection() as Canceller;
+      side.once('connect', () => side.cancel(processID, secretKey)).on('error', () => {});
+      if (host.startsWith('/')) side.connect(`${host}/.s.PGSQL.${port}`);
+      else side.connect(port, host);
+      await settlesWithin(once(side, 'end'), PARTING_MS);
+      side.stream.destroy();
+    },
 
-  async close(): Promise<void> {
-    if (this.#closed) return;
-    this.#closed = true;
-    await settlesWithin(this.#client.end(), PARTING_MS);
-    this.socket.destroy();
-  }
+    async close(): Promise<void> {
+      if (closed) return;
+      closed = true;
+      await settlesWithin(client.end(), PARTING_MS);
+      socket.destroy();
+    },
+  };
 
-  async #probe(): Promise<boolean> {
-    const client = clientFor(this.url, this.#probeMs);
-    const asked = client
+  async function isAtWork(): Promise<boolean> {
+    const probe = clientFor(url, probeMs);
+    const asked = probe
       .connect()
-      .then(() => client.query(AT_WORK, [this.#client.processID, client.processID]))
+      .then(() => probe.query(AT_WORK, [client.processID, probe.processID]))
       .then(
         ({ rows }) => rows[0].busy as boolean,
         // A server that has no slot for the question, or no longer takes the password, is alive all the same.
         (error) => error instanceof pg.DatabaseError,
       );
-    const answered = await settlesWithin(asked, this.#probeMs);
-    void settlesWithin(client.end(), PARTING_MS).then(() => client.connection.stream.destroy());
+    const answered = await settlesWithin(asked, probeMs);
+    void settlesWithin(probe.end(), PARTING_MS).then(() => probe.connection.stream.destroy());
     return answered && asked;
   }
 }
+
+export type Session = Readonly<ReturnType<typeof sessionOf>>;

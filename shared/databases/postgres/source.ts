@@ -1,7 +1,6 @@
 import { withoutEnd } from '../lexer.ts';
 import { type ColumnShape, checkNames, checkUnchanged, isLedgerTable } from '../result-shape.ts';
 import type { Described, Relation, Selection, SourceColumn, SourceConnection, SourceDatabase } from '../source.ts';
-
 import { clausesOf, literal, quote, quoteTable } from '../sql.ts';
 import { Decoder } from './decoder.ts';
 import { failure, KEEP_ALIVE, openSession, type Session } from './driver.ts';

@@ -4,7 +4,7 @@ import * as fc from 'fast-check';
 import tedious from 'tedious';
 import { describe, expect, it } from 'vitest';
 import { describe as describeTable } from '../../../shared/databases/mssql/catalog.ts';
-import { Session } from '../../../shared/databases/mssql/driver.ts';
+import { openSession } from '../../../shared/databases/mssql/driver.ts';
 import { afterFile } from '../../support/cleanup.ts';
 import { encode, fieldOf, loadRows, open, ownServer, type Value } from './support.ts';
 
@@ -79,7 +79,7 @@ describe('the encoder', () => {
 describe('what Millrace uses of tedious beyond its documented API', () => {
   it('is of the version that was read, and is there', async () => {
     expect(JSON.parse(readFileSync('node_modules/tedious/package.json', 'utf8')).version).toBe('19.2.2');
-    const session = await Session.open((await ownServer()).url, 60);
+    const session = await openSession((await ownServer()).url, 60);
     afterFile(() => session.close());
     const { driver } = session;
     expect([driver.makeRequest.length, driver.messageIo.tlsNegotiationComplete, driver.socket?.readable]).toEqual([
@@ -101,7 +101,7 @@ describe("the test server, under tedious's own bulk load", () => {
   ])('%#: takes only the type and nullability of the column', async (type, nullable, value, number) => {
     const server = await ownServer();
     const table = server.create('CREATE TABLE t (v int NOT NULL)');
-    const { driver } = await Session.open(server.url, 60);
+    const { driver } = await openSession(server.url, 60);
     const error = await new Promise((resolve) => {
       const load = driver.newBulkLoad('t', resolve);
       load.addColumn('v', type, { nullable });
