@@ -1,23 +1,22 @@
 import { RunError } from '../errors.ts';
-import { type Column, copyBytes, isNull, type RowBuffer, SLACK, type Typed, viewOf } from './column.ts';
+import { type Column, copyBytes, type RowBuffer, SLACK, type Typed, viewOf } from './column.ts';
 import { newBytes, newInts } from './scratch.ts';
 import { type ColumnType, WIDTH } from './types.ts';
 
 const MOST_COLUMN_BYTES = 2 ** 31 - 1;
 
-/** The rows at some places, in memory of their own. A place of -1 gives NULL. */
-export function take(column: Column, type: ColumnType, places: Int32Array): Column {
+/** The rows at some places, in memory of their own. A place of -1 is a gap, and gives NULL. */
+export function take(column: Column, type: ColumnType, places: Int32Array, hasGaps = places.includes(-1)): Column {
   const rows = places.length;
   const width = WIDTH[type.kind];
   const validity = newBytes((rows + 7) >> 3).fill(0xff);
-  let hasNulls = false;
-  for (let row = 0, any = column.hasNulls || places.includes(-1); any && row < rows; row++) {
-    if (places[row] >= 0 && !isNull(column, places[row])) continue;
-    validity[row >> 3] &= ~(1 << (row & 7));
-    hasNulls = true;
+  const hasNulls = (column.hasNulls || hasGaps) && takeValidity(column, places, validity);
+  if (width > 0) {
+    const data = newBytes(rows * width + SLACK);
+    const copy = hasGaps ? takeAny : width === 8 ? takePairs : width === 16 ? takeQuads : takeAny;
+    copy(viewOf(column.data), places, viewOf(data), width);
+    return { data, offsets: newInts(0), validity, hasNulls };
   }
-  if (width > 0)
-    return { data: takeFixed(viewOf(column.data), width, places), offsets: newInts(0), validity, hasNulls };
   // Where each value starts is kept, as a second look at places all over the column would miss the cache again.
   const [offsets, starts] = [newInts(rows + 1), newInts(rows)];
   const size = measure(column.offsets, places, starts, offsets);
@@ -29,19 +28,42 @@ export function take(column: Column, type: ColumnType, places: Int32Array): Colu
 }
 
 export function takeRows({ columns }: RowBuffer, fields: readonly Typed[], places: Int32Array): RowBuffer {
-  return { rows: places.length, columns: fields.map(({ type }, index) => take(columns[index], type, places)) };
+  const hasGaps = places.includes(-1);
+  return { rows: places.length, columns: fields.map(({ type }, index) => take(columns[index], type, places, hasGaps)) };
 }
 
-function takeFixed(source: DataView, width: number, places: Int32Array): Uint8Array {
-  const data = newBytes(places.length * width + SLACK);
-  const target = viewOf(data);
+/** Clears the bits of the NULLs, with no branch on whether a value is one. False if there are none. */
+function takeValidity({ hasNulls, validity }: Column, places: Int32Array, target: Uint8Array): boolean {
+  let any = 0;
   for (let row = 0; row < places.length; row++) {
-    // Words are copied, and the next value overwrites what a narrow one took along.
-    const from = Math.max(0, places[row]) * width;
-    for (let at = 0; at < width && places[row] >= 0; at += 4)
+    const place = places[row];
+    const isNull = place < 0 ? 1 : hasNulls ? ~(validity[place >> 3] >> (place & 7)) & 1 : 0;
+    target[row >> 3] ^= isNull << (row & 7);
+    any |= isNull;
+  }
+  return any === 1;
+}
+
+/** Words are copied, and the next value overwrites what a narrow one took along. */
+function takeAny(source: DataView, places: Int32Array, target: DataView, width: number): void {
+  for (let row = 0; row < places.length; row++) {
+    const from = places[row] * width;
+    for (let at = 0; at < width && from >= 0; at += 4)
       target.setInt32(row * width + at, source.getInt32(from + at, true), true);
   }
-  return data;
+}
+
+function takePairs(source: DataView, places: Int32Array, target: DataView): void {
+  for (let row = 0; row < places.length; row++)
+    target.setBigInt64(row * 8, source.getBigInt64(places[row] * 8, true), true);
+}
+
+function takeQuads(source: DataView, places: Int32Array, target: DataView): void {
+  for (let row = 0; row < places.length; row++) {
+    const from = places[row] * 16;
+    target.setBigInt64(row * 16, source.getBigInt64(from, true), true);
+    target.setBigInt64(row * 16 + 8, source.getBigInt64(from + 8, true), true);
+  }
 }
 
 function measure(given: Int32Array, places: Int32Array, starts: Int32Array, offsets: Int32Array): number {

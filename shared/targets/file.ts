@@ -1,5 +1,4 @@
 import * as fs from 'node:fs';
-import { open } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { ConfigError, codeOf, messageOf, RunError } from '../errors.ts';
 import type { Sink } from '../formats/sink.ts';
@@ -160,7 +159,7 @@ function spool(file: NewFile): Sink {
 }
 
 async function replay(path: string, sink: Sink): Promise<void> {
-  const file = await open(path);
+  const file = await (await import('node:fs/promises')).open(path);
   let memory = Buffer.alloc(0);
   let at = 0;
   const read = async (length: number): Promise<Buffer> => {

@@ -2,13 +2,15 @@ import type { Graph } from '../flow/graph.ts';
 import type { Flow, Load } from '../pipeline/model.ts';
 import type { TargetOptions } from '../pipeline/settings.ts';
 import { storageKindOf, storeOf } from '../storage/index.ts';
+import { SingleFile } from './file.ts';
 import type { Journal } from './journal.ts';
 import type { RejectStore } from './rejects.ts';
+import { Stdout } from './stdout.ts';
 import type { TableAccess } from './table/access.ts';
 import type { Session } from './table/session.ts';
 import type { Target } from './target.ts';
 
-/** All that a flow writes to. Each kind of target loads on first use. */
+/** All that a flow writes to. The larger kinds of target load on first use. */
 export interface Targets {
   /** By their places in the flow. */
   readonly all: readonly Target[];
@@ -58,10 +60,10 @@ export async function openTargets(flow: Flow, { targets, ends }: Graph, lookOnly
 }
 
 async function openFiles(options: NoTable, flow: Flow, load: Load, lookOnly: boolean): Promise<Target> {
-  if (options.kind === 'stdout') return new (await import('./stdout.ts')).Stdout();
+  if (options.kind === 'stdout') return new Stdout();
   const { kind, path } = options;
   if (kind === 'folder') return new (await import('./folder.ts')).Folder(options, load, flow, await storeOf(path));
   const own: Load = lookOnly ? { ...load, mode: 'replace' } : load;
-  if (storageKindOf(path).onDisk) return new (await import('./file.ts')).SingleFile(options, own, flow.leaseSeconds);
+  if (storageKindOf(path).onDisk) return new SingleFile(options, own, flow.leaseSeconds);
   return new (await import('./object.ts')).SingleObject(options, own, await storeOf(path));
 }
