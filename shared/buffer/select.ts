@@ -22,7 +22,7 @@ export function take(column: Column, type: ColumnType, places: Int32Array, hasGa
   const size = measure(column.offsets, places, starts, offsets);
   if (size > MOST_COLUMN_BYTES)
     throw new RunError('one buffer would hold over 2 GB of a column; lower `buffer.maxRows`, or leave the column out');
-  const data = newBytes(size + SLACK);
+  const data = newBytes(size + 2 * SLACK);
   copyValues(viewOf(column.data), starts, viewOf(data), offsets);
   return { data, offsets, validity, hasNulls };
 }
@@ -79,7 +79,17 @@ function measure(given: Int32Array, places: Int32Array, starts: Int32Array, offs
   return size;
 }
 
+/** A short value is copied as 16 bytes, whatever its length, and the next overwrites what it took along. */
 function copyValues(source: DataView, starts: Int32Array, target: DataView, offsets: Int32Array): void {
-  for (let row = 0; row < starts.length; row++)
-    copyBytes(source, starts[row], starts[row] + offsets[row + 1] - offsets[row], target, offsets[row]);
+  const last = source.byteLength - 16;
+  for (let row = 0; row < starts.length; row++) {
+    const from = starts[row];
+    const at = offsets[row];
+    const length = offsets[row + 1] - at;
+    if (length > 16 || from > last) copyBytes(source, from, from + length, target, at);
+    else {
+      target.setBigInt64(at, source.getBigInt64(from, true), true);
+      target.setBigInt64(at + 8, source.getBigInt64(from + 8, true), true);
+    }
+  }
 }
