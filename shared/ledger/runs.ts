@@ -16,7 +16,7 @@ export interface LedgerOwner {
   readonly leaseSeconds: number;
 }
 
-interface RunKey {
+export interface RunKey {
   readonly runId: string;
   readonly startedAt: number;
 }
