@@ -22,6 +22,11 @@ export function mapBranches(flow: Flow, change: (branch: Branch) => Partial<Bran
   return { ...flow, branches: [{ ...main, source: main.source ?? flow.branches[0].source }, ...others] };
 }
 
+/** How a message tells the user to give a load this mode. The flag would change the top-level target, and no other. */
+export function modeAdvice({ label }: Pick<Load, 'label'>, mode: string): string {
+  return label === undefined ? `--mode ${mode}` : `\`${label}.mode: ${mode}\``;
+}
+
 export function hasLedger({ kind }: TargetOptions): boolean {
   return kind === 'database' || kind === 'folder';
 }

@@ -41,6 +41,8 @@ export interface Flow extends AnyPipeline, Pick<Shared, 'reload' | 'workers' | '
 
 /** Where the rows at the end of a branch go, and how. */
 export interface Load extends ValuesOf<typeof LOAD_OPTIONS> {
+  /** Its place in the pipeline, such as `branches.bad.target`. Left out for the top-level target, which flags set. */
+  readonly label?: string;
   /** One target, or several that rows are dealt to. */
   readonly targets: readonly TargetOptions[];
   /** Commits after this many rows of the source, also inside a file. */

@@ -7,6 +7,7 @@ import { definitionOf, isOpen, type Known, shapesOf } from '../flow/shaper.ts';
 import { uniqueId } from '../ids.ts';
 import type { UnitFault } from '../ledger/unit.ts';
 import { DEALT_BY } from '../ledger/view.ts';
+import { modeAdvice } from '../pipeline/flows.ts';
 import type { Context } from './context.ts';
 import { cutItems } from './items.ts';
 import { dealsByKey, dealtBy, planFor, stoppedLoads } from './loads.ts';
@@ -166,7 +167,7 @@ async function checkLoads(context: Context, draft: Draft, shapes: Shapes): Promi
       const { ledger, name } = all[target];
       if ((await ledger?.watermark(DEALT_BY)) === dealtBy(end, shape, target) || (await ledger?.isEmpty())) continue;
       throw new RunError(
-        `${name} has rows that were not dealt by this key among these tables, so an upsert could put a key in two of them; load all once with --mode replace and the key`,
+        `${name} has rows that were not dealt by this key among these tables, so an upsert could put a key in two of them; load all once with ${modeAdvice(load, 'replace')}, and the key`,
       );
     }
     const step = load.commitRows !== undefined && end.heldBy;

@@ -2,7 +2,7 @@ import { sameTable, type TableAddress } from '../databases/index.ts';
 import { ConfigError, RunError } from '../errors.ts';
 import type { End } from '../flow/graph.ts';
 import type { Unit } from '../ledger/unit.ts';
-import { NO_LOAD } from '../pipeline/flows.ts';
+import { modeAdvice, NO_LOAD } from '../pipeline/flows.ts';
 import { inputOrder, type ListRequest, type RunIdentity, type Selection } from '../sources/source.ts';
 import type { Context } from './context.ts';
 import type { Plan } from './model.ts';
@@ -112,10 +112,11 @@ async function finishLastRun(context: Context): Promise<number[] | undefined> {
   const found = appended.length > 0 ? await journal?.recover(appended) : undefined;
   if (!found) return undefined;
   for (const [place, isThere] of found) {
+    const { end } = graph.targets[place];
     // A file that is gone can be written again, unless other targets have a share of the same rows.
-    if (!isThere && graph.targets[place].end.targets.some((other) => all[other].ledger || found.get(other)))
+    if (!isThere && end.targets.some((other) => all[other].ledger || found.get(other)))
       throw new RunError(
-        `the rows that a run which was cut short had dealt to ${all[place].name} are gone; load all again with --mode replace`,
+        `the rows that a run which was cut short had dealt to ${all[place].name} are gone; load all again with ${modeAdvice(end.load, 'replace')}`,
       );
   }
   return [...found].flatMap(([place, isThere]) => (isThere ? place : []));

@@ -6,6 +6,7 @@ import type { End } from '../flow/graph.ts';
 import type { Reached } from '../flow/model.ts';
 import { lackedColumns, outcomesOf, type UnitOutcome } from '../flow/outcomes.ts';
 import type { UnitFault, UnitReject, UnitResult } from '../ledger/unit.ts';
+import { modeAdvice } from '../pipeline/flows.ts';
 import type { Slice } from '../sources/source.ts';
 import { only, type Writer } from '../targets/target.ts';
 import { needsAllRows } from '../transforms/model.ts';
@@ -14,7 +15,7 @@ import { dealsByKey } from './loads.ts';
 import type { Item, Plan } from './model.ts';
 
 const NOT_AS_DEALT =
-  'was dealt to only some of the targets by a run that was cut short, and its rows have changed since; load all again with --mode replace';
+  'was dealt to only some of the targets by a run that was cut short, and its rows have changed since';
 
 /** What one attempt of an item reads and writes. */
 export interface Work {
@@ -71,7 +72,11 @@ export async function stream(context: Context, work: Work, given?: Feeds): Promi
         streamed.units.push(...found.units);
         for (const reject of found.rejects) streamed.rejects.push(reject);
       } else {
-        streamed.failures.push({ unit, fault: outcome.fault ?? { reason: NOT_AS_DEALT } });
+        const dealt = ends
+          .filter(({ place }) => plan.units[unit].deals?.[place])
+          .map(({ load }) => modeAdvice(load, 'replace'));
+        const reason = `${NOT_AS_DEALT}; load all again with ${dealt.join(' and ')}`;
+        streamed.failures.push({ unit, fault: outcome.fault ?? { reason } });
         streamed.hasBadRows ||=
           outcome.hadRows ||
           !context.graph.isDirect ||

@@ -7,6 +7,7 @@ import { RunError, show } from '../errors.ts';
 import { headerLine } from '../formats/delimited/encoder.ts';
 import { FORMATS, WRITERS } from '../formats/index.ts';
 import { compressed, type Sink } from '../formats/sink.ts';
+import { modeAdvice } from '../pipeline/flows.ts';
 import type { Load } from '../pipeline/model.ts';
 import type { FileTarget, Mode } from '../pipeline/settings.ts';
 import type { NewFile } from '../storage/storage.ts';
@@ -24,17 +25,22 @@ export abstract class FileBased {
   readonly typed: boolean;
   /** What the names of a folder's parts end in. */
   readonly extension: string;
+  protected readonly existsAlready: string;
   readonly #lineEnd: string;
   readonly #encodings: readonly string[];
 
   /** A row may be dealt to any of the load's targets, and must suit the encodings of all. */
-  constructor(options: FileTarget, { mode, targets }: Load) {
+  constructor(options: FileTarget, load: Load) {
+    const { mode, targets } = load;
     this.name = options.path;
     this.mode = mode;
     this.options = options;
     this.keepsJson = WRITERS[options.format].keepsJson ?? false;
     this.typed = FORMATS[options.format].typed ?? false;
     this.extension = options.gzip ? `${options.format}.gz` : options.format;
+    // All targets of a load have one mode, so replacing this one would replace the others.
+    const overwrite = targets.length > 1 ? '' : `use ${modeAdvice(load, 'replace')} to overwrite it, or `;
+    this.existsAlready = `${this.name} exists already; ${overwrite}move it away`;
     this.#lineEnd = options.lineEnd === 'crlf' ? '\r\n' : '\n';
     const encodings = targets.flatMap((target) => ('path' in target && target.encoding) || []);
     this.#encodings = [...new Set(encodings)].filter((encoding) => !isUnicode(encoding));
@@ -51,10 +57,6 @@ export abstract class FileBased {
     const { format, separator, quoting } = this.options;
     const encoder = { name: format, separator, lineEnd: this.#lineEnd, quoting, fields: fieldsOf(plan) };
     return fileWriter(sink, receipt, encoder);
-  }
-
-  protected get existsAlready(): string {
-    return `${this.name} exists already; use --mode replace to overwrite it`;
   }
 
   /** Starts a whole file. If it cannot, the file is discarded. A folder's part is published only if it has rows. */
