@@ -152,13 +152,15 @@ describe('one object', () => {
 
 describe('uploads in parts', () => {
   const IDS = range(0, 18_000);
+  /** A part ends with a buffer, so the number of parts is known only where buffers do not size themselves. */
+  const EVEN = { workers: 0, buffer: { maxRows: 500 } };
   const steps = () => s3.calls.filter(({ url }) => /upload(s|Id)/.test(url)).map(({ method }) => method);
   const isLastStep = ({ method, url }: Call) => method === 'POST' && url.includes('uploadId');
 
   test('a large object arrives whole, even if the last answer is lost', async () => {
     const { url, text } = await s3.bucket();
     loseAnswerTo(isLastStep);
-    await load(fileOf(IDS, 1000), `${url}/a.csv`, { workers: 0 });
+    await load(fileOf(IDS, 1000), `${url}/a.csv`, EVEN);
     expect(steps()).toEqual(['POST', 'PUT', 'PUT', 'PUT', 'POST', 'POST']);
     expect((await text('a.csv')) === csv(IDS, 1000)).toBe(true);
   });
@@ -178,7 +180,7 @@ describe('uploads in parts', () => {
   test('it is aborted when the data turns out bad', async () => {
     const { url, keys } = await s3.bucket();
     const path = tempFile('a.csv', `${csv(IDS, 1000)}oops,x\n`);
-    const { failures } = await load({ path, columns: { id: 'int32', note: 'text' } }, `${url}/out/`, { workers: 0 });
+    const { failures } = await load({ path, columns: { id: 'int32', note: 'text' } }, `${url}/out/`, EVEN);
     expect(failures).toMatchObject([{ value: 'oops' }]);
     expect(steps()).toEqual(['POST', 'PUT', 'PUT', 'DELETE']);
     expect(await keys('out/part-')).toEqual([]);
