@@ -53,7 +53,9 @@ export const TABLE_OPTIONS = {
   overlap: integer(1, MAX_OVERLAP).describe(
     `How many of the newest rows the next run reads again, to find late ones. Left out, ${DEFAULT_OVERLAP}, and more while transactions are open.`,
   ),
-  keepWatermark: boolean.describe('Keeps the watermark though the connection or query has changed. Default: `false`.'),
+  keepWatermark: boolean.describe(
+    'Keeps the watermark though the connection, the query or most of the newest rows have changed. Default: `false`.',
+  ),
   partitionBy: column.describe("The column that cuts a read into work items. Left out, a table's key or an index."),
   partitions: integer(1, MAX_PARTITIONS).describe(
     'How many work items a read is cut into. Left out, `itemSize` decides.',

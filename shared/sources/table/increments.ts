@@ -50,7 +50,7 @@ export async function listIncrements(
     if (upserts && key.length > 0 && !isUnique)
       increment = { ...increment, versionsOf: key.map((name) => placeOf(columns, name, 'the key')) };
     if (newest !== undefined && newest !== oldest && load.mode === 'append') {
-      const { window, ...next }: Watermark = JSON.parse(newest);
+      const { window, contents, ...next }: Watermark = JSON.parse(newest);
       increment = { ...increment, next };
       const holders = last.map((entry, target) => (watermarks[target] === newest ? entry : undefined));
       unit = await restOfDeal(unit, request, holders);

@@ -42,7 +42,7 @@ export interface Increment {
   /** Left out, all rows are new. */
   readonly last?: Watermark;
   /** Its window is made as the rows are read. */
-  readonly next: Omit<Watermark, 'window'>;
+  readonly next: Omit<Watermark, 'window' | 'contents'>;
 }
 
 export const WATERMARK_FORMAT = 1;
@@ -64,6 +64,9 @@ export interface Watermark {
   readonly keyed: boolean;
   /** The digests of the rows from the floor on, and of those with no cursor value. */
   readonly window: string;
+  /** Given where `by` is only a key: all the columns, and a short digest of them for each row of the window. */
+  readonly columns?: readonly string[];
+  readonly contents?: string;
 }
 
 export interface Floor {
@@ -75,5 +78,6 @@ export interface Floor {
 /** The watermarks of two partitions as one. */
 export function joinWatermarks(a: string, b: string): string {
   const [first, second]: Watermark[] = [JSON.parse(a), JSON.parse(b)];
-  return JSON.stringify({ ...first, window: first.window + second.window });
+  const contents = first.columns && (first.contents ?? '') + (second.contents ?? '');
+  return JSON.stringify({ ...first, window: first.window + second.window, contents });
 }

@@ -4,6 +4,7 @@ import { DEFAULT_OVERLAP, MAX_OVERLAP } from '../../pipeline/defaults.ts';
 import { sha256 } from '../../storage/digest.ts';
 import type { SourceContext } from '../source.ts';
 import type { SourceAccess } from './access.ts';
+import { signOfRestart } from './continuity.ts';
 import { type Condition, type Floor, type Increment, type Rows, WATERMARK_FORMAT, type Watermark } from './model.ts';
 import { RelationSql, type Shown } from './sql.ts';
 
@@ -45,9 +46,14 @@ export async function planIncrement(
 
   const digest = query && sha256().update(JSON.stringify(query.pieces)).digest('hex').slice(0, 8);
   const source = query ? `query ${digest} on ${access.name}` : access.name;
-  const last = stored === undefined ? undefined : await check(JSON.parse(stored));
-  const newer = last?.upTo === undefined ? where('<>') : where('>', last.upTo);
-  const upTo = (await newest([newer])) ?? last?.upTo;
+  let last = stored === undefined ? undefined : await check(JSON.parse(stored));
+  let upTo = await newest([last?.upTo === undefined ? where('<>') : where('>', last.upTo)]);
+  const outdated = last && (await whyOutdated(last, upTo !== undefined));
+  if (outdated) {
+    notices.push(`all rows are read again, as ${outdated}`);
+    [last, upTo] = [undefined, await newest([where('<>')])];
+  }
+  upTo ??= last?.upTo;
   if (last?.floor && upTo === last.upTo) await noticeRestart(last.floor.value);
   const floors = await floorsAfter(last, upTo);
   const nulls = required ? 0 : await count(where('='));
@@ -59,7 +65,8 @@ export async function planIncrement(
   // An upsert may as well write a row whose cursor has not moved, so there any change counts.
   const keyed = key.length > 0;
   const by = keyed && !upserts ? key : names;
-  const next = { version: WATERMARK_FORMAT, source, cursor: name, upTo, ...floors, by, keyed } as const;
+  const columns = by === names ? undefined : names;
+  const next = { version: WATERMARK_FORMAT, source, cursor: name, upTo, ...floors, by, keyed, columns } as const;
   return { cursor, upserts: upserts || undefined, last, next };
 
   async function check(last: Watermark): Promise<Watermark> {
@@ -91,7 +98,17 @@ export async function planIncrement(
     );
   }
 
-  /** The newest rows may as well have been deleted, so this is no error. */
+  /** Why an upsert cannot go on from a watermark. An append cannot read all rows again, so it throws. */
+  async function whyOutdated(last: Watermark, hasNewer: boolean): Promise<string | undefined> {
+    const sign = keepWatermark ? undefined : await signOfRestart(access, read, last, { cursor, upserts, hasNewer });
+    if (sign === undefined) return undefined;
+    if (upserts) return `${sign}; rows that the source no longer has stay in the target`;
+    throw new RunError(
+      `${sign}, as when a source is reseeded or restored, so new rows could be missed. To add all its rows to those of the target, run once with --reload; to have only its rows, with --mode replace. If rows were only updated or deleted, run once with \`keepWatermark\` (--keep-watermark)`,
+    );
+  }
+
+  /** It is no error once the user has said that the newest rows were only deleted. */
   async function noticeRestart(value: string): Promise<void> {
     if ((await newest([where('>=', value)])) !== undefined) return;
     const highest = await newest([where('<', value)]);

@@ -13,6 +13,8 @@ export const WAS_NEWEST = 4;
 /** A row's digest is this many base64 characters: the first of its cursor value, and the rest of its columns. */
 const CURSOR_LENGTH = 5;
 const LENGTH = 16;
+/** This many characters at the end of a digest are enough to tell whether most rows are as they were. */
+const CONTENT_LENGTH = 5;
 
 /** Tells the rows that the last run has seen, and makes the window for the next. */
 export class Window {
@@ -30,6 +32,7 @@ export class Window {
   /** How many rows had each cursor value in the last run. It is kept only where there is no key. */
   readonly #ties = new Map<string, number>();
   readonly #digests: string[] = [];
+  readonly #contents: string[] = [];
 
   /** Rows with the cursor values in `changed` have all been seen, whatever they now hold. */
   constructor(increment: Increment, columns: readonly SourceColumn[], changed: ReadonlySet<string>) {
@@ -46,19 +49,20 @@ export class Window {
   seenIn(buffer: RowBuffer): Uint8Array {
     const { last, next, versionsOf } = this.#increment;
     const tags = viewOf(buffer.columns[this.#columns.length].data);
-    const [before, after] = [this.#placesOf(last?.by ?? []), this.#placesOf(next.by)];
+    const [before, after, all] = [last?.by, next.by, next.columns].map((names) => placesOf(this.#columns, names));
     const alike = before.join() === after.join();
     const seen = new Uint8Array(buffer.rows);
     for (let row = 0; row < buffer.rows; row++) {
       const tag = tags.getInt32(row * 4, true);
       const digest = tag & REMEMBERED ? this.#digest(buffer, row, after) : undefined;
       if (digest) this.#digests.push(digest);
+      if (digest && next.columns) this.#contents.push(this.#digest(buffer, row, all).slice(-CONTENT_LENGTH));
       if (!(tag & MAY_BE_SEEN)) continue;
       const known = (alike && digest) || this.#digest(buffer, row, before);
       seen[row] = Number(this.#wasSeen(known));
       if (!seen[row]) this.#noteOpen(buffer, row, tag, known.slice(0, CURSOR_LENGTH));
       if (versionsOf && (!seen[row] || this.#rewritten.size > 0)) {
-        const key = JSON.stringify(versionsOf.map((place) => this.#text(buffer, row, place)));
+        const key = JSON.stringify(versionsOf.map((place) => textOf(this.#columns, buffer, row, place)));
         if (!seen[row]) this.#rewritten.add(key);
         else if (this.#rewritten.has(key)) seen[row] = 0;
       }
@@ -82,7 +86,9 @@ export class Window {
   }
 
   get watermark(): string {
-    return JSON.stringify({ ...this.#increment.next, window: this.#digests.join('') } satisfies Watermark);
+    const { next } = this.#increment;
+    const contents = next.columns && this.#contents.join('');
+    return JSON.stringify({ ...next, window: this.#digests.join(''), contents } satisfies Watermark);
   }
 
   #noteOpen(buffer: RowBuffer, row: number, tag: number, value: string): void {
@@ -100,26 +106,50 @@ export class Window {
     return seen;
   }
 
-  #placesOf(names: readonly string[]): number[] {
-    return names.map((name) => this.#columns.findIndex(({ field }) => field.name === name));
-  }
-
   #digest(buffer: RowBuffer, row: number, places: readonly number[]): string {
-    const digestOf = (texts: unknown): string => hash('sha256', JSON.stringify(texts), 'base64');
-    const cursor = digestOf(this.#text(buffer, row, this.#increment.cursor));
-    const rest = digestOf(places.map((place) => this.#text(buffer, row, place)));
-    return cursor.slice(0, CURSOR_LENGTH) + rest.slice(0, LENGTH - CURSOR_LENGTH);
+    return rowDigest(this.#columns, buffer, row, this.#increment.cursor, places);
   }
+}
 
-  /** Values count by their text, which stays the same when their column is widened. */
-  #text({ columns }: RowBuffer, row: number, place: number): string | null {
-    const [column, { type }] = [columns[place], this.#columns[place].field];
-    if (isNull(column, row)) return null;
-    if (WIDTH[type.kind] === 0)
-      return hash('sha256', column.data.subarray(column.offsets[row], column.offsets[row + 1]), 'base64');
-    const text = printOne(column, type, row) ?? '';
-    return type.kind === 'decimal' && type.scale > 0 ? text.replace(/\.?0+$/, '') : text;
-  }
+/** What a watermark knows of the values of its rows, and how to make the same of a row that is read now. */
+export function contentsOf(
+  last: Watermark,
+  columns: readonly SourceColumn[],
+  cursor: number,
+): { known: ReadonlySet<string>; digestOf(buffer: RowBuffer, row: number): string } {
+  const hasContents = last.contents !== undefined && !placesOf(columns, last.columns).includes(-1);
+  const places = placesOf(columns, hasContents ? last.columns : last.by);
+  const [digests, length] = hasContents ? [last.contents, CONTENT_LENGTH] : [last.window, LENGTH];
+  const known = new Set<string>();
+  for (let end = length; end <= digests.length; end += length) known.add(digests.slice(end - CONTENT_LENGTH, end));
+  return { known, digestOf: (buffer, row) => rowDigest(columns, buffer, row, cursor, places).slice(-CONTENT_LENGTH) };
+}
+
+function placesOf(columns: readonly SourceColumn[], names: readonly string[] = []): number[] {
+  return names.map((name) => columns.findIndex(({ field }) => field.name === name));
+}
+
+function rowDigest(
+  columns: readonly SourceColumn[],
+  buffer: RowBuffer,
+  row: number,
+  cursor: number,
+  places: readonly number[],
+): string {
+  const digestOf = (texts: unknown): string => hash('sha256', JSON.stringify(texts), 'base64');
+  const first = digestOf(textOf(columns, buffer, row, cursor));
+  const rest = digestOf(places.map((place) => textOf(columns, buffer, row, place)));
+  return first.slice(0, CURSOR_LENGTH) + rest.slice(0, LENGTH - CURSOR_LENGTH);
+}
+
+/** Values count by their text, which stays the same when their column is widened. */
+function textOf(columns: readonly SourceColumn[], buffer: RowBuffer, row: number, place: number): string | null {
+  const [column, { type }] = [buffer.columns[place], columns[place].field];
+  if (isNull(column, row)) return null;
+  if (WIDTH[type.kind] === 0)
+    return hash('sha256', column.data.subarray(column.offsets[row], column.offsets[row + 1]), 'base64');
+  const text = printOne(column, type, row) ?? '';
+  return type.kind === 'decimal' && type.scale > 0 ? text.replace(/\.?0+$/, '') : text;
 }
 
 function add(counts: Map<string, number>, key: string, count: number): void {

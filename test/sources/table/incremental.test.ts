@@ -9,6 +9,8 @@ import { pair } from './subject.ts';
 const table = (key = '') => `CREATE TABLE t (id int ${key}, at timestamp, v text)`;
 const rows = (first: number, last: number, at = "'2031-01-01'::timestamp + i * interval '1 second'") =>
   `INSERT INTO t SELECT i, ${at}, 'v' FROM generate_series(${first}, ${last}) i`;
+const seed = (v: string, count: number) =>
+  `TRUNCATE t RESTART IDENTITY; INSERT INTO t (v) SELECT '${v}' || i FROM generate_series(1, ${count}) i`;
 const BY_TIME = { source: { cursor: 'at' } };
 
 describePostgres('an incremental read', () => {
@@ -94,13 +96,58 @@ describePostgres('an incremental read', () => {
     expect(await db.target()).toEqual(await db.source());
   });
 
-  it('tells of a cursor whose values have started again', async () => {
+  it('refuses to append from a cursor that now ends below its floor, until told to keep it', async () => {
     const db = await pair(`${table()}; ${rows(1, 9)}`);
-    const load = () => db.load({ source: { cursor: 'id', overlap: 2 } });
+    const load = (keepWatermark?: true) => db.load({ source: { cursor: 'id', overlap: 2, keepWatermark } });
     await load();
     expect((await load()).notices).toEqual([]);
-    await db.from.query(`TRUNCATE t; ${rows(1, 2)}`);
-    expect((await load()).notices).toEqual([expect.stringContaining('now ends at 2')]);
+    await db.from.query('DELETE FROM t WHERE id > 2');
+    await expect(load()).rejects.toThrow('have all gone');
+    expect((await load(true)).notices).toEqual([expect.stringContaining('now ends at 2')]);
+    await db.from.query(rows(10, 10));
+    expect((await load()).rows.written).toBe(1);
+  });
+
+  it.each([16_000, 12_000, 100])('upserts all rows again from a source reseeded with %i', async (count) => {
+    const db = await pair(`CREATE TABLE t (id serial PRIMARY KEY, v text); ${seed('old', 15_000)}`);
+    const load = () => db.load({ source: { cursor: 'id', overlap: 10_000 }, target: { mode: 'upsert' } });
+    await load();
+    await db.from.query(seed('new', count));
+    expect((await load()).notices).toEqual([expect.stringContaining('all rows are read again')]);
+    expect(await db.target("(SELECT * FROM t WHERE v LIKE 'new%')")).toEqual(await db.source());
+    expect(await load()).toMatchObject({ rows: { read: 0 }, notices: [] });
+  });
+
+  it.each([
+    ['a key', 'PRIMARY KEY', 1],
+    ['a key, in partitions', 'PRIMARY KEY', 3],
+    ['no key', '', 1],
+  ])('refuses to append from a reseeded source with %s', async (_, key, partitions) => {
+    const db = await pair(`CREATE TABLE t (id serial ${key}, v text); ${seed('old', 50)}`);
+    await db.to.query('CREATE TABLE t (id int, v text)');
+    const load = (more = {}) => db.load({ source: { cursor: 'id', partitions }, ...more });
+    await load();
+    await db.from.query("UPDATE t SET v = 'updated' WHERE id > 10");
+    expect((await load()).rows.written).toBe(0);
+    await db.from.query(seed('new', 60));
+    await expect(load()).rejects.toThrow('reseeded or restored');
+    await load({ reload: true });
+    expect(await db.target()).toHaveLength(110);
+    await db.from.query(seed('newer', 70));
+    await expect(load()).rejects.toThrow('reseeded or restored');
+    await load({ target: { mode: 'replace' } });
+    expect((await load()).rows.written).toBe(0);
+    expect(await db.target()).toEqual(await db.source());
+  });
+
+  it('goes on reading a queue that is emptied between runs', async () => {
+    const db = await pair(`${table('PRIMARY KEY')}; ${rows(1, 9)}`);
+    const load = () => db.load({ source: { cursor: 'id', overlap: 4 } });
+    await load();
+    await db.from.query(`TRUNCATE t; ${rows(10, 19)}`);
+    expect(await load()).toMatchObject({ rows: { written: 10 }, notices: [] });
+    await db.from.query('TRUNCATE t');
+    expect(await load()).toMatchObject({ rows: { written: 0 }, notices: [] });
   });
 
   it('lets one of several overlapping runs load the rows', async () => {
