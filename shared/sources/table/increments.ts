@@ -41,10 +41,9 @@ export async function listIncrements(
     const upserts = load.mode === 'upsert';
     const key = keyOf(described, request);
     const notices: string[] = [];
-    const same = JSON.stringify([oldest, upserts, key]);
-    let increment =
-      planned.get(same) ??
-      (await planIncrement(context, access, described, { cursor, upserts, key, stored: oldest }, notices));
+    const wanted = { cursor, upserts, key, newColumns: load.newColumns, stored: oldest };
+    const same = JSON.stringify(wanted);
+    let increment = planned.get(same) ?? (await planIncrement(context, access, described, wanted, notices));
     planned.set(same, increment);
     const isUnique = primaryKey.length > 0 && primaryKey.every((name) => key.includes(name));
     if (upserts && key.length > 0 && !isUnique)

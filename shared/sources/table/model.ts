@@ -67,6 +67,8 @@ export interface Watermark {
   /** Given where `by` is only a key: all the columns, and a short digest of them for each row of the window. */
   readonly columns?: readonly string[];
   readonly contents?: string;
+  /** The load left out any columns that its target lacked. */
+  readonly ignoresNew?: boolean;
 }
 
 export interface Floor {

@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { RunError, show } from '../../errors.ts';
 import { DEFAULT_OVERLAP, MAX_OVERLAP } from '../../pipeline/defaults.ts';
+import type { Load } from '../../pipeline/model.ts';
 import { sha256 } from '../../storage/digest.ts';
 import type { SourceContext } from '../source.ts';
 import type { SourceAccess } from './access.ts';
@@ -14,6 +15,12 @@ const SHORT_WAIT_MS = 2000;
 const LONG_WAIT_MS = 300_000;
 const POLL_MS = 200;
 const AFRESH = 'To start afresh, run once with --mode replace';
+
+interface Wanted extends Pick<Increment, 'cursor' | 'upserts'>, Pick<Load, 'newColumns'> {
+  readonly key: readonly string[];
+  /** The last watermark. */
+  readonly stored?: string;
+}
 
 /** The rows from a floor on, and those with no cursor value. */
 export function fromFloor(cursor: number, nullable: boolean, floor: Floor | undefined, upTo: string | undefined): Rows {
@@ -35,7 +42,7 @@ export async function planIncrement(
   context: SourceContext,
   access: SourceAccess,
   read: Shown,
-  { cursor, upserts, key, stored }: Pick<Increment, 'cursor' | 'upserts'> & { key: readonly string[]; stored?: string },
+  { cursor, upserts, key, newColumns, stored }: Wanted,
   notices: string[],
 ): Promise<Increment> {
   const { query, overlap, keepWatermark } = access.options;
@@ -46,9 +53,10 @@ export async function planIncrement(
 
   const digest = query && sha256().update(JSON.stringify(query.pieces)).digest('hex').slice(0, 8);
   const source = query ? `query ${digest} on ${access.name}` : access.name;
-  let last = stored === undefined ? undefined : await check(JSON.parse(stored));
+  const before: Watermark | undefined = stored === undefined ? undefined : JSON.parse(stored);
+  let last = before && (await check(before));
   let upTo = await newest([last?.upTo === undefined ? where('<>') : where('>', last.upTo)]);
-  const outdated = last && (await whyOutdated(last, upTo !== undefined));
+  const outdated = before && last && (whyIncomplete(before) ?? (await whyOutdated(last, upTo !== undefined)));
   if (outdated) {
     notices.push(`all rows are read again, as ${outdated}`);
     [last, upTo] = [undefined, await newest([where('<>')])];
@@ -67,7 +75,12 @@ export async function planIncrement(
   const by = keyed && !upserts ? key : names;
   const columns = by === names ? undefined : names;
   const next = { version: WATERMARK_FORMAT, source, cursor: name, upTo, ...floors, by, keyed, columns } as const;
-  return { cursor, upserts: upserts || undefined, last, next };
+  return {
+    cursor,
+    upserts: upserts || undefined,
+    last,
+    next: { ...next, ignoresNew: newColumns === 'ignore' || undefined },
+  };
 
   async function check(last: Watermark): Promise<Watermark> {
     if (last.version !== WATERMARK_FORMAT)
@@ -96,6 +109,14 @@ export async function planIncrement(
     throw new RunError(
       `rows were added whose cursor is ${value}, like that of ${tied} others, which are too many to tell from them. Run once with --mode upsert or replace`,
     );
+  }
+
+  /** Why the rows that an upsert has written may lack a column. */
+  function whyIncomplete({ by, columns = by, ignoresNew }: Watermark): string | undefined {
+    if (!upserts) return undefined;
+    const gained = names.find((each) => !columns.includes(each));
+    if (gained !== undefined) return `the watermark was set without the column ${show(gained)}`;
+    return ignoresNew && newColumns === 'add' ? '`newColumns` was ignore, and is now add' : undefined;
   }
 
   /** Why an upsert cannot go on from a watermark. An append cannot read all rows again, so it throws. */

@@ -140,6 +140,22 @@ describePostgres('an incremental read', () => {
     expect(await db.target()).toEqual(await db.source());
   });
 
+  it.each([
+    ['an upsert', 'upsert', false],
+    ['a replace', 'replace', false],
+    ['runs that ignored it', 'upsert', true],
+  ])('upserts earlier rows again for a new column, after %s', async (_, first, ignores) => {
+    const db = await pair(`${table('PRIMARY KEY')}; ${rows(1, 9)}`);
+    const load = (mode: string, newColumns = 'add') =>
+      db.load({ source: { cursor: 'id', overlap: 2 }, target: { mode, newColumns } });
+    await load(first);
+    await db.from.query("ALTER TABLE t ADD state text NOT NULL DEFAULT 'on'");
+    if (ignores) await load('upsert', 'ignore');
+    expect((await load('upsert')).notices).toContainEqual(expect.stringContaining('all rows are read again'));
+    expect(await db.target()).toEqual(await db.source());
+    expect((await load('upsert')).rows.read).toBe(0);
+  });
+
   it('goes on reading a queue that is emptied between runs', async () => {
     const db = await pair(`${table('PRIMARY KEY')}; ${rows(1, 9)}`);
     const load = () => db.load({ source: { cursor: 'id', overlap: 4 } });
