@@ -150,12 +150,10 @@ export async function planIncrement(
 
     // Only now that the floor is chosen: whatever starts later gets cursor values above it.
     const found = await (await access.session()).openTransactions();
-    if ('remedy' in found) {
-      notices.push(
-        `open transactions cannot be seen, so a row that commits late is found only if it is among the newest ${DEFAULT_OVERLAP}; ${found.remedy}, or set \`overlap\``,
+    if ('remedy' in found)
+      throw new RunError(
+        `the open transactions of ${access.name} cannot be seen, so rows that commit late could be missed; ${found.remedy}, or set \`overlap\` (--overlap) to the most rows by which one can be late`,
       );
-      return { floor };
-    }
     const isHeld = last?.pending?.open.some((each) => found.includes(each)) === true;
     const held = isHeld ? last?.floor : (last?.pending?.floor ?? last?.floor);
     const rows = found.length === 0 ? 0 : await count(...upToNewest(held));

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { describePostgres } from '../../support/postgres.ts';
+import { describePostgres, freshDatabase, ownPostgres } from '../../support/postgres.ts';
 import { pair } from './subject.ts';
 
 const table = (key = '') => `CREATE TABLE t (id int ${key}, at timestamp, v text)`;
@@ -215,6 +215,18 @@ describePostgres('an incremental read', () => {
     const commit = await db.begin(rows(1, 1));
     const [first] = await Promise.all([db.load(BY_TIME), setTimeout(500).then(() => commit())]);
     expect(first.rows.written + (await db.load(BY_TIME)).rows.written).toBe(110_000);
+  });
+
+  it('is refused on a standby until `overlap` is set', async () => {
+    const [db, server] = [await pair(''), await ownPostgres({ wal_level: 'replica' })];
+    const standby = await freshDatabase(server);
+    await standby.query(`${table()}; ${rows(1, 10_001)}`);
+    const [{ data_directory: folder }] = await standby.query('SHOW data_directory');
+    await standby.query(`COPY (SELECT) TO '${folder}/standby.signal'`);
+    await server.restart('fast');
+    const load = (overlap?: number) => db.load({ source: { connection: standby.url, cursor: 'at', overlap } });
+    await expect(load()).rejects.toThrow(/a standby.*set `overlap`/);
+    expect((await load(50_000)).rows.written).toBe(10_001);
   });
 
   it('keeps the watermark of a folder', async () => {
