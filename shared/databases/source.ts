@@ -1,4 +1,5 @@
 import type { Field, RowBuffer } from '../buffer/column.ts';
+import { RunError } from '../errors.ts';
 import type { ConnectOptions, TableName } from './database.ts';
 
 /** The most bytes of one value, as it is held in a buffer. A larger one is a fault of its row, and is never held whole. */
@@ -51,6 +52,9 @@ export interface Snapshot {
   /** It can still be read once the session that took it has ended. */
   readonly lasts: boolean;
 }
+
+/** The session that held a snapshot has ended. What was read from it cannot be joined with what is read later. */
+export class SnapshotLost extends RunError {}
 
 /** What to read. In its SQL the relation is `r`. */
 export interface Selection {

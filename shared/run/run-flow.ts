@@ -1,5 +1,7 @@
 import { mapAtOnce } from '../at-once.ts';
+import { SnapshotLost } from '../databases/source.ts';
 import { RunError } from '../errors.ts';
+import { hasEffects } from '../flow/graph.ts';
 import type { Summary } from '../summary/summary.ts';
 import { abandon, commit } from './commit.ts';
 import type { Context } from './context.ts';
@@ -10,8 +12,26 @@ import { plan, prepare } from './plan.ts';
 /** How many tables, or partitions of one, are read at once. Each has its own connections. */
 export const AT_ONCE = 4;
 
-/** Plans, loads and commits a flow in this process. */
-export async function runFlow(context: Context): Promise<Summary> {
+/** How often a run starts again on a new snapshot before it gives up. */
+const MOST_RESTARTS = 3;
+
+/**
+ * Plans, loads and commits a flow in this process. Partitions are published together, so a run that loses their snapshot
+ * has published none, and a new run takes its place.
+ */
+export async function runFlow(context: Context, restarts = MOST_RESTARTS): Promise<Summary> {
+  try {
+    return await runOnce(context);
+  } catch (error) {
+    const { flow, graph, options } = context;
+    const leavesTraces = graph.steps.some(hasEffects) || graph.targets.some(({ options }) => options.kind === 'stdout');
+    if (!(error instanceof SnapshotLost) || leavesTraces || restarts === 0) throw error;
+    options.onRetry?.('the partitions have lost their snapshot, and start again on a new one');
+    return context.fork(flow).use((fresh) => runFlow(fresh, restarts - 1));
+  }
+}
+
+async function runOnce(context: Context): Promise<Summary> {
   let current: Plan | undefined;
   try {
     const first = await context.retrying(() => plan(context));

@@ -1,6 +1,15 @@
+import { codeOf } from '../../errors.ts';
 import { withoutEnd } from '../lexer.ts';
 import { type ColumnShape, checkNames, checkUnchanged, isLedgerTable } from '../result-shape.ts';
-import type { Described, Relation, Selection, SourceColumn, SourceConnection, SourceDatabase } from '../source.ts';
+import {
+  type Described,
+  type Relation,
+  type Selection,
+  SnapshotLost,
+  type SourceColumn,
+  type SourceConnection,
+  type SourceDatabase,
+} from '../source.ts';
 import { clausesOf, literal, quote, quoteTable } from '../sql.ts';
 import { Decoder } from './decoder.ts';
 import { failure, KEEP_ALIVE, openSession, type Session } from './driver.ts';
@@ -42,6 +51,9 @@ const OPEN_TRANSACTIONS = `
         OR a.usesysid IS NULL OR a.backend_type IN ('autovacuum worker', 'parallel worker', 'walsender'))) END
     AND l.virtualtransaction NOT IN (SELECT virtualtransaction FROM locks
       WHERE locktype = 'advisory' AND classid = ${READER[0]} AND objid = ${READER[1]} AND objsubid = 2)`;
+
+/** What importing a snapshot fails with once its transaction has ended, by the server's version and the moment. */
+const NO_SUCH_SNAPSHOT = ['22023', '42704', '55000'];
 
 const bareOf = (column: SourceColumn): string => (column as PostgresColumn).bare;
 const shapeOf = ({ name, oid, modifier }: WireColumn): ColumnShape => [name, oid, modifier];
@@ -90,7 +102,13 @@ function readerOf(session: Session): SourceConnection {
     busy = true;
     await run(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
       ${snapshot === undefined ? '' : `SET TRANSACTION SNAPSHOT ${literal(snapshot)};`}
-      ${SETTINGS}; ${KEEP_ALIVE}; SELECT pg_try_advisory_xact_lock_shared(${READER})`);
+      ${SETTINGS}; ${KEEP_ALIVE}; SELECT pg_try_advisory_xact_lock_shared(${READER})`).catch((error) => {
+      if (snapshot === undefined || !NO_SUCH_SNAPSHOT.includes(codeOf(error) ?? '')) throw error;
+      throw new SnapshotLost(
+        `${display(session.url)}: the connection that held the snapshot of the partitions was cut; run again, or set \`partitions\` to 1`,
+        { cause: error },
+      );
+    });
   }
 
   async function end(): Promise<void> {

@@ -50,6 +50,28 @@ describePostgres('partitions', () => {
     expect(Math.max(...byItem.map((item) => item.bytes))).toBeLessThan((1.35 * bytes) / 5);
   });
 
+  it.each(['table', 'folder'])(
+    'start again on a new snapshot when their connections are cut, into a %s',
+    async (kind) => {
+      // The first partition waits at its first row for as long as the lock is held.
+      const db = await pair(`${table('i', "'v'", 1000)};
+      CREATE VIEW slow AS SELECT id, k, CASE WHEN id > 1 OR current_query() NOT LIKE 'SELECT r.%' THEN v
+        ELSE v || pg_advisory_xact_lock_shared(7)::text END AS v FROM t`);
+      const release = await db.begin('SELECT pg_advisory_xact_lock(7)');
+      const target = kind === 'table' ? { table: 't' } : { path: db.folder };
+      const loading = db.load({ source: { table: 'slow', partitionBy: 'k', partitions: 3 }, target });
+      const here = 'FROM pg_stat_activity WHERE datname = current_database()';
+      await expect
+        .poll(() => db.from.query(`SELECT 1 ${here} AND wait_event = 'advisory'`), { timeout: 20_000 })
+        .toHaveLength(1);
+      await db.from.query(`UPDATE t SET k = 1001 - k; COMMIT;
+      SELECT pg_terminate_backend(pid) ${here} AND application_name = 'millrace'`);
+      await release();
+      expect(await loading).toMatchObject({ rows: { written: 1000 }, failures: [] });
+      if (kind === 'table') expect(await db.target()).toEqual(await db.source());
+    },
+  );
+
   it('cut a query, and fail together', async () => {
     const db = await pair(table('i', "'v'", 1000));
     const source = { query: `SELECT id, k::text AS k FROM t WHERE id > \${param:n}`, partitionBy: 'k', partitions: 3 };
