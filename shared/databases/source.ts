@@ -36,6 +36,8 @@ export interface Described {
   readonly indexed: readonly string[];
   /** About how many bytes it has, large values included, if the catalogue tells that without a scan. */
   readonly bytes?: number;
+  /** Row security decides which of its rows this login sees. */
+  readonly isFiltered?: boolean;
 }
 
 export interface ListedTable {

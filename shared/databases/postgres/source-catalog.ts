@@ -34,6 +34,7 @@ const TABLE = `
     'indexed', ARRAY(SELECT DISTINCT attname FROM pg_index i JOIN pg_attribute ON attrelid = c.oid AND attnum = i.indkey[0]
       JOIN pg_class x ON x.oid = i.indexrelid JOIN pg_am m ON m.oid = x.relam
       WHERE i.indrelid = c.oid AND i.indisvalid AND i.indpred IS NULL AND m.amname = 'btree'),
+    'isFiltered', row_security_active(c.oid),
     'bytes', CASE WHEN c.relkind IN ('r', 'm') THEN pg_table_size(c.oid)
       WHEN c.relkind = 'p' THEN (SELECT sum(pg_table_size(relid)) FROM pg_partition_tree(c.oid)) END)
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace

@@ -172,6 +172,6 @@ async function describe(session: Session, wire: Wire, relation: Relation): Promi
   checkNames(found.map(({ name }) => (name === '?column?' && !facts ? '' : name)));
   const columns = await describeColumns(session, found, facts?.required);
   if (!facts) return { columns, primaryKey: [], indexed: [] };
-  const { table, primaryKey, indexed, bytes } = facts;
-  return { table, columns, primaryKey, indexed, ...(bytes !== null && { bytes }) };
+  const { table, primaryKey, indexed, bytes, isFiltered } = facts;
+  return { table, columns, primaryKey, indexed, ...(bytes !== null && { bytes }), ...(isFiltered && { isFiltered }) };
 }

@@ -45,8 +45,10 @@ export async function openTable(context: SourceContext, options: DatabaseSource)
       const sortedBy = cursor === undefined ? primaryKey : [cursor, ...primaryKey];
       const sorted = sortedBy.map((name) => placeOf(columns, name, 'the column'));
       const order = mayResume ? [...new Set(sorted)].filter((place) => columns[place].sortable) : undefined;
+      const filtered = `a row security policy filters the read of ${what}, so only the rows that this login may see are loaded and counted; to read all, use a login that is exempt from it`;
       return selections.map((selection) => ({
         ...selection,
+        notices: [...(selection.notices ?? []), ...(described.isFiltered ? [filtered] : [])],
         units: selection.units.map((unit) => ({
           ...unit,
           read: { table, columns, primaryKey, bytes, ...(unit.read as object), order },

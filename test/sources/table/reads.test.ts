@@ -129,4 +129,20 @@ describe('the options of a database source', () => {
       await check({ source, target: { connection: `\${env:DW}`, table: 't', fastLoad: { tableLock: true } } }),
     ).toEqual([]);
   });
+
+  it('says that a policy filters the read, unless the login is exempt', async () => {
+    const role = `reader_${process.pid}_${Date.now()}`;
+    const db =
+      await pair(`CREATE TABLE t AS SELECT generate_series(1, 10) AS id; CREATE ROLE ${role} LOGIN PASSWORD 'p';
+      GRANT USAGE ON SCHEMA public TO ${role}; GRANT SELECT ON t TO ${role};
+      ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON t USING (id <= 3)`);
+    const connection = Object.assign(new URL(db.from.url), { username: role, password: 'p' }).href;
+    const load = (source = {}) => db.load({ source: { connection, ...source }, target: { mode: 'replace' } });
+    for (const { rows, notices } of [await load(), await load({ tables: ['t'] })]) {
+      expect(rows.written).toBe(3);
+      expect(notices).toContainEqual(expect.stringContaining('policy filters the read'));
+    }
+    await db.from.query(`ALTER ROLE ${role} BYPASSRLS`);
+    expect(await load()).toMatchObject({ rows: { written: 10 }, notices: [] });
+  });
 });
