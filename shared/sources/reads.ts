@@ -16,7 +16,7 @@ import {
   type SourceContext,
 } from './source.ts';
 
-export const RECENT_RUNS = 1000;
+const RECENT_RUNS = 1000;
 
 /** The last read with no cursor that a target has rows of, with the run that gave them and its targets. */
 interface LastRead extends Pick<RunIdentity, 'runId' | 'startedAt'> {
@@ -98,6 +98,20 @@ export async function listFreshRead(
     }
   }
   return selections;
+}
+
+/** Whether a target has rows that one of its last runs read with no cursor, under any of these names. */
+export async function hasFreshRead(
+  ledger: LedgerView,
+  flow: string,
+  names: readonly string[],
+  runs = RECENT_RUNS,
+): Promise<boolean> {
+  const files = (await ledger.history({ runs })).runs.flatMap((run) => (run.flow === flow ? run.files : []));
+  const wasWritten = files.some(
+    ({ path, counts, written }) => counts && written > 0 && names.some((name) => path.startsWith(`${name} in run `)),
+  );
+  return wasWritten && !(await ledger.isEmpty());
 }
 
 /** Of the names that one read may have, the one under which a ledger has the latest entry, or else the first. */

@@ -1,7 +1,7 @@
 import type { Described } from '../../databases/source.ts';
 import { RunError } from '../../errors.ts';
 import type { LedgerView } from '../../ledger/view.ts';
-import { listRead, nameInUse, RECENT_RUNS, restOfDeal } from '../reads.ts';
+import { hasFreshRead, listRead, nameInUse, restOfDeal } from '../reads.ts';
 import type { ListRequest, RunIdentity, Selection, SourceContext } from '../source.ts';
 import type { SourceAccess } from './access.ts';
 import { keyOf, placeOf } from './describe.ts';
@@ -65,12 +65,7 @@ export async function listIncrements(
 
 /** A read with no cursor leaves no watermark, so the first with one would append all its rows again. */
 async function refuseSecondCopy(ledger: LedgerView, flow: string, names: readonly string[]): Promise<void> {
-  const { runs } = await ledger.history({ runs: RECENT_RUNS });
-  const files = runs.flatMap((run) => (run.flow === flow ? run.files : []));
-  const hasRows = files.some(
-    ({ path, counts, written }) => counts && written > 0 && names.some((name) => path.startsWith(`${name} in run `)),
-  );
-  if (hasRows && !(await ledger.isEmpty()))
+  if (await hasFreshRead(ledger, flow, names))
     throw new RunError(
       `${ledger.name} has rows of ${names[0]} that were read with no cursor, and they would be added again. Run once with the cursor and --mode replace or upsert, which sets the watermark`,
     );

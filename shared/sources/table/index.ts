@@ -10,6 +10,7 @@ import type { TableRead } from './model.ts';
 import { partitionsOf } from './partitions.ts';
 import { readTable } from './reader.ts';
 import { RelationSql } from './sql.ts';
+import { listWhole } from './whole.ts';
 
 /** A table or a query. Each read of it is one unit. */
 export async function openTable(context: SourceContext, options: DatabaseSource): Promise<Source> {
@@ -37,7 +38,7 @@ export async function openTable(context: SourceContext, options: DatabaseSource)
       const names = [...(context.branch === MAIN ? [what] : []), `${what} as ${context.branch}`];
       const selections =
         cursor === undefined
-          ? await listFreshRead(names, requests, run, context.flow, resume)
+          ? await (table ? listWhole : listFreshRead)(names, requests, run, context.flow, resume)
           : await listIncrements(context, access, described, names, requests, run);
 
       const mayResume =

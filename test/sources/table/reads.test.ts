@@ -145,4 +145,16 @@ describe('the options of a database source', () => {
     await db.from.query(`ALTER ROLE ${role} BYPASSRLS`);
     expect(await load()).toMatchObject({ rows: { written: 10 }, notices: [] });
   });
+
+  it.each(['table', 'folder'])('says that it appends a table to a %s a second time', async (kind) => {
+    const db = await pair('CREATE TABLE t AS SELECT generate_series(1, 3) AS id');
+    const load = (mode: string) => db.load({ target: { mode, ...(kind === 'folder' && { path: db.folder }) } });
+    expect((await load('append')).notices).toEqual([]);
+    expect((await load('append')).notices).toEqual([expect.stringContaining('all rows are appended again')]);
+    expect((await load('replace')).notices).toEqual([]);
+    if (kind === 'folder') return;
+    expect(await db.target()).toEqual(await db.source());
+    await db.to.query('TRUNCATE t');
+    expect((await load('append')).notices).toEqual([]);
+  });
 });
