@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { copyBytes, NANOS_A_DAY, viewOf } from '../../buffer/column.ts';
 import type { Kind } from '../../buffer/types.ts';
 import { Batch, END_OF_DAY, negate, typesOf, widen } from '../batch.ts';
@@ -9,6 +10,8 @@ export const DATA_ROW = 0x44;
 /** PostgreSQL counts from 2000. */
 const EPOCH_DAYS = 10_957;
 const NOT_FINITE = 'is not a finite number; cast it to text or a float, or leave it out, with a query';
+const NOT_UTF8 =
+  "is not valid UTF-8; correct it, or name its encoding in a query, as with convert_from(convert(convert_to(c, 'SQL_ASCII'), 'LATIN1', 'UTF8'), 'UTF8')";
 const NUMERIC_SIGNS: Readonly<Record<number, string>> = { 49152: 'NaN', 53248: 'Infinity', 61440: '-Infinity' };
 const NEGATIVE = 0x4000;
 const POWERS = [1, 10, 100, 1000, 10_000];
@@ -25,6 +28,7 @@ const DATE = 8;
 const TIME = 9;
 const TIMESTAMP = 10;
 const UUID = 11;
+const UNCHECKED_TEXT = 12;
 
 const FORMS: Readonly<Record<Kind, number>> = {
   bool: ONE,
@@ -45,6 +49,11 @@ const FORMS: Readonly<Record<Kind, number>> = {
   uuid: UUID,
 };
 
+function formOf(kind: Kind, column?: PostgresColumn): number {
+  if (column?.isUnchecked && (kind === 'text' || kind === 'json')) return UNCHECKED_TEXT;
+  return column?.bare === 'money' ? MONEY : FORMS[kind];
+}
+
 /** Turns DataRow messages into columns. */
 export class Decoder {
   readonly batch: Batch;
@@ -57,7 +66,7 @@ export class Decoder {
     const types = typesOf({ columns, tag: selection?.tag });
     this.batch = new Batch(types, selection);
     this.binary = types.map(({ kind }) => kind !== 'text' && kind !== 'json' && kind !== 'number');
-    this.#forms = Uint8Array.from(types, ({ kind }, index) => (columns[index]?.bare === 'money' ? MONEY : FORMS[kind]));
+    this.#forms = Uint8Array.from(types, ({ kind }, index) => formOf(kind, columns[index]));
     this.#scales = Uint8Array.from(types, (type) => (type.kind === 'decimal' ? type.scale : 0));
   }
 
@@ -119,11 +128,12 @@ export class Decoder {
       else if (length > MAX_VALUE_BYTES) {
         await input.readInto(length);
         batch.refuse(index, VALUE_TOO_LARGE);
-      } else if (this.#forms[index] === BYTES) {
+      } else if (this.#forms[index] === BYTES || this.#forms[index] === UNCHECKED_TEXT) {
         const to = column.offsets[batch.rows];
         column.reserve(to + length);
         await input.readInto(length, column.data.subarray(to));
         column.offsets[batch.rows + 1] = to + length;
+        if (this.#forms[index] === UNCHECKED_TEXT) this.#checkText(index);
       } else {
         await input.need(length);
         this.#readValue(index, input.view, input.at, length);
@@ -131,6 +141,14 @@ export class Decoder {
       }
     }
     batch.rows++;
+  }
+
+  /** Refuses the text that was just read, unless it is UTF-8. */
+  #checkText(index: number): void {
+    const { batch } = this;
+    const { data, offsets } = batch.columns[index];
+    const bytes = data.subarray(offsets[batch.rows], offsets[batch.rows + 1]);
+    if (!isUtf8(bytes)) batch.refuse(index, NOT_UTF8, Buffer.from(bytes).toString());
   }
 
   #readValue(index: number, view: DataView, at: number, length: number): void {
@@ -153,6 +171,10 @@ export class Decoder {
         break;
       case UUID:
         copyBytes(view, at, at + 16, out, row * 16);
+        break;
+      case UNCHECKED_TEXT:
+        column.setBytes(row, new Uint8Array(view.buffer, view.byteOffset + at, length));
+        this.#checkText(index);
         break;
       case MONEY:
         widen(out, row * 16, view.getInt32(at), view.getInt32(at + 4));

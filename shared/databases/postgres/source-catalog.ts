@@ -10,6 +10,8 @@ export interface PostgresColumn extends SourceColumn {
   readonly modifier: number;
   /** Its type as SQL, without a modifier. */
   readonly bare: string;
+  /** The database's encoding is SQL_ASCII, so its text may be any bytes. */
+  readonly isUnchecked?: boolean;
 }
 
 /** Numbers, booleans, dates and times, strings and addresses, by their category; then the rest by name. */
@@ -19,7 +21,7 @@ const SORTED_TYPES = ['uuid', 'bytea', 'pg_lsn', 'xid8'];
 const TYPES = `
   SELECT json_build_object('bare', format_type(t.oid, -1), 'typeName', format_type(t.oid, c.modifier),
     'category', t.typcategory, 'builtIn', t.typnamespace = 'pg_catalog'::regnamespace AND t.typtype <> 'p',
-    'moneyScale', scale(0::money::numeric))
+    'moneyScale', scale(0::money::numeric), 'isUnchecked', getdatabaseencoding() = 'SQL_ASCII')
   FROM unnest($1::oid[], $2::int[]) WITH ORDINALITY c(type, modifier, place) JOIN pg_type t ON t.oid = c.type
   ORDER BY c.place`;
 
@@ -56,6 +58,7 @@ const TABLES = `
 interface TypeFacts extends Omit<CatalogType, 'modifier'> {
   readonly typeName: string;
   readonly builtIn: boolean;
+  readonly isUnchecked: boolean;
 }
 
 interface TableFacts extends Omit<Described, 'columns' | 'bytes'> {
@@ -84,7 +87,7 @@ export async function describeColumns(
   const list = (key: 'oid' | 'modifier'): string => `{${columns.map((column) => column[key])}}`;
   const types = await objects<TypeFacts>(session, TYPES, list('oid'), list('modifier'));
   return columns.map(({ name, oid, modifier }, index) => {
-    const { bare, typeName, category, builtIn, moneyScale } = types[index];
+    const { bare, typeName, category, builtIn, moneyScale, isUnchecked } = types[index];
     const { type, maxLength } = mapType({ bare, modifier, category, moneyScale }).field;
     return {
       field: { name, type, ...(required.includes(name) && { required: true }), ...(maxLength && { maxLength }) },
@@ -95,6 +98,7 @@ export async function describeColumns(
       oid,
       modifier,
       bare,
+      ...(isUnchecked && { isUnchecked }),
     };
   });
 }

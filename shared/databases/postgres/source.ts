@@ -129,6 +129,8 @@ function readerOf(session: Session): SourceConnection {
       const planned = columns.map((column) => shapeOf({ ...column, name: column.field.name }));
       try {
         await begin(selection.snapshot);
+        // The server would end the whole read at a byte that is not UTF-8, so the decoder looks for those in its place.
+        if (columns.some(({ isUnchecked }) => isUnchecked)) await run("SET LOCAL client_encoding = 'SQL_ASCII'");
         // Describing takes the locks that keep the columns as they are.
         checkUnchanged(selection, planned, (await wire.describe(sqlOf(selection.relation))).map(shapeOf));
         yield* wire.stream(

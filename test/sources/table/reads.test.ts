@@ -1,11 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { check, preview } from '../../../shared/index.ts';
 import { readJsonLines } from '../../ledger/subject.ts';
 import { runCli } from '../../support/cli.ts';
 import { tempFolder } from '../../support/files.ts';
 import { describePostgres } from '../../support/postgres.ts';
+import { queryPostgres } from '../../support/postgres-database.ts';
 import { pair } from './subject.ts';
 
 const THREE = "CREATE TABLE t (id int, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b''c'), (3, NULL)";
@@ -156,5 +157,25 @@ describe('the options of a database source', () => {
     expect(await db.target()).toEqual(await db.source());
     await db.to.query('TRUNCATE t');
     expect((await load('append')).notices).toEqual([]);
+  });
+
+  it('takes text that is not UTF-8 in a SQL_ASCII database for a bad row', async () => {
+    const [db, name] = [await pair(''), `ascii_${process.pid}_${Date.now()}`];
+    await db.from.query(`CREATE DATABASE ${name} TEMPLATE template0 ENCODING 'SQL_ASCII' LOCALE 'C'`);
+    onTestFinished(async () => void (await db.from.query(`DROP DATABASE ${name} WITH (FORCE)`)));
+    const connection = new URL(name, db.from.url).href;
+    await queryPostgres(
+      connection,
+      `CREATE TABLE t (id int, c text);
+      INSERT INTO t VALUES (1, E'caf\\xe9'), (2, 'café'), (3, repeat('x', 3000000) || E'\\xe9'), (4, NULL)`,
+    );
+    const [{ column, reason }] = (await db.load({ source: { connection } })).failures;
+    expect([column, reason]).toEqual(['c', expect.stringContaining('not valid UTF-8')]);
+    const { rows } = await db.load({ source: { connection }, rejects: `${db.folder}rejects.jsonl` });
+    expect(rows).toMatchObject({ written: 2, rejected: 2 });
+    expect(await db.target()).toEqual(['(2,café)', '(4,)']);
+    const query = `SELECT id, ${reason.split('as with ')[1]} AS c FROM t WHERE id = 1`;
+    await db.load({ source: { connection, query }, target: { table: 't' } });
+    expect(await db.target()).toContain('(1,café)');
   });
 });
