@@ -19,6 +19,8 @@ const TRANSIENT = new Set([
   596, 601, 921, 922, 976, 983, 1204, 1205, 1222, 3960, 4221, 6005, 6006, 8645, 10928, 10929, 17142, 17809, 18401,
   40143, 40197, 40501, 40613, 49918, 49919, 49920,
 ]);
+/** A database cannot be opened while it fails over. One that is missing, or closed to the login, gives the same number. */
+const CANNOT_OPEN = 4060;
 const NO_RIGHT = new Set([229, 230, 262, 1088, 2760]);
 /** What Babelfish sends for any error that it has no number for. */
 const UNNUMBERED = 33_557_097;
@@ -86,6 +88,7 @@ export function connectError(error: unknown, said: readonly ServerError[], addre
       `the SQL Server Browser service (UDP port 1434) did not give the port of the instance ${address.instance}; start that service and open its port, or give the instance's TCP port, as in mssql://${address.host}:PORT or Server=${address.host},PORT. SQL Server Configuration Manager shows the port under TCP/IP, IPAll`,
     );
   const text = said.length > 0 ? said.map(({ message }) => message).join(' ') : messageOf(cause);
-  const passing = said.length > 0 ? said.some(({ number }) => TRANSIENT.has(number)) : BROKEN.test(code);
+  const passing =
+    said.length > 0 ? said.some(({ number }) => TRANSIENT.has(number) || number === CANNOT_OPEN) : BROKEN.test(code);
   return passing ? new TransientError(`cannot connect to ${name}: ${text}`, { cause }) : fail(text);
 }

@@ -87,6 +87,12 @@ describe('signing in', () => {
     await expect(open(server.url)).rejects.toThrow(TransientError);
   });
 
+  it('takes a database that cannot be opened for one that is failing over', async () => {
+    const refuseLogin = new SqlError(4060, 'Cannot open database "test" requested by the login.');
+    const error = await failure(open((await ownServer({ refuseLogin })).url));
+    expect([error.name, error.message]).toEqual(['TransientError', expect.stringContaining(refuseLogin.message)]);
+  });
+
   // The driver would ask UDP port 1434, which is not this test's to use.
   it('says how to reach a named instance that cannot be looked up', () => {
     const error = connectError({ code: 'EINSTLOOKUP' }, [], parseAddress('mssql://u:p@box\\ONE'), 'it');
