@@ -39,7 +39,8 @@ type Given = Partial<Record<Option, string>>;
 const IDLE =
   /^(provider|pooling|(max|min)poolsize|poolblockingperiod|connectionlifetime|loadbalancetimeout|persistsecurityinfo|multipleactiveresultsets|connectretry(count|interval)|(command|request)timeout|enlist|autotranslate|asynchronousprocessing|transparentnetworkipresolution|typesystemversion)$/;
 const URL_START = /^(mssql|sqlserver):\/\//i;
-const LARGEST_PACKET = 16_384;
+/** SQL Server's limit for an encrypted connection. */
+const LARGEST_PACKET = 16_383;
 
 const squeeze = (text: string): string => text.toLowerCase().replace(/[\s_-]/g, '');
 

@@ -13,7 +13,7 @@ describe('connection strings', () => {
     ['mssql://u:p@box?encrypt=false&trustServerCertificate=true', { encrypt: false, trustServerCertificate: true }],
     ['Server=tcp:box,1500;Initial Catalog=sales;UID=u;PWD=p;Encrypt=Strict', { port: 1500, encrypt: 'strict' }],
     ['Data Source=.\\ONE;User ID=u;Password=p;Provider=SQLNCLI11.1;Auto Translate=False', { host: 'localhost' }],
-    ['Server=box;User ID=u;Password=p;Packet Size=32767;Encrypt=Optional', { packetSize: 16_384, encrypt: false }],
+    ['Server=box;User ID=u;Password=p;Packet Size=32767;Encrypt=Optional', { packetSize: 16_383, encrypt: false }],
   ])('reads %s', (connection, address) => {
     expect(parseAddress(connection)).toMatchObject(address);
   });
