@@ -21,6 +21,8 @@ export const LOCK_COLUMNS = 'lock_key VARCHAR2(32 BYTE), slot NUMBER(3), PRIMARY
 const SETTINGS = 'ALTER SESSION SET ISOLATION_LEVEL = READ COMMITTED';
 /** ALTER TABLE would otherwise fail at once where another session has written. */
 const PATIENCE = 'ALTER SESSION SET DDL_LOCK_TIMEOUT = 30';
+/** Some services of Autonomous Database have it on, and a transaction then cannot touch a table again after writing it. */
+const SERIAL = 'ALTER SESSION DISABLE PARALLEL DML';
 const CHARSET = "SELECT value FROM nls_database_parameters WHERE parameter = 'NLS_CHARACTERSET'";
 /** The definition of a temporary table outlasts a process that was killed. */
 const LEFT_BEHIND = `SELECT object_name FROM user_objects
@@ -43,6 +45,7 @@ export async function connect(url: string, options: ConnectOptions): Promise<Con
   try {
     await session.run(SETTINGS);
     await session.run(PATIENCE);
+    await session.run(SERIAL);
     const [[charset]] = await texts(session, CHARSET);
     return connectionOf(session, charsetOf(charset ?? ''), options);
   } catch (error) {

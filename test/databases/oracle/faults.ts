@@ -260,4 +260,12 @@ export function faultSuite(open: typeof fakeOracle) {
     expect((await load()).files).toMatchObject({ loaded: 0, skipped: 1 });
     expect(await rows()).toHaveLength(1);
   });
+
+  it('turns parallel DML off in each session that writes', async () => {
+    const { server, connect } = await start();
+    const sent: string[] = [];
+    server.before = (sql) => sent.push(sql);
+    await connect();
+    expect(sent).toContain('ALTER SESSION DISABLE PARALLEL DML');
+  });
 }
