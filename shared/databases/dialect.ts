@@ -65,6 +65,8 @@ export interface Dialect {
 
   /** The name of a table that only this session sees. */
   temporary(name: string): TableName;
+  /** The name of a staging table, made short enough for every server. Left out where any such name fits. */
+  shorten?(table: TableName): TableName;
   /** The rows of a `temporary` table outlast commits. Several sessions share a `stage`, which a crash may empty. */
   createTable(table: TableName, definitions: string, kind?: 'temporary' | 'stage'): string;
   /** For Millrace's own tables. It does nothing if the table exists. */

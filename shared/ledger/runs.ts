@@ -1,4 +1,4 @@
-import type { Connection, Database } from '../databases/database.ts';
+import type { Connection, Database, TableName } from '../databases/database.ts';
 import { EVERY_ROW } from '../databases/dialect.ts';
 import { inTransaction } from '../databases/transaction.ts';
 import { RunError, TransientError } from '../errors.ts';
@@ -38,6 +38,8 @@ export function runBook(tables: LedgerTables, { dialect, ledger }: Database, tar
   const leaseEnd = `${now} + ${owner.leaseSeconds * 1000}`;
 
   return {
+    stageTable,
+
     /** Records the run if it is new. */
     async start(session: Connection, plan: RunKey): Promise<void> {
       const { name, mode } = owner;
@@ -187,9 +189,15 @@ export function runBook(tables: LedgerTables, { dialect, ledger }: Database, tar
     return found?.stage ?? undefined;
   }
 
+  /** A run that an earlier release began has its staging table under the full name. */
+  async function stageTable(session: Connection, stage: string): Promise<TableName> {
+    const full = tables.named(`stage_${stage}`);
+    return !dialect.shorten || (await ledger.exists(session, full)) ? full : dialect.shorten(full);
+  }
+
   async function dropStage(session: Connection, id: string, name: string): Promise<void> {
     const stage = await stageOf(session, id, name);
     // The name comes from a table that other logins can write, so it can only ever name a staging table.
-    if (stage) await session.run(dialect.dropTable(tables.named(`stage_${stage}`)));
+    if (stage) await session.run(dialect.dropTable(await stageTable(session, stage)));
   }
 }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { TransientError } from '../../errors.ts';
 import type { Connection, TableName } from '../database.ts';
 import { assignments, type Dialect, insertMissingSql, type NewRows, type OwnType, STANDARD } from '../dialect.ts';
@@ -42,7 +43,8 @@ export const dialect: Dialect = {
   transactionalDdl: false,
   types: TYPES,
   savepoints: { save: (name) => `SAVEPOINT ${name}`, rollBack: (name) => `ROLLBACK TO SAVEPOINT ${name}` },
-  temporary: (name) => ({ name: fold(name).replace(/^MILLRACE_/, TEMPORARY) }),
+  temporary: (name) => shorten({ name: fold(name).replace(/^MILLRACE_/, TEMPORARY) }),
+  shorten,
   createTable(table, definitions, kind) {
     const create =
       kind === 'temporary'
@@ -80,6 +82,17 @@ export const dialect: Dialect = {
   },
   bytes: (value) => value,
 };
+
+/**
+ * With COMPATIBLE under 12.2 a name has up to 30 bytes, and a staging table's index takes two more than the table. So
+ * what follows the prefix gives way to 13 digits of its hash. The tables of `tune` are found by a longer prefix, and keep it.
+ */
+function shorten(table: TableName): TableName {
+  const [prefix] = /^MILLRACE_(STAGE|TEMP)_(?!TUNE_)/.exec(table.name) ?? [];
+  if (!prefix) return table;
+  const hash = createHash('sha256').update(table.name).digest().readBigUInt64BE();
+  return { ...table, name: prefix + fold(hash.toString(36)).padStart(13, '0') };
+}
 
 /** A temporary table cannot be dropped while it has rows of this session's. */
 function dropTable(table: TableName): string {

@@ -58,7 +58,7 @@ function takesBulk(
 /** The staging table that all items of a run write to. */
 export async function sharedStage(access: TableAccess, plan: TargetPlan): Promise<{ stage: Stage; suffix: string }> {
   const suffix = `${plan.runId}_${plan.place}_${plan.shapedIn}`;
-  const name = (await access.ledger()).tables.named(`stage_${suffix}`);
+  const name = await (await access.ledger()).runs.stageTable(await access.session(), suffix);
   return { suffix, stage: stageOf(name, destinationsOf(await access.known(), plan), access.flow) };
 }
 

@@ -268,4 +268,31 @@ export function faultSuite(open: typeof fakeOracle) {
     await connect();
     expect(sent).toContain('ALTER SESSION DISABLE PARALLEL DML');
   });
+
+  it('names its own tables within the 30 bytes that COMPATIBLE under 12.2 allows', async () => {
+    const { server, create, write, load, rows } = await start();
+    await create('id NUMBER(9) PRIMARY KEY');
+    server.before = (sql) => {
+      if (/"\w{31,}"/.test(sql)) throw new OracleError(972, `identifier is too long in ${sql}`);
+    };
+    for (const [id, target] of [{ mode: 'upsert' }, { connections: 2 }].entries()) {
+      write(`${id}.csv`, csv('id', `${id}`));
+      await load({ target });
+    }
+    expect(await rows()).toEqual([['0'], ['1']]);
+  });
+
+  it('drops a staging table that an earlier release left under its long name', async () => {
+    const { db, table, write, load } = await start();
+    write('a.csv', csv('id', '1'));
+    await load();
+    const stage = 'mycm82agar7m21zuqv_0_0';
+    await db.query(`CREATE TABLE millrace_stage_${stage} (c0 NUMBER)`);
+    await db.query(`UPDATE millrace_runs SET stage = '${stage}', state = 'running', finished = NULL, lease_until = 0
+    WHERE INSTR(target_name, '"${table.toUpperCase()}"') > 0`);
+    await load();
+    expect(await db.query("SELECT table_name FROM user_tables WHERE INSTR(table_name, '_STAGE_MYCM82') > 0")).toEqual(
+      [],
+    );
+  });
 }
