@@ -123,6 +123,8 @@ export interface TableColumn {
   readonly unwritable?: string;
   /** It gets a value where a load gives none. */
   readonly hasDefault: boolean;
+  /** It is written only by name, and so has no place in a file without a header. */
+  readonly invisible?: boolean;
   /** A bulk load can write it. If not, rows go through a staging table. */
   readonly bulk: boolean;
   /** Millrace chose its type from values, and may widen it. */

@@ -206,7 +206,8 @@ export function namesByPlace(source: SourceOptions, targets: readonly Inspected[
   const added = [source.fileColumn, source.lineColumn].map((name) => name && nameKey(name));
   const table = targets
     .find(({ columns }) => columns)
-    ?.columns?.filter(({ field, unwritable }) => !unwritable && !added.includes(nameKey(field.name)));
+    ?.columns?.filter(({ invisible }) => !invisible)
+    .filter(({ field, unwritable }) => !unwritable && !added.includes(nameKey(field.name)));
   const names = source.columns.length > 0 ? source.columns : table?.map(({ field }) => ({ name: field.name }));
   return names?.some(({ name }) => /^column\d+$/i.test(name)) ? undefined : names;
 }

@@ -20,6 +20,7 @@ export interface CatalogColumn extends OracleType {
   readonly required?: boolean;
   readonly hasDefault?: boolean;
   readonly virtual?: boolean;
+  readonly invisible?: boolean;
   /** It is an identity column that takes no value of a load's. */
   readonly always?: boolean;
   readonly comment?: string;
@@ -40,12 +41,15 @@ const SYNONYM = `SELECT table_owner, table_name FROM all_synonyms
   WHERE synonym_name = :p2 AND db_link IS NULL AND (owner = ${OWNER} OR (owner = 'PUBLIC' AND :p1 IS NULL))
   ORDER BY CASE WHEN owner = 'PUBLIC' THEN 1 ELSE 0 END`;
 
+/** A hidden column that a user made is INVISIBLE. Those that store values are listed, after the others. */
 const COLUMNS = `SELECT c.column_name, c.data_type, c.data_precision, c.data_scale, c.char_length, c.char_used, c.data_length,
-    c.nullable, c.default_length, c.virtual_column, i.generation_type, m.comments
+    c.nullable, c.default_length, c.virtual_column, i.generation_type, m.comments, c.hidden_column
   FROM all_tab_cols c
   LEFT JOIN all_tab_identity_cols i ON i.owner = c.owner AND i.table_name = c.table_name AND i.column_name = c.column_name
   LEFT JOIN all_col_comments m ON m.owner = c.owner AND m.table_name = c.table_name AND m.column_name = c.column_name
-  WHERE c.owner = :p1 AND c.table_name = :p2 AND c.hidden_column = 'NO' ORDER BY c.column_id`;
+  WHERE c.owner = :p1 AND c.table_name = :p2
+    AND (c.hidden_column = 'NO' OR (c.user_generated = 'YES' AND (c.virtual_column = 'NO' OR c.data_type = 'XMLTYPE')))
+  ORDER BY c.column_id NULLS LAST, c.internal_column_id`;
 
 const PRIMARY_KEY = `SELECT c.column_name FROM all_constraints k
   JOIN all_cons_columns c ON c.owner = k.owner AND c.constraint_name = k.constraint_name
@@ -75,21 +79,24 @@ export async function find(session: Session, { schema = '', name }: TableName, s
 export async function columnsOf(session: Session, { schema, name }: Found): Promise<CatalogColumn[]> {
   const rows = await texts(session, COLUMNS, schema, name);
   const count = (text: string | null): number | undefined => (text === null ? undefined : Number(text));
-  return rows.map(([name, type, precision, scale, length, unit, bytes, nullable, preset, virtual, identity, note]) => ({
-    name: name ?? '',
-    type: (type ?? '').replace(/\(\d+\)/g, ''),
-    precision: count(precision),
-    scale: count(scale),
-    length: count(type === 'RAW' ? bytes : unit === null ? null : length),
-    inBytes: unit === 'B',
-    bytes: count(bytes),
-    required: nullable === 'N',
-    hasDefault: Number(preset) > 0 || identity !== null,
-    // An XMLTYPE is listed as virtual, being kept in a hidden column.
-    virtual: virtual === 'YES' && type !== 'XMLTYPE',
-    always: identity === 'ALWAYS',
-    comment: note ?? undefined,
-  }));
+  return rows.map(
+    ([name, type, precision, scale, length, unit, bytes, nullable, preset, virtual, identity, note, hidden]) => ({
+      name: name ?? '',
+      type: (type ?? '').replace(/\(\d+\)/g, ''),
+      precision: count(precision),
+      scale: count(scale),
+      length: count(type === 'RAW' ? bytes : unit === null ? null : length),
+      inBytes: unit === 'B',
+      bytes: count(bytes),
+      required: nullable === 'N',
+      hasDefault: Number(preset) > 0 || identity !== null,
+      // An XMLTYPE is listed as virtual, being kept in a hidden column.
+      virtual: virtual === 'YES' && type !== 'XMLTYPE',
+      invisible: hidden === 'YES' || undefined,
+      always: identity === 'ALWAYS',
+      comment: note ?? undefined,
+    }),
+  );
 }
 
 /** A query's column, as the catalogue would have it. Its length is no less than its characters. */

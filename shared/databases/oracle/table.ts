@@ -40,6 +40,7 @@ export async function describe(connection: Connection, name: TableName): Promise
       field: { ...field, name: column.name, required: required || undefined },
       unwritable: column.virtual ? 'is a virtual column' : (always ?? unwritable),
       hasDefault: column.hasDefault === true || triggered,
+      invisible: column.invisible,
       pinned: login !== table.schema || children.some(({ parentColumns }) => parentColumns.includes(column.name)),
     };
   });

@@ -93,6 +93,24 @@ function same(text: string): [string, string] {
 }
 
 export function sourceSuite(open: () => Promise<OracleSchema>) {
+  it('copies INVISIBLE columns, which a file without a header passes over', async () => {
+    const db = await open();
+    const [from, to] = [subjectIn(db), subjectIn(db)];
+    for (const { table, create } of [from, to]) {
+      await create('id NUMBER(4), unseen NUMBER(4), n NUMBER(4)');
+      await db.query(`ALTER TABLE ${table} MODIFY (unseen INVISIBLE)`);
+    }
+    await db.query(`INSERT INTO ${from.table} (id, unseen, n) VALUES (1, 2, 3)`);
+    expect((await (await readerOf(db)).read(from.table)).rows).toEqual([['1', '3', '2']]);
+    await load({ connection: db.url, table: from.table }, { connection: db.url, table: to.table });
+    to.write('a.csv', csv('4,5'));
+    await to.load({ source: { header: false } });
+    expect(await to.rows('id, unseen, n')).toEqual([
+      ['1', '2', '3'],
+      ['4', null, '5'],
+    ]);
+  });
+
   it('reads every type exactly, from a table and from a query', async () => {
     const db = await open();
     const { table, create } = subjectIn(db);

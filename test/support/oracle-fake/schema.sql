@@ -92,7 +92,9 @@ CREATE TABLE user_lobs (table_name text, segment_name text);
 CREATE VIEW all_triggers AS SELECT owner AS table_owner, object_name AS table_name, 'ENABLED' AS status,
     'BEFORE EACH ROW' AS trigger_type, 'INSERT' AS triggering_event
   FROM pg_trigger JOIN all_objects ON object_id = tgrelid WHERE tgtype & 7 = 7;
-CREATE VIEW all_tab_cols AS SELECT owner, object_name AS table_name, swap(attname) AS column_name, attnum AS column_id,
+-- A statistics target of 0 marks a column as INVISIBLE.
+CREATE VIEW all_tab_cols AS SELECT owner, object_name AS table_name, swap(attname) AS column_name, attnum AS internal_column_id,
+    CASE WHEN attstattarget = 0 THEN NULL ELSE attnum END AS column_id, 'YES' AS user_generated,
     CASE WHEN typname ~ '^(TIMESTAMP|INTERVAL)' THEN typname::text ELSE split_part(typname, '(', 1) END AS data_type,
     CASE WHEN typname ~ '^(NUMBER|FLOAT|INTERVAL)' THEN first END AS data_precision,
     CASE WHEN typname ~ '^NUMBER\(' THEN coalesce(substring(typname FROM ',(-?\d+)')::int, 0)
@@ -101,7 +103,8 @@ CREATE VIEW all_tab_cols AS SELECT owner, object_name AS table_name, swap(attnam
     CASE WHEN typname ~ 'CHAR\)$|^N.*CHAR' THEN 'C' WHEN typname ~ 'CHAR' THEN 'B' END AS char_used,
     CASE WHEN typname ~ 'CHAR\)$' THEN least(4 * first, 4000) WHEN typname ~ '^N.*CHAR' THEN 2 * first ELSE first END AS data_length,
     CASE WHEN attnotnull THEN 'N' ELSE 'Y' END AS nullable, CASE WHEN atthasdef THEN 1 END AS default_length,
-    CASE WHEN attgenerated = '' THEN 'NO' ELSE 'YES' END AS virtual_column, 'NO' AS hidden_column,
+    CASE WHEN attgenerated = '' THEN 'NO' ELSE 'YES' END AS virtual_column,
+    CASE WHEN attstattarget = 0 THEN 'YES' ELSE 'NO' END AS hidden_column,
     'USING_NLS_COMP' AS collation_name
   FROM all_objects JOIN pg_attribute ON attrelid = object_id::oid AND attnum > 0 AND NOT attisdropped
   JOIN pg_type t ON t.oid = atttypid, LATERAL (SELECT substring(typname FROM '\((\d+)')::int AS first) f;

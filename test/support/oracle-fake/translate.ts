@@ -72,6 +72,7 @@ export function translate(oracle: string): Translated {
     .replace(/GLOBAL TEMPORARY TABLE(.*) ON COMMIT PRESERVE ROWS/s, 'UNLOGGED TABLE$1')
     .replace(/^CREATE INDEX \S+\.(\S+) ON/, 'CREATE INDEX $1 ON')
     .replace(/^(ALTER TABLE \S+ ADD) \((.*)\)$/s, '$1 $2')
+    .replace(/^(ALTER TABLE \S+) MODIFY \((\S+) INVISIBLE\)$/, '$1 ALTER $2 SET STATISTICS 0')
     .replace(/^(ALTER TABLE \S+) MODIFY \((\S+) (.*)\)$/s, '$1 ALTER $2 TYPE $3')
     .replace(/^(ALTER TABLE \S+) MODIFY (\w+) DEFAULT/, '$1 ALTER $2 SET DEFAULT')
     .replace(/^(ALTER TABLE \S+) MODIFY (\w+) /, '$1 ALTER $2 TYPE ')
