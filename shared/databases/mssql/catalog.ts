@@ -1,7 +1,7 @@
 import { ConfigError } from '../../errors.ts';
 import type { Connection, ForeignKey, Table, TableColumn, TableName } from '../database.ts';
 import type { FastLoad } from '../fast-load.ts';
-import { quoteTable } from '../sql.ts';
+import { quote, quoteTable } from '../sql.ts';
 import { ROWGROUP } from './bulk.ts';
 import { type CatalogColumn, columnsOf, isTemporary, traitsOf } from './columns.ts';
 import { mapType } from './types.ts';
@@ -55,7 +55,7 @@ export async function describe(connection: Connection, asked: TableName, fastLoa
   }
   const bare = { primaryKey: [], children: [] };
   if (isTemporary(asked)) {
-    const columns = (await columnsOf(connection, asked)).map((column) => columnOf(column, fastLoad));
+    const columns = (await columnsOf(connection, asked)).map((column) => columnOf(asked, column, fastLoad));
     return { ...bare, schema: 'dbo', name: asked.name, schemaExists: true, columns: columns[0] && columns };
   }
   const params = [quoteTable(asked)];
@@ -92,7 +92,12 @@ export async function describe(connection: Connection, asked: TableName, fastLoa
     name,
     schemaExists: true,
     columns: columns.map((found) => {
-      const column = columnOf(found, fastLoad, defaults.find(({ id }) => id === found.id)?.sql ?? undefined);
+      const column = columnOf(
+        { schema, name },
+        found,
+        fastLoad,
+        defaults.find(({ id }) => id === found.id)?.sql ?? undefined,
+      );
       return {
         ...column,
         bulk: column.bulk && kind === 'U',
@@ -106,7 +111,12 @@ export async function describe(connection: Connection, asked: TableName, fastLoa
 }
 
 /** `fallback` is the SQL of the default that takes the place of NULL, where NULLs are not kept. */
-function columnOf(column: CatalogColumn, { keepIdentity, keepNulls }: FastLoad, fallback?: string): TableColumn {
+function columnOf(
+  table: TableName,
+  column: CatalogColumn,
+  { keepIdentity, keepNulls }: FastLoad,
+  fallback?: string,
+): TableColumn {
   const { field, bulk, cast, unwritable } = mapType(column);
   const hasDefault = column.defaultId !== 0;
   const renumbered = column.identity && keepIdentity === false;
@@ -116,7 +126,15 @@ function columnOf(column: CatalogColumn, { keepIdentity, keepNulls }: FastLoad, 
     renumbered && 'is an identity column, and `keepIdentity` is false',
     unwritable,
   ].find((reason) => typeof reason === 'string');
-  const required = !column.nullable && !(hasDefault && keepNulls === false);
+  const fillsNulls = hasDefault && keepNulls === false;
+  const required = !column.nullable && !fillsNulls;
+  // In a bulk load the server puts the default in. Only staged rows need its SQL, which not every login may read.
+  const filled = (value: string): string => {
+    if (fallback) return `COALESCE(${cast?.(value) ?? value}, ${fallback})`;
+    throw new ConfigError(
+      `\`keepNulls: false\` needs the default of ${quote(column.name)} in ${quoteTable(table)}, which the login cannot read; grant it VIEW DEFINITION on the table, or set \`keepNulls: true\` to store NULLs. A default that was bound with sp_bindefault must become a DEFAULT constraint`,
+    );
+  };
   return {
     field: { ...field, name: column.name, required: required || undefined },
     unwritable: why,
@@ -129,6 +147,6 @@ function columnOf(column: CatalogColumn, { keepIdentity, keepNulls }: FastLoad, 
     identity: column.identity || undefined,
     pinned: hasDefault || column.identity,
     bulk,
-    cast: fallback ? (value) => `COALESCE(${cast?.(value) ?? value}, ${fallback})` : cast,
+    cast: fillsNulls ? filled : cast,
   };
 }

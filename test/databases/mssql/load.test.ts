@@ -1,11 +1,12 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { describe } from '../../../shared/databases/mssql/catalog.ts';
 import { load } from '../../../shared/index.ts';
 import { runCli } from '../../support/cli.ts';
 import { tempFile, tempFolder } from '../../support/files.ts';
 import { emptyLedger } from '../../support/tds/empty-ledger.ts';
 import { SqlError } from '../../support/tds/server.ts';
-import { ownServer } from './support.ts';
+import { open, ownServer } from './support.ts';
 
 const numbers = (from: number, count: number) => `n\n${Array.from({ length: count }, (_, n) => from + n).join('\n')}\n`;
 
@@ -68,4 +69,21 @@ it.each(['a deadlock', 'a dropped connection'])('leaves each row once after %s i
     { onRetry: () => void retries++ },
   );
   expect([retries, table.rows.length, new Set(table.rows.flat()).size]).toEqual([1, 20_000, 20_000]);
+});
+
+it('refuses to stage rows for a default that the login cannot read, and leaves it to the server in a bulk load', async () => {
+  const server = await ownServer({ otherwise: emptyLedger });
+  const table = server.create('CREATE TABLE t (id int, v int DEFAULT 9)');
+  const connection = await open(server.url);
+  const staged = async (keepNulls: boolean) =>
+    (await describe(connection, { name: 't' }, { keepNulls })).columns?.[1].cast?.('s.c1') ?? 's.c1';
+  expect(await staged(false)).toBe("COALESCE(s.c1, ('9'))");
+  server.options.script = ({ sql }) =>
+    sql.includes('sys.default_constraints')
+      ? { columns: { id: 'int', sql: 'nvarchar(9)' }, rows: [[2, null]] }
+      : undefined;
+  await expect(staged(false)).rejects.toThrow(/default of "v" in "dbo"."t".*VIEW DEFINITION/);
+  expect(await staged(true)).toBe('s.c1');
+  await load(tempFile('a.csv', 'id,v\n1,\n'), { connection: server.url, table: 't', fastLoad: { keepNulls: false } });
+  expect(table.rows).toEqual([['1', '9']]);
 });
