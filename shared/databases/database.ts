@@ -107,6 +107,8 @@ export interface Table extends TableName {
   readonly primaryKey: readonly string[];
   /** The tables whose foreign keys point here. */
   readonly children: readonly ForeignKey[];
+  /** Set if there may be others that the login cannot see. It says how to make them seen. */
+  readonly hiddenChildren?: string;
   /** It stores rows well only if a statement brings this many at once, as a columnstore does. */
   readonly leastBatch?: number;
 }

@@ -11,7 +11,9 @@ export const LONGEST_NAME = 128;
 const RELATION = `
   SELECT o.name AS "name", RTRIM(o.type) AS "kind",
     COALESCE(SCHEMA_NAME(o.schema_id), SCHEMA_NAME(SCHEMA_ID(NULLIF($2, N''))), NULLIF($2, N''), SCHEMA_NAME()) AS "schema",
-    CASE WHEN $2 = N'' OR SCHEMA_ID($2) IS NOT NULL THEN 1 ELSE 0 END AS "schemaExists"
+    CASE WHEN $2 = N'' OR SCHEMA_ID($2) IS NOT NULL THEN 1 ELSE 0 END AS "schemaExists",
+    OBJECTPROPERTY(o.object_id, 'TableHasForeignRef') AS "referenced",
+    HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION') AS "seesAll"
   FROM (SELECT 1 AS one) always LEFT JOIN sys.objects o ON o.object_id = OBJECT_ID($1)`;
 
 const INDEXED = `
@@ -33,11 +35,18 @@ const CONSTRAINED = `
 const DEFAULTS = `
   SELECT parent_column_id AS "id", definition AS "sql" FROM sys.default_constraints WHERE parent_object_id = OBJECT_ID($1)`;
 
+const SHOW_CHILDREN =
+  'grant the login VIEW DEFINITION on the database, and SELECT on the columns that refer to the table';
+
 interface Relation {
   readonly name: string | null;
   readonly kind: string | null;
   readonly schema: string | null;
   readonly schemaExists: number;
+  /** 1 if a foreign key points here, even from a table that the login cannot see. */
+  readonly referenced: number | null;
+  /** 1 if the login may see every table of the database. */
+  readonly seesAll: number | null;
 }
 
 interface Reference extends Required<TableName> {
@@ -59,7 +68,7 @@ export async function describe(connection: Connection, asked: TableName, fastLoa
     return { ...bare, schema: 'dbo', name: asked.name, schemaExists: true, columns: columns[0] && columns };
   }
   const params = [quoteTable(asked)];
-  const [{ name, kind, schema, schemaExists }] = await connection.select<Relation>(RELATION, [
+  const [{ name, kind, schema, schemaExists, referenced, seesAll }] = await connection.select<Relation>(RELATION, [
     ...params,
     asked.schema ?? '',
   ]);
@@ -106,6 +115,7 @@ export async function describe(connection: Connection, asked: TableName, fastLoa
     }),
     primaryKey: indexed.filter(({ isKey }) => isKey).map(({ id }) => nameOf(id)),
     children,
+    hiddenChildren: referenced === 1 && (seesAll === 0 || children.length === 0) ? SHOW_CHILDREN : undefined,
     leastBatch: columnstore > 0 ? ROWGROUP : undefined,
   };
 }

@@ -50,11 +50,12 @@ async function isFree(connection: Connection, key: string): Promise<boolean> {
   return outcome >= 0;
 }
 
-/** Replace reads the columns by which other tables refer to the target, and cannot see those tables without a right. */
+/** Replace reads the columns by which other tables refer to the target, and must be sure that it sees all such tables. */
 const children = (role: string, table: string): string => `DECLARE @grants nvarchar(max) = N'';
 SELECT @grants = @grants + N'GRANT SELECT (' + QUOTENAME(COL_NAME(parent_object_id, parent_column_id)) + N') ON '
   + QUOTENAME(OBJECT_SCHEMA_NAME(parent_object_id)) + N'.' + QUOTENAME(OBJECT_NAME(parent_object_id)) + ${unicode(` TO ${role}; `)}
 FROM sys.foreign_key_columns WHERE referenced_object_id = OBJECT_ID(${unicode(table)});
+IF @grants <> N'' SET @grants = @grants + ${unicode(`GRANT VIEW DEFINITION TO ${role}`)};
 EXEC(@grants)`;
 
 export const ledger: LedgerDialect = {

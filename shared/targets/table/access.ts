@@ -2,6 +2,7 @@ import { sameType, typeName } from '../../buffer/types.ts';
 import type { Connection, Database, Lock, LooseText, Table, TableColumn, TableName } from '../../databases/database.ts';
 import { DATABASES } from '../../databases/index.ts';
 import { parseTableName, quote, quoteTable } from '../../databases/sql.ts';
+import { ConfigError } from '../../errors.ts';
 import type { TargetRow } from '../../ledger/files.ts';
 import { type Ledger, openLedger } from '../../ledger/ledger.ts';
 import type { Flow, Load } from '../../pipeline/model.ts';
@@ -83,6 +84,10 @@ export class TableAccess {
         ? undefined
         : await this.database.describe(session, written, fastLoad);
     this.#found = exact?.columns ? exact : await this.database.describe(session, this.#found ?? folded, fastLoad);
+    if (this.load.mode === 'replace' && this.#found.hiddenChildren)
+      throw new ConfigError(
+        `foreign keys point to ${quoteTable(this.#found)}, and replace could cascade to a table that the login cannot see; ${this.#found.hiddenChildren}`,
+      );
     return this.#found;
   }
 

@@ -87,3 +87,31 @@ it('refuses to stage rows for a default that the login cannot read, and leaves i
   await load(tempFile('a.csv', 'id,v\n1,\n'), { connection: server.url, table: 't', fastLoad: { keepNulls: false } });
   expect(table.rows).toEqual([['1', '9']]);
 });
+
+it('refuses to replace a table while the login may not see all that refer to it', async () => {
+  const name = 'nvarchar(128)';
+  let login = { seesAll: 0, seesChild: false };
+  const server = await ownServer({
+    script({ sql, params }) {
+      if (sql.includes('"seesAll"') && params[0].endsWith('"t"')) {
+        const columns = { name, kind: name, schema: name, schemaExists: 'int', referenced: 'int', seesAll: 'int' };
+        return { columns, rows: [['t', 'U', 'dbo', 1, 1, login.seesAll]] };
+      }
+      if (!sql.includes('"parentId"') || !login.seesChild) return undefined;
+      return {
+        columns: { id: 'int', schema: name, name, column: name, parentId: 'int' },
+        rows: [[5, 'dbo', 'child', 'n', 1]],
+      };
+    },
+    otherwise: emptyLedger,
+  });
+  const table = server.create('CREATE TABLE t (n int)');
+  const [file, target] = [tempFile('a.csv', numbers(1, 1)), { connection: server.url, table: 't' }];
+  for (login of [login, { seesAll: 0, seesChild: true }, { seesAll: 1, seesChild: false }])
+    await expect(load(file, { ...target, mode: 'replace' })).rejects.toThrow(/could cascade.*VIEW DEFINITION/);
+  expect(server.requests.filter(({ sql }) => sql.includes('DELETE'))).toEqual([]);
+  await load(file, target);
+  expect(table.rows).toEqual([['1']]);
+  login = { seesAll: 1, seesChild: true };
+  expect((await describe(await open(server.url), { name: 't' })).hiddenChildren).toBeUndefined();
+});
