@@ -161,22 +161,25 @@ it.for([
   expect([error.constructor, error.message]).toEqual([kind, expect.stringMatching(message)]);
 });
 
-it('asks for SNAPSHOT isolation where it is allowed and needed, and does without where a query cannot have it', async () => {
-  const levels = () => sent().flatMap((sql) => /LEVEL ([A-Z ]+); BEGIN/.exec(sql)?.[1] ?? []);
-  const one = { columns: { n: 'int' }, rows: [[1]] };
-  const select = { text: 'SELECT n FROM t', params: [] };
-  await (await open(one)).select(select);
-  expect(levels()).toEqual(['READ COMMITTED']);
-  database = { snapshots: 1, versioned: false };
-  const session = await open(one);
-  trouble = ({ sql }) => {
-    if (sql === select.text && levels().length === 1) throw new SqlError(3952, 'Not allowed in that database.');
-    return undefined;
-  };
-  expect(await session.select(select)).toEqual([['1']]);
-  expect(levels()).toEqual(['SNAPSHOT', 'READ COMMITTED']);
-  expect(sent().at(-1)).toMatch(/ROLLBACK/);
-});
+it.for([3952, 3964])(
+  'asks for SNAPSHOT isolation where it is allowed and needed, and does without after error %i',
+  async (number) => {
+    const levels = () => sent().flatMap((sql) => /LEVEL ([A-Z ]+); BEGIN/.exec(sql)?.[1] ?? []);
+    const one = { columns: { n: 'int' }, rows: [[1]] };
+    const select = { text: 'SELECT n FROM t', params: [] };
+    await (await open(one)).select(select);
+    expect(levels()).toEqual(['READ COMMITTED']);
+    database = { snapshots: 1, versioned: false };
+    const session = await open(one);
+    trouble = ({ sql }) => {
+      if (sql === select.text && levels().length === 1) throw new SqlError(number, 'Not allowed under SNAPSHOT.');
+      return undefined;
+    };
+    expect(await session.select(select)).toEqual([['1']]);
+    expect(levels()).toEqual(['SNAPSHOT', 'READ COMMITTED']);
+    expect(sent().at(-1)).toMatch(/ROLLBACK/);
+  },
+);
 
 it('names the grant that shows open transactions', async () => {
   const session = await open({});

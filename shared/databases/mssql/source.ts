@@ -24,8 +24,8 @@ import { display } from './url.ts';
 
 /** A derived table has an ORDER BY, or a column with no name or that of another. */
 const NOT_DERIVABLE = [1033, 8155, 8156];
-/** The query reaches into a database that does not allow SNAPSHOT isolation. */
-const NO_SNAPSHOTS = 3952;
+/** The query reaches into a database that does not allow SNAPSHOT isolation, or alters or indexes a table. */
+const NO_SNAPSHOTS = [3952, 3964];
 /** Time for a cancel to leave, before its connection is closed. */
 const PARTING_MS = 20;
 
@@ -169,7 +169,7 @@ function readerOf(first: Session, server: Server, reopen: () => Promise<Session>
       }
       return;
     } catch (error) {
-      if (started || !snapshots || !serverErrors(error).some(({ number }) => number === NO_SNAPSHOTS)) {
+      if (started || !snapshots || !serverErrors(error).some(({ number }) => NO_SNAPSHOTS.includes(number))) {
         const failure = translate(error, session.name);
         throw failure instanceof Refused ? new RunError(`${session.name}: ${failure.message}`) : failure;
       }
