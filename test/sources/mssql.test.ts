@@ -196,6 +196,25 @@ it('runs an EXEC as it is, and refuses to cut it', async () => {
 });
 
 it.for([
+  ['CREATE TABLE #t (n int); INSERT #t VALUES (1); SELECT n FROM #t', ''],
+  ['DROP TABLE IF EXISTS #t SELECT 1 AS n INTO #t SELECT n FROM #t', ''],
+  ['report', 'EXEC '],
+  ["/* daily */ [my sales].dbo.report N'north', 5;", 'EXEC '],
+  ['sales..report @region = 1', 'EXEC '],
+])('runs the batch %s', async ([text, before]) => {
+  const session = await open({ columns: { n: 'int' }, rows: [[1]] });
+  expect(await readAll(session, query(text))).toEqual([['1']]);
+  expect(sent().filter((sql) => sql.includes(text))).toEqual([before + text, before + text]);
+});
+
+it.for(['DELETE t', 'DROP TABLE t', 'CREATE TABLE t (n int)', 'TRUNCATE TABLE t', 'COMMIT'])(
+  'refuses %s as a query',
+  async (text) => {
+    await expect(readAll(await open({}), query(text))).rejects.toThrow(/must be a SELECT or an EXEC/);
+  },
+);
+
+it.for([
   ['SELECT a FROM t ORDER BY a; -- end', 'SELECT 1 FROM (\nSELECT a FROM t \n) r'],
   ['SELECT TOP 5 a FROM t ORDER BY a', 'SELECT 1 FROM (\nSELECT TOP 5 a FROM t ORDER BY a\n) r'],
   [

@@ -1,11 +1,18 @@
 import { RunError } from '../../errors.ts';
-import { tokensOf } from '../lexer.ts';
+import { tokensOf, wordsOf } from '../lexer.ts';
 import { syntax } from './syntax.ts';
 
 /** What starts a batch that may do nothing but read. */
 const READING = ['select', 'with', 'exec', 'execute', 'declare', 'set', 'if', '('];
 /** A second statement needs no semicolon before it. */
 const STATEMENTS = /^(;|insert|update|delete|merge|into|exec|execute|declare|set|drop|create|alter|truncate|if|for)$/;
+
+/** What starts a batch that gathers its rows in a temporary table. */
+const GATHERING = /^(; )*(create table|drop table( if exists)?) #/;
+/** A procedure's name, and then nothing or its first argument, as `wordsOf` gives them. */
+const CALL = /^([^\s@(;]+)( \.( \.)? \S+)*($| [;'@\d-]| (null|default)\b)/;
+/** Other statements that look like such a call. */
+const NO_CALL = /^(begin|commit|rollback|use|print|return|kill|shutdown|checkpoint|reconfigure)$/;
 
 /** One SELECT, cut into the parts that T-SQL does not allow inside another, and the rest. */
 export interface QueryParts {
@@ -16,8 +23,16 @@ export interface QueryParts {
   readonly hints: readonly string[];
 }
 
+/** A batch may start with a procedure's bare name. This puts EXEC before that, with which it also runs with parameters. */
+export function withExec(query: string): string {
+  const name = CALL.exec(wordsOf(query, syntax))?.[1];
+  const isCall = name !== undefined && !READING.includes(name) && !STATEMENTS.test(name) && !NO_CALL.test(name);
+  return isCall ? `EXEC ${query}` : query;
+}
+
 /** Undefined for anything but one SELECT, such as EXEC. */
 export function partsOf(query: string): QueryParts | undefined {
+  if (withExec(query) !== query || GATHERING.test(wordsOf(query, syntax))) return undefined;
   const all = tokensOf(query, syntax);
   const tokens = all.slice(
     all.findIndex(({ text }) => text !== ';'),

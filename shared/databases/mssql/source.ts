@@ -7,7 +7,7 @@ import type { Selection, SourceBatch, SourceConnection, SourceDatabase, Statemen
 import { clausesOf, quote, quoteTable } from '../sql.ts';
 import { openSession, type Session } from './driver.ts';
 import { serverErrors, translate } from './errors.ts';
-import { around, hoisted, NOT_ONE_SELECT, partsOf, type QueryParts, sqlOf } from './query-parts.ts';
+import { around, hoisted, NOT_ONE_SELECT, partsOf, type QueryParts, sqlOf, withExec } from './query-parts.ts';
 import { Result } from './result.ts';
 import type { ResultColumn } from './result-types.ts';
 import {
@@ -58,7 +58,7 @@ function selectionSql({ relation, columns, isPartial, where, order, tag, firstRo
   if ('table' in relation)
     return sqlOf(selecting(`SELECT ${list} FROM ${quoteTable(relation.table)} r${rest}`), firstRows);
   const parts = partsOf(relation.query.text);
-  if (where === undefined && tag === undefined) return parts ? sqlOf(parts, firstRows) : relation.query.text;
+  if (where === undefined && tag === undefined) return parts ? sqlOf(parts, firstRows) : withExec(relation.query.text);
   if (!parts) throw new RunError(NOT_ONE_SELECT);
   return sqlOf(around(parts, list, rest), firstRows);
 }
@@ -130,7 +130,7 @@ function readerOf(first: Session, server: Server, reopen: () => Promise<Session>
   /** What is not one SELECT has to be run to tell its columns, and is stopped as soon as it has. */
   async function describeQuery({ text, params }: Statement): Promise<readonly ResultColumn[]> {
     const parts = partsOf(text);
-    if (!parts) return resultColumns({ text, params }, false);
+    if (!parts) return resultColumns({ text: withExec(text), params }, false);
     return resultColumns({ text: sqlOf(around(parts, 'TOP 0 r.*')), params }, true).catch((error) => {
       if (!serverErrors(error).some(({ number }) => NOT_DERIVABLE.includes(number))) throw error;
       return resultColumns({ text, params }, false);
