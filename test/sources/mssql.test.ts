@@ -187,11 +187,23 @@ it('names the grant that shows open transactions', async () => {
   expect(await session.openTransactions()).toEqual({ remedy: expect.stringContaining('VIEW SERVER STATE') });
 });
 
+it('fails a read whose procedure has written, where the login can see that', async () => {
+  const session = await open({ columns: { n: 'int' }, rows: [[1]] });
+  const asksForWrites = ({ sql }: Request) => sql.includes('CURRENT_TRANSACTION_ID');
+  const exec = query('EXEC read_and_mark');
+  trouble = (request) => (asksForWrites(request) ? { columns: { name: NAME }, rows: [['sales']] } : undefined);
+  await expect(readAll(session, exec)).rejects.toThrow(/changed the database "sales".*`sql` task/);
+  expect(sent().at(-1)).toMatch(/ROLLBACK/);
+  expect(await readAll(session, any)).toEqual([['1']]);
+  trouble = (request) => (asksForWrites(request) ? Promise.reject(new SqlError(300, 'Permission denied.')) : undefined);
+  expect(await readAll(session, exec)).toEqual([['1']]);
+});
+
 it('runs an EXEC as it is, and refuses to cut it', async () => {
   const session = await open({ columns: { n: 'int' }, rows: [[1]] });
   const exec = query('EXEC report @p1', 'north');
   expect(await readAll(session, exec, { firstRows: 5 })).toEqual([['1']]);
-  expect(server.requests.at(-2)).toMatchObject({ sql: 'EXEC report @p1', params: ['north'] });
+  expect(server.requests.at(-3)).toMatchObject({ sql: 'EXEC report @p1', params: ['north'] });
   await expect(readAll(session, exec, { where: 'r.n = 1' })).rejects.toThrow(/only one SELECT/);
 });
 
@@ -251,6 +263,7 @@ it('sends only SQL that an independent parser takes', async () => {
   }
   const list = [...each(source.textOf, 'r.v'), ...each(source.bytesOf, 'r.v'), source.random];
   await session.select({ text: `SELECT ${list} FROM t r ORDER BY 1 ${source.oneRowAfter(2)}`, params: [] });
+  await readAll(session, query('EXEC report'));
   await session.tables();
   await session.openTransactions();
   const grammar = new antlr4tsSQL(SQLDialect.TSQL);

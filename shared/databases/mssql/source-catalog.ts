@@ -52,6 +52,10 @@ const TRANSACTIONS = `
       WHERE s.is_user_process = 1 AND s.database_id = DB_ID() AND s.session_id <> @@SPID AND s.session_id IN (
         SELECT x.session_id FROM sys.dm_tran_session_transactions x WHERE x.transaction_id = t.transaction_id
         UNION ALL SELECT q.session_id FROM sys.dm_exec_requests q WHERE q.transaction_id = t.transaction_id)))`;
+/** The databases in which this session's transaction has logged a change, but for tempdb. */
+const WRITTEN = `
+  SELECT DB_NAME(database_id) AS "name" FROM sys.dm_tran_database_transactions
+  WHERE transaction_id = CURRENT_TRANSACTION_ID() AND database_id <> 2 AND database_transaction_log_record_count > 0`;
 const NO_RIGHT = [262, 297, 300, 371];
 
 /** Babelfish has none of those views. Its transactions are PostgreSQL's, and a lock marks those that only read. */
@@ -130,7 +134,22 @@ export async function openTransactions(session: Session, server: Server): Promis
     const sql = server.babelfish ? BABELFISH_TRANSACTIONS : TRANSACTIONS;
     return (await rowsOf<{ name: string }>(session, sql)).map(({ name }) => name);
   } catch (error) {
-    if (!serverErrors(error).some(({ number }) => NO_RIGHT.includes(number))) throw error;
+    if (!lacksRight(error)) throw error;
     return { remedy: 'have a DBA grant the login VIEW SERVER STATE (in Azure SQL Database, VIEW DATABASE STATE)' };
   }
+}
+
+/** A database that the open transaction has changed. Undefined if there is none, or if the login may not see that. */
+export async function writtenDatabase(session: Session, { babelfish }: Server): Promise<string | undefined> {
+  if (babelfish) return undefined;
+  try {
+    return (await rowsOf<{ name: string }>(session, WRITTEN))[0]?.name;
+  } catch (error) {
+    if (!lacksRight(error)) throw error;
+    return undefined;
+  }
+}
+
+function lacksRight(error: unknown): boolean {
+  return serverErrors(error).some(({ number }) => NO_RIGHT.includes(number));
 }

@@ -18,6 +18,7 @@ import {
   READER,
   type Server,
   serverOf,
+  writtenDatabase,
 } from './source-catalog.ts';
 import { fromText, type MssqlColumn, sourceColumn, textOf, typeOf } from './source-types.ts';
 import { display } from './url.ts';
@@ -167,6 +168,7 @@ function readerOf(first: Session, server: Server, reopen: () => Promise<Session>
         started = true;
         yield batch;
       }
+      if (selection) await refuseWrites(session, selection);
       return;
     } catch (error) {
       if (started || !snapshots || !serverErrors(error).some(({ number }) => NO_SNAPSHOTS.includes(number))) {
@@ -178,6 +180,16 @@ function readerOf(first: Session, server: Server, reopen: () => Promise<Session>
       await (result?.ended ? session.query(ending).catch(() => drop()) : drop());
     }
     yield* run(statement, seen, selection, false);
+  }
+
+  /** What a procedure or a batch has written is about to be rolled back, so the run must not pass for a success. */
+  async function refuseWrites(session: Session, { relation }: Selection): Promise<void> {
+    if ('table' in relation || partsOf(relation.query.text)) return;
+    const written = await writtenDatabase(session, server);
+    if (written === undefined) return;
+    throw new RunError(
+      `the source's query changed the database ${quote(written)}, and was rolled back, as a source only reads; move the change to an \`sql\` task before or after the flow`,
+    );
   }
 
   async function open(): Promise<Session> {
