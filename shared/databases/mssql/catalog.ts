@@ -16,6 +16,12 @@ const RELATION = `
     HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION') AS "seesAll"
   FROM (SELECT 1 AS one) always LEFT JOIN sys.objects o ON o.object_id = OBJECT_ID($1)`;
 
+const SYNONYM = `
+  SELECT base_object_name AS "base", PARSENAME(base_object_name, 1) AS "name", PARSENAME(base_object_name, 2) AS "schema",
+    CASE WHEN PARSENAME(base_object_name, 4) IS NULL AND COALESCE(PARSENAME(base_object_name, 3), DB_NAME()) = DB_NAME()
+      THEN 1 ELSE 0 END AS "isLocal"
+  FROM sys.synonyms WHERE object_id = OBJECT_ID($1)`;
+
 const INDEXED = `
   SELECT c.column_id AS "id", i.is_primary_key AS "isKey"
   FROM sys.indexes i JOIN sys.index_columns c ON c.object_id = i.object_id AND c.index_id = i.index_id
@@ -74,6 +80,7 @@ export async function describe(connection: Connection, asked: TableName, fastLoa
   ]);
   if (schema === null) throw new ConfigError(`the login has no default schema; name one, as in dbo.${asked.name}`);
   if (name === null) return { ...bare, schema, name: asked.name, schemaExists: schemaExists === 1, columns: undefined };
+  if (kind === 'SN') return describeBase(connection, asked, fastLoad);
   if (kind !== 'U' && kind !== 'V') throw new ConfigError(`${quoteTable(asked)} is not a table`);
 
   const columns = await columnsOf(connection, asked);
@@ -118,6 +125,17 @@ export async function describe(connection: Connection, asked: TableName, fastLoa
     hiddenChildren: referenced === 1 && (seesAll === 0 || children.length === 0) ? SHOW_CHILDREN : undefined,
     leastBatch: columnstore > 0 ? ROWGROUP : undefined,
   };
+}
+
+/** The table that a synonym stands for. It must be in this database, where its ledger is. */
+async function describeBase(connection: Connection, synonym: TableName, fastLoad: FastLoad): Promise<Table> {
+  type Row = { base: string; name: string; schema: string | null; isLocal: number };
+  const [{ base, name, schema, isLocal }] = await connection.select<Row>(SYNONYM, [quoteTable(synonym)]);
+  const means = `${quoteTable(synonym)} is a synonym for ${base}`;
+  if (isLocal !== 1) throw new ConfigError(`${means}, in another database; connect to that one, and name the table`);
+  const table = await describe(connection, { schema: schema ?? undefined, name }, fastLoad);
+  if (table.columns) return table;
+  throw new ConfigError(`${means}, which the login cannot see; create it, or grant the login its rights on that table`);
 }
 
 /** `fallback` is the SQL of the default that takes the place of NULL, where NULLs are not kept. */

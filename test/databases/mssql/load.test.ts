@@ -115,3 +115,24 @@ it('refuses to replace a table while the login may not see all that refer to it'
   login = { seesAll: 1, seesChild: true };
   expect((await describe(await open(server.url), { name: 't' })).hiddenChildren).toBeUndefined();
 });
+
+it('loads the table that a synonym stands for, if that is in the same database', async () => {
+  const name = 'nvarchar(128)';
+  let base = ['[real]', 'real', null, 1];
+  const server = await ownServer({
+    script({ sql, params }) {
+      if (sql.includes('sys.synonyms'))
+        return { columns: { base: name, name, schema: name, isLocal: 'int' }, rows: [base] };
+      if (!sql.includes('"schemaExists"') || !params[0].endsWith('"other"')) return undefined;
+      return { columns: { name, kind: name, schema: name, schemaExists: 'int' }, rows: [['other', 'SN', 'dbo', 1]] };
+    },
+    otherwise: emptyLedger,
+  });
+  const loading = () => load(tempFile('a.csv', numbers(1, 1)), { connection: server.url, table: 'other' });
+  await expect(loading()).rejects.toThrow(/synonym for \[real], which the login cannot see/);
+  const table = server.create('CREATE TABLE real (n int)');
+  await loading();
+  base = ['[far].[dbo].[real]', 'real', 'dbo', 0];
+  await expect(loading()).rejects.toThrow(/in another database/);
+  expect(table.rows).toEqual([['1']]);
+});
