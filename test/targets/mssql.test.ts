@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
-import { ledgerDdl } from '../../shared/index.ts';
+import { ledgerDdl, load } from '../../shared/index.ts';
 import { csv, describeEach, openSubject, range, readJsonLines } from '../ledger/subject.ts';
+import { isBabelfish } from '../support/mssql.ts';
 
 const PATHS = [
   ['directly', {}],
@@ -24,6 +25,22 @@ describeEach(['mssql'], 'an existing table', (kind) => {
     s.write('a.csv', csv('at,fine,old', '2031-07-01 09:00:00+05:30,2031-03-04 23:59:59.999,2031-03-09 02:30:00'));
     await s.load({ target });
     expect(await s.rows()).toEqual(['2031-07-01 09:00:00+05:30|2031-03-04 23:59:59.999|2031-03-09 02:30:00']);
+  });
+
+  it('takes a copy of spatial values and hierarchies, through a synonym', async ({ skip }) => {
+    skip(await isBabelfish(), 'Babelfish has no hierarchyid');
+    const s = await openSubject(kind);
+    await s.sql('CREATE TABLE t (g geography, m geometry, h hierarchyid)');
+    await s.sql(`SELECT geography::Point(1, 2, 4269) AS g, geometry::Parse('POINT (1 2 3 4)') AS m,
+      hierarchyid::Parse('/1/2/') AS h INTO original`);
+    await s.sql(`CREATE SYNONYM ${s.qualify('other')} FOR ${s.qualify('t')}`);
+    const { connection } = s.pipelineOf().target as { connection: string };
+    await load({ connection, table: s.qualify('original') }, { connection, table: s.qualify('other') }).finally(() =>
+      s.sql(`DROP SYNONYM ${s.qualify('other')}`),
+    );
+    expect(await s.sql('SELECT g.STSrid AS g, m.AsTextZM() AS m, h.ToString() AS h FROM t')).toEqual([
+      { g: 4269, m: 'POINT (1 2 3 4)', h: '/1/2/' },
+    ]);
   });
 
   it('rejects what is too long or outside the code page', async () => {

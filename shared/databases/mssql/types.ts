@@ -110,6 +110,7 @@ const OWN_FORMS: Readonly<Record<string, Omit<Field, 'name'>>> = {
   datetime: { type: { kind: 'timestamp', precision: 3 }, steps: '300ths', range: ['1753-01-01', '9999-12-31'] },
   smalldatetime: { type: { kind: 'timestamp', precision: 0 }, steps: 'minutes', range: ['1900-01-01', '2079-06-06'] },
 };
+const SHORT_TEXT = { type: TEXT, utf16: true, maxLength: LONGEST_BYTES / 2 } as const;
 /** These are staged as the types that replaced them, which the server assigns to them with no loss. */
 const SUCCESSORS: Readonly<Record<string, string>> = { text: 'varchar', ntext: 'nvarchar', image: 'varbinary' };
 
@@ -129,6 +130,9 @@ export function mapType(column: CatalogType): Mapping {
   if (kindIn(PLAIN)) return direct(demandsOf({ kind: kindIn(PLAIN) } as ColumnType));
   if (kindIn(TIMED)) return direct(demandsOf({ kind: kindIn(TIMED), precision: scale } as ColumnType), scale);
   const cast = (value: string): string => `CAST(${value} AS ${name})`;
+  // These types are read as bytes, which arrive here as \x and hex digits. No text form of theirs starts so.
+  const fromBytesOrText = (value: string): string =>
+    `CASE WHEN LEFT(${value}, 2) = N'\\x' THEN ${cast(`CONVERT(varbinary(max), STUFF(${value}, 1, 1, N'0'), 1)`)} ELSE ${cast(value)} END`;
   switch (name) {
     case 'decimal':
     case 'numeric':
@@ -158,10 +162,12 @@ export function mapType(column: CatalogType): Mapping {
           `CONVERT(xml, CASE WHEN LEFT(${value}, 14) = N'<?xml version=' THEN STUFF(${value}, 1, CHARINDEX(N'?>', ${value}) + 1, N'') ELSE ${value} END, 1)`,
       };
     case 'sql_variant':
+      return { field: SHORT_TEXT, bulk: false, cast };
     case 'hierarchyid':
-      return { field: { type: TEXT, utf16: true, maxLength: LONGEST_BYTES / 2 }, bulk: false, cast };
+      return { field: SHORT_TEXT, bulk: false, cast: fromBytesOrText };
     case 'geometry':
     case 'geography':
+      return { field: { type: TEXT }, bulk: false, cast: fromBytesOrText };
     case 'json':
       return { field: { type: TEXT }, bulk: false, cast };
     case 'timestamp':

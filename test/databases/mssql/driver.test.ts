@@ -5,6 +5,7 @@ import tedious from 'tedious';
 import { describe, expect, it } from 'vitest';
 import { describe as describeTable } from '../../../shared/databases/mssql/catalog.ts';
 import { openSession } from '../../../shared/databases/mssql/driver.ts';
+import { mapType } from '../../../shared/databases/mssql/types.ts';
 import { afterFile } from '../../support/cleanup.ts';
 import { encode, fieldOf, loadRows, open, ownServer, type Value } from './support.ts';
 
@@ -134,5 +135,10 @@ it("the catalogue's queries pass an independent parser", async () => {
   const statements = new Set(server.requests.slice(1).flatMap(({ sql }) => (sql.startsWith('INSERT BULK') ? [] : sql)));
   expect(statements.size).toBeGreaterThan(12);
   for (const sql of [...statements, `SELECT ${xml?.cast?.('s.c0')}`]) expect.soft(faultsOf(sql), sql).toEqual([]);
+  for (const type of ['geometry', 'geography', 'hierarchyid']) {
+    const sql = mapType({ type, length: -1, precision: 0, scale: 0, collation: null, codePage: null }).cast?.('v');
+    expect(sql).toContain(`N'\\x' THEN CAST(CONVERT(varbinary(max), STUFF(v, 1, 1, N'0'), 1) AS ${type})`);
+    expect(faultsOf(`SELECT ${sql}`)).toEqual([]);
+  }
   expect(faultsOf('SELECT 1 FROM WHERE')).not.toEqual([]);
 });
