@@ -17,18 +17,26 @@ function totals(summary: Summary): string {
   const counted = Object.entries(summary.counted ?? {}).map(
     ([name, total]) => `${printable(name)}: ${plural(total, 'row')}`,
   );
+  const counts = [...counted, ...changeLines(summary)];
   const byTable = tables ? [...tableLines(tables), ''] : [];
   if (tasks) {
     const done = `${count(tasks.filter(({ state }) => state === 'done').length)} of ${plural(tasks.length, 'task')} done`;
-    return [...byTable, ...taskLines(tasks), '', ...counted, `${written}; ${done}`].join('\n');
+    return [...byTable, ...taskLines(tasks), '', ...counts, `${written}; ${done}`].join('\n');
   }
-  if (tables) return [...byTable, `${written}; ${ended('table')}`].join('\n');
+  if (tables) return [...byTable, ...changeLines(summary), `${written}; ${ended('table')}`].join('\n');
   const work = [
     plural(summary.buffers, 'buffer'),
     plural(summary.commits, 'commit'),
     plural(summary.workers, 'worker'),
   ];
-  return [...targetLines(summary), '', ...counted, `${ended('file')}; ${work.join(', ')}`].join('\n');
+  return [...targetLines(summary), '', ...counts, `${ended('file')}; ${work.join(', ')}`].join('\n');
+}
+
+/** Nothing where rows were only inserted, as `written` says that. */
+function changeLines({ changes }: Summary): string[] {
+  if (!changes || changes.updated + changes.unchanged + changes.deleted === 0) return [];
+  const names = ['inserted', 'updated', 'unchanged', 'deleted'] as const;
+  return [names.map((name) => `${count(changes[name])} ${name}`).join(', ')];
 }
 
 function targetLines({ rows, bytes, seconds, targets }: Summary): string[] {

@@ -88,6 +88,8 @@ export interface BulkLoad {
   /** Takes what the database's encoder made of a buffer. The bytes are overwritten once the promise settles. */
   write(bytes: Uint8Array, rows: number): Promise<void>;
   end(): Promise<void>;
+  /** After `end`, the rows that the server says it took. Left out or undefined, it took all or failed. */
+  taken?(): number | undefined;
   /** Never fails. The transaction can then only be rolled back. */
   abort(): Promise<void>;
 }
@@ -111,6 +113,8 @@ export interface Table extends TableName {
   readonly hiddenChildren?: string;
   /** It stores rows well only if a statement brings this many at once, as a columnstore does. */
   readonly leastBatch?: number;
+  /** Given if row security applies to the login. It `hides rows` unless the policies plainly show every row. */
+  readonly rowSecurity?: 'shows all' | 'hides rows';
 }
 
 export interface ForeignKey {

@@ -105,6 +105,8 @@ export interface Dialect {
   exact(text: string): string;
   /** That two values differ, for a field whose values are too large for `exact` and `<>`. Undefined for any other. */
   unequalLarge?(a: string, b: string, field: Field): string | undefined;
+  /** Whether `exact`, `unequalLarge` and `<>` find every change of a column's value. Left out, they do. */
+  canCompare?(column: TableColumn): boolean;
   /** Tells the planner about a temporary table, where it does not find out by itself. */
   analyze?(table: string): string;
   /** The first 1,000 characters of a value, for a message. */

@@ -161,6 +161,7 @@ export class Attempts {
       written: all.map((_, place) =>
         pendings.has(place) ? { rows: streamed.dealt.get(place) ?? 0, receipt: pendings.get(place)?.receipt } : null,
       ),
+      tallies: pendings.tallies,
       notices,
       buffers: streamed.buffers,
       commits: commits.length,

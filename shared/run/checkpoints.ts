@@ -3,6 +3,7 @@ import { checkpointRows, type End } from '../flow/graph.ts';
 import type { Entry } from '../ledger/entry.ts';
 import type { Claim, Unit, UnitResult } from '../ledger/unit.ts';
 import { Checkpoints } from '../sources/checkpoints.ts';
+import { mergeTallies } from '../summary/changes.ts';
 import { mergeRejectKinds } from '../summary/reject-sample.ts';
 import { Overtaken } from '../targets/target.ts';
 import type { Attempts } from './attempts.ts';
@@ -21,7 +22,11 @@ export class CheckpointedLoad {
   /** The units as the next commit claims them. */
   readonly #units: Unit[];
   readonly #totals = new Map<string, Total>();
-  #sums: Pick<ItemResult, 'buffers' | 'commits' | 'rejected' | 'notices'> = { buffers: 0, commits: 0, notices: [] };
+  #sums: Pick<ItemResult, 'buffers' | 'commits' | 'rejected' | 'notices' | 'tallies'> = {
+    buffers: 0,
+    commits: 0,
+    notices: [],
+  };
 
   constructor(attempts: Attempts) {
     this.#attempts = attempts;
@@ -76,13 +81,14 @@ export class CheckpointedLoad {
     }
   }
 
-  #add({ loaded, buffers, commits, rejected, notices }: ItemResult): void {
+  #add({ loaded, buffers, commits, rejected, notices, tallies = [] }: ItemResult): void {
     const sums = this.#sums;
     this.#sums = {
       buffers: sums.buffers + buffers,
       commits: sums.commits + commits,
       rejected: mergeRejectKinds(sums.rejected, rejected),
       notices: [...sums.notices, ...notices],
+      tallies: mergeTallies([...(sums.tallies ?? []), ...tallies]),
     };
     for (const result of loaded) {
       const { unit, load, progress = { rows: 0, digest: '', complete: true } } = result;

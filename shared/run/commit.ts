@@ -114,10 +114,10 @@ async function conclude(context: Context, plan: Plan, results: readonly ItemResu
   } finally {
     await close();
   }
-  const { read, notices } = pendings;
+  const { read, notices, tallies } = pendings;
   const units = [...own.units, ...read.units];
   const commits = pendings.commitGroups(all);
-  return { summary: summarise(context, plan, round, { units, rejects: read.rejects, commits, all, notices }) };
+  return { summary: summarise(context, plan, round, { units, rejects: read.rejects, commits, all, notices, tallies }) };
 }
 
 /** The rows that the source and the target have, where that is asked. A whole read has counted the source's itself. */

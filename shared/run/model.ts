@@ -3,6 +3,7 @@ import type { ColumnProfile } from '../engine/tree.ts';
 import type { Evidence, Reached, Shapes } from '../flow/model.ts';
 import type { Restamp, Unit, UnitFault, UnitReject, UnitResult } from '../ledger/unit.ts';
 import type { Slice } from '../sources/source.ts';
+import type { Tallies } from '../summary/changes.ts';
 import type { RejectKind } from '../summary/reject-sample.ts';
 import type { TargetItem } from '../targets/target.ts';
 
@@ -71,6 +72,8 @@ export interface ItemResult {
   readonly stale?: boolean;
   /** By target: the rows dealt to it, and what it needs to find them again. Null for one that it did not write to. */
   readonly written: readonly ({ readonly rows: number; readonly receipt?: string } | null)[];
+  /** Of the tables that it has published to. */
+  readonly tallies?: Tallies;
   readonly notices: readonly string[];
   readonly buffers: number;
   readonly commits: number;

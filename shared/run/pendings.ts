@@ -1,5 +1,6 @@
 import { describeFault, RunError } from '../errors.ts';
 import type { End, Graph } from '../flow/graph.ts';
+import type { Tallies } from '../summary/changes.ts';
 import { countByUnit, only, type Pending, type Target, type UnitsRead } from '../targets/target.ts';
 import { mixesFiles } from '../transforms/model.ts';
 import type { Context } from './context.ts';
@@ -18,6 +19,10 @@ export class Pendings extends Map<number, Pending> {
 
   get notices(): string[] {
     return [...this.values()].flatMap(({ verdict }) => verdict.notices);
+  }
+
+  get tallies(): Tallies {
+    return [...this].flatMap(([place, { verdict }]) => (verdict.tally ? { ...verdict.tally, place } : []));
   }
 
   /** Takes a target's verdict on its own load's part. Returns the units that it has failed or lost, which go for all. */

@@ -3,11 +3,13 @@ import { describeFault } from '../errors.ts';
 import type { Graph } from '../flow/graph.ts';
 import { formatFor } from '../formats/index.ts';
 import type { UnitFault, UnitReject, UnitResult } from '../ledger/unit.ts';
+import { mergeTallies, sumChanges, type Tallies } from '../summary/changes.ts';
 import { diagramOf } from '../summary/diagram.ts';
 import { mergeRejectKinds, sampleRejects } from '../summary/reject-sample.ts';
 import { mergeStatistics } from '../summary/statistics.ts';
 import type { Failure, ItemSummary, Summary } from '../summary/summary.ts';
 import type { Target } from '../targets/target.ts';
+import { plural } from '../text.ts';
 import type { Step } from '../transforms/model.ts';
 import type { Context } from './context.ts';
 import { stoppedLoads } from './loads.ts';
@@ -26,6 +28,8 @@ export interface Published {
   readonly commits: readonly (readonly number[])[];
   readonly all: readonly Pick<Target, 'name'>[];
   readonly notices: readonly string[];
+  /** Of commit's own commits. */
+  readonly tallies?: Tallies;
 }
 
 /** Merges the items' statistics. */
@@ -42,6 +46,9 @@ export function summarise(context: Context, plan: Plan, round: Omit<Round, 'redo
   const loaded = [...new Map(whole.map((result) => [pathOf(result), result])).values()];
   const writtenBy = (among: readonly UnitResult[]): number => sum(among, ({ rows, held = 0 }) => rows - held);
   const [written, rejected] = [writtenBy(units), sum(units, (result) => result.rejected)];
+  const tallies = mergeTallies([...results, published].flatMap((each) => each.tallies ?? []));
+  const dropped = sum(tallies, (tally) => tally.dropped);
+  const droppedBy = (place: number): number => tallies.find((tally) => tally.place === place)?.dropped ?? 0;
   const counted = sumByName([zeroCounts(graph.steps), ...totals.map((total) => total.counted)]);
   const workers = results.reduce((most, result) => Math.max(most, result.workers), 0);
   const dealt = (place: number): number => sum(results, (result) => result.written[place]?.rows ?? 0);
@@ -56,10 +63,11 @@ export function summarise(context: Context, plan: Plan, round: Omit<Round, 'redo
     runId: plan.runId,
     rows: {
       read: sum(totals, ({ read }) => read),
-      written,
+      written: written - dropped,
       rejected,
-      filtered: sum(totals, ({ filtered }) => filtered),
+      filtered: sum(totals, ({ filtered }) => filtered) + dropped,
     },
+    changes: sumChanges(tallies),
     ...(Object.keys(counted).length > 0 && { counted }),
     files: { loaded: loaded.length, skipped: plan.skipped.count + new Set(lost).size, failed: failed.size },
     bytes: sum(loaded, ({ unit, bytes }) => bytes ?? plan.units[unit].size),
@@ -73,7 +81,7 @@ export function summarise(context: Context, plan: Plan, round: Omit<Round, 'redo
       { startedAt: plan.startedAt, workers, reread: plan.shapedIn > 0, published: sizes },
     ),
     seconds: (Date.now() - plan.startedAt) / 1000,
-    targets: published.all.map(({ name }, place) => ({ name, rows: rowsOf(place) })),
+    targets: published.all.map(({ name }, place) => ({ name, rows: rowsOf(place) - droppedBy(place) })),
     columns:
       graph.ends
         .map(({ place, targets }) => (targets.length > 0 ? plan.shapes.loads[place].columns : []))
@@ -83,7 +91,14 @@ export function summarise(context: Context, plan: Plan, round: Omit<Round, 'redo
       results.flatMap((result) => result.rejected ?? []),
       sampleRejects(plan.units, published.rejects ?? []),
     ),
-    notices: noticesOf(context, plan, round, published),
+    notices: [
+      ...noticesOf(context, plan, round, published),
+      ...published.all.flatMap(({ name }, place) =>
+        droppedBy(place) > 0
+          ? `${name} dropped ${plural(droppedBy(place), 'row')} or routed them elsewhere; they count as filtered`
+          : [],
+      ),
+    ],
   };
   const readBy = graph.sources.map((_, source) =>
     sum(totals, ({ unit, read }) => (plan.units[unit].source === source ? read : 0)),

@@ -1,4 +1,5 @@
 import { sumByName } from '../engine/report.ts';
+import { sumChanges } from './changes.ts';
 import { mergeFlows } from './diagram.ts';
 import { mergeRejectKinds } from './reject-sample.ts';
 import { mergeStatistics, sumsOf } from './statistics.ts';
@@ -15,6 +16,7 @@ export function mergeSummaries(all: readonly Summary[], seconds: number): Summar
   return {
     runId: all.map(({ runId }) => runId).join(','),
     rows: sumsOf(all, ({ rows }) => rows, ['read', 'written', 'rejected', 'filtered']),
+    changes: sumChanges(all.map(({ changes }) => changes)),
     files: sumsOf(all, ({ files }) => files, ['loaded', 'skipped', 'failed']),
     ...sumsOf(all, (each) => each, ['bytes', 'buffers', 'commits', 'items']),
     byItem: all.flatMap(({ byItem }) => byItem).map((each, item) => ({ ...each, item })),

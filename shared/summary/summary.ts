@@ -1,5 +1,6 @@
 import type { Statistics } from '../engine/statistics.ts';
 import type { Fault } from '../errors.ts';
+import type { Changes } from './changes.ts';
 import type { FlowGraph } from './diagram.ts';
 import type { RejectKind } from './reject-sample.ts';
 
@@ -13,6 +14,8 @@ export interface Summary {
     readonly rejected: number;
     readonly filtered: number;
   };
+  /** Of all target tables but dimensions. Left out if none was written. */
+  readonly changes?: Changes;
   /** A table or a query counts as a file. */
   readonly files: { readonly loaded: number; readonly skipped: number; readonly failed: number };
   /** Bytes of the files that loaded. */

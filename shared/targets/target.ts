@@ -5,6 +5,7 @@ import type { ColumnRules, Definition, Inspection, Shape } from '../flow/model.t
 import type { Remarks } from '../ledger/entry.ts';
 import type { Claim, Restamp, Unit, UnitFault, UnitReject, UnitResult } from '../ledger/unit.ts';
 import type { LedgerView } from '../ledger/view.ts';
+import type { Tally } from '../summary/changes.ts';
 import type { Summary } from '../summary/summary.ts';
 
 /** The target is no longer as the plan found it, and nothing was written to it. Commit hands the work back. */
@@ -166,6 +167,8 @@ export interface Verdict extends Declined {
   /** Rows that the database refused, where they may be set aside. */
   readonly rejects: readonly UnitReject[];
   readonly notices: readonly string[];
+  /** Given by a table that the rows have reached. */
+  readonly tally?: Tally;
   /** An earlier attempt has committed this, and has saved the rejects. */
   readonly saved?: boolean;
 }

@@ -125,7 +125,9 @@ function metadataOf(sent: readonly Sent[]): Buffer {
 function inBatches(open: () => Promise<Batch>, widths: readonly number[], batchRows: number): BulkLoad {
   let current: Promise<Batch> | undefined;
   let aborted = false;
+  let taken = 0;
   return {
+    taken: () => taken,
     async write(bytes, rows) {
       for (let [start, left] = [0, rows]; left > 0; ) {
         if (aborted) throw new RunError('the load was given up');
@@ -141,7 +143,7 @@ function inBatches(open: () => Promise<Batch>, widths: readonly number[], batchR
       }
     },
     async end() {
-      await (await current)?.end();
+      taken += (await (await current)?.end()) ?? 0;
       current = undefined;
     },
     async abort() {
@@ -169,6 +171,11 @@ function startBatch(session: Session, metadata: Buffer) {
     });
   });
   answered.catch(() => {});
+  // The driver's own count adds the rows that triggers changed, which come as `doneInProc`.
+  let taken: number | undefined;
+  request.on('done', (rows) => {
+    taken = rows ?? taken;
+  });
   pieces.on('drain', () => wake?.()).on('error', () => {});
   pieces.write(metadata);
   session.driver.makeRequest(request, BULK_LOAD_PACKET, pieces);
@@ -188,9 +195,11 @@ function startBatch(session: Session, metadata: Buffer) {
       }
     },
 
-    async end(): Promise<void> {
+    /** Returns how many rows the server took. */
+    async end(): Promise<number> {
       if (!pieces.writableEnded) pieces.end(DONE);
       await session.watch(answered);
+      return taken ?? this.rows;
     },
 
     async abort(): Promise<void> {

@@ -114,6 +114,7 @@ export const dialect: Dialect = {
   count: 'count_big(*)',
   // Every collation ignores spaces at the end, unless something follows them.
   exact: (text) => `((CAST(${text} AS nvarchar(max)) + NCHAR(1)) COLLATE ${KEY_COLLATION})`,
+  canCompare: ({ bulk }) => bulk,
   shown: (value, type) => `LEFT(${textOf(value, type)}, 1000)`,
   bytes: (value) => value,
 };

@@ -5,7 +5,7 @@ import { assignments, type Dialect, insertMissingSql, type NewRows, type OwnType
 import { literal, quoteTable } from '../sql.ts';
 import { fold } from './catalog.ts';
 import { DUPLICATE_KEY, NAME_IN_USE, NO_SUCH_TABLE, unless } from './errors.ts';
-import { isLob } from './types.ts';
+import { isLob, NATIONAL } from './types.ts';
 
 const TYPES: Readonly<Record<OwnType, string>> = {
   id: 'VARCHAR2(64 BYTE)',
@@ -76,6 +76,9 @@ export const dialect: Dialect = {
   insertNew,
   exact: (text) => `TO_CHAR(SUBSTR(${text}, 1, 4000))`,
   unequalLarge: (a, b, field) => (isLob(field) ? `DBMS_LOB.COMPARE(${a}, ${b}) <> 0` : undefined),
+  // `exact` reads 4,000 characters, in the database's character set.
+  canCompare: ({ bulk, field }) =>
+    bulk && (isLob(field) || (field.wire !== NATIONAL && (field.maxLength ?? 0) <= 4000)),
   shown(value, { kind }) {
     if (kind === 'bytes') return `RAWTOHEX(DBMS_LOB.SUBSTR(${value}, 500, 1))`;
     return kind === 'text' || kind === 'json' ? `TO_CHAR(SUBSTR(${value}, 1, 1000))` : `TO_CHAR(${value})`;

@@ -9,6 +9,10 @@ export const LONGEST_NAME = 63;
 const RELATION = `
   SELECT c.oid::text AS oid, coalesce(n.nspname, nullif($2, ''), current_schema()) AS schema, c.relkind::text AS kind,
     row_security_active(c.oid) AS secured, $2 = '' OR EXISTS (SELECT FROM pg_namespace WHERE nspname = $2) AS "schemaExists",
+    (SELECT bool_or(polpermissive AND open) AND bool_and(polpermissive OR open)
+      FROM (SELECT polpermissive, pg_get_expr(polqual, polrelid) = 'true' AS open FROM pg_policy
+        WHERE polrelid = c.oid AND polcmd IN ('r', '*') AND polqual IS NOT NULL
+          AND EXISTS (SELECT FROM unnest(polroles) r WHERE CASE WHEN r = 0 THEN true ELSE pg_has_role(r, 'USAGE') END)) p) AS "showsAll",
     scale(0::money::numeric) AS "moneyScale",
     (SELECT coalesce(json_agg(json_build_object('kind', k.contype, 'schema', kn.nspname, 'name', kc.relname,
         'columns', (SELECT json_agg(attname ORDER BY array_position(k.conkey, attnum)) FROM pg_attribute WHERE attrelid = k.conrelid AND attnum = ANY (k.conkey)),
@@ -40,6 +44,8 @@ interface Relation {
   readonly schema: string | null;
   readonly kind: string | null;
   readonly secured: boolean | null;
+  /** The login's policies for SELECT have no condition. */
+  readonly showsAll: boolean | null;
   readonly schemaExists: boolean;
   readonly moneyScale: number;
   readonly keys: readonly (TableName & { kind: string; columns: string[]; parentColumns: string[] })[];
@@ -62,10 +68,10 @@ export async function describe(connection: Connection, name: TableName): Promise
       `the table name ${quoteTable(name)} is longer than the ${LONGEST_NAME} bytes that PostgreSQL keeps`,
     );
   }
-  const [{ oid, schema, kind, secured, schemaExists, moneyScale, keys }] = await connection.select<Relation>(RELATION, [
-    quoteTable(name),
-    name.schema ?? '',
-  ]);
+  const [{ oid, schema, kind, secured, showsAll, schemaExists, moneyScale, keys }] = await connection.select<Relation>(
+    RELATION,
+    [quoteTable(name), name.schema ?? ''],
+  );
   if (schema === null) throw new ConfigError(`the login has no default schema; name one, as in public.${name.name}`);
   if (kind !== null && !'rpvf'.includes(kind)) throw new ConfigError(`${quoteTable(name)} is not a table`);
   const columns: TableColumn[] = [];
@@ -89,6 +95,7 @@ export async function describe(connection: Connection, name: TableName): Promise
     name: name.name,
     schemaExists,
     columns: oid === null ? undefined : columns,
+    rowSecurity: secured ? (showsAll ? 'shows all' : 'hides rows') : undefined,
     primaryKey: keys.find((key) => key.kind === 'p')?.columns ?? [],
     children: keys
       .filter((key) => key.kind === 'f')

@@ -89,6 +89,7 @@ export async function connect(url: string, { idleSeconds, stallSeconds }: Connec
       await write(COPY_HEADER);
       return {
         write,
+        taken: () => stream.rowCount,
         end: async () => {
           // The stream throws outside any promise if it is left to finish by itself after an error.
           await write(COPY_TRAILER);

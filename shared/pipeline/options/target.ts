@@ -1,6 +1,17 @@
 import { FAST_LOAD_OPTIONS } from '../../databases/fast-load.ts';
 import { WRITE_OPTIONS } from '../../formats/write-options.ts';
-import { areDistinct, choice, either, integer, listOf, section, string, text, textPair } from '../../options/kinds.ts';
+import {
+  areDistinct,
+  boolean,
+  choice,
+  either,
+  integer,
+  listOf,
+  section,
+  string,
+  text,
+  textPair,
+} from '../../options/kinds.ts';
 import { columnName, columnNames, connection, schemaName, tableName, todo } from './kinds.ts';
 
 export const mode = choice('append', 'replace', 'upsert');
@@ -11,6 +22,9 @@ export const TABLE_TARGET_OPTIONS = {
     "The target table: `NAME` or `SCHEMA.NAME`. Double quotes keep a part's case and dots. Left out, the source table's name or, in DuckDB, the source file's.",
   ),
   connections: integer(1, 64).default(1).describe('How many database connections buffers are dealt to.'),
+  mayDropRows: boolean.describe(
+    'The table may drop rows or route them elsewhere, as by a trigger. They then count as filtered. Default: `false`, and such a load fails.',
+  ),
   ledgerSchema: schemaName.describe(
     "The schema of the ledger and of staging tables. Default: the table's, or `millrace_ledger` in DuckDB.",
   ),

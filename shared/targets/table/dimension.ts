@@ -5,9 +5,10 @@ import { oneOf, quote, quoteTable } from '../../databases/sql.ts';
 import { RunError, show } from '../../errors.ts';
 import { uniqueId } from '../../ids.ts';
 import type { Dimension } from '../../pipeline/settings.ts';
+import { checkUpdated, countRows, insertRows } from './checked.ts';
 import { isNumbered, rolesOf } from './dimension-columns.ts';
 import type { Writing } from './modes.ts';
-import type { Columns, Staged, Statements } from './statements.ts';
+import { type Columns, given, type Staged, type Statements } from './statements.ts';
 import { type UpsertTables, upsert } from './upsert.ts';
 
 const own = ({ field }: TableColumn, alias = 't'): string => `${alias}.${quote(field.name)}`;
@@ -29,6 +30,7 @@ export async function upsertVersions(
   const { access, session, plan, stage, columns: loaded } = publication;
   const { dialect, binding, columnSql } = access.database;
   const { key } = plan.shape;
+  const { differs } = sql;
   const { winners, fields } = upserting;
   const roles = rolesOf(access.database, dimension, all, loaded);
   const { validFrom, validTo, current, surrogateKey, history, fixed, insertOnly } = roles;
@@ -125,7 +127,7 @@ export async function upsertVersions(
     );
   }
 
-  async function write(written: Columns): Promise<number> {
+  async function write(written: Columns): Promise<{ late: number; dropped: number }> {
     const late = await putInOrder();
 
     const lacked = [...loaded.filter((column) => !among(written, column)), ...carried];
@@ -159,10 +161,10 @@ export async function upsertVersions(
     ];
     if (tracked.length > 0) await update(spans, 's.mr_span = 1 AND s.mr_known = 1', closing, isCurrent);
     // A new key leaves to their defaults the columns that it lacks.
-    if (lacked.length > 0) await insert('s.mr_known = 1', [...written, ...lacked]);
-    await insert(lacked.length > 0 ? 's.mr_known = 0' : '1 = 1', written);
+    let dropped = lacked.length > 0 ? await insert('s.mr_known = 1', [...written, ...lacked]) : 0;
+    dropped += await insert(lacked.length > 0 ? 's.mr_known = 0' : '1 = 1', written);
     if (everywhere) await overwrite(spans, 's.mr_last = 1', plain, '1 = 1');
-    return late;
+    return { late, dropped };
   }
 
   /** Puts the winners of each key in order. Returns how many are left out, as older than what the table has. */
@@ -216,7 +218,8 @@ export async function upsertVersions(
     if (dialect.analyze) await session.run(dialect.analyze(spans));
   }
 
-  async function insert(where: string, columns: Columns): Promise<void> {
+  /** Returns how many versions the table dropped. */
+  async function insert(where: string, columns: Columns): Promise<number> {
     const values = columns.flatMap((column) =>
       column.field.name === time ? [] : { column: column as TableColumn, value: given(column) },
     );
@@ -236,9 +239,11 @@ export async function upsertVersions(
       const highest = `SELECT coalesce(max(${own(surrogateKey)}), 0) FROM ${sql.table} t WHERE ${own(surrogateKey)} > 0`;
       values.push({ column: surrogateKey, value: `(${highest}) + row_number() OVER (${order})` });
     }
-    const from = `FROM ${spans} s WHERE s.mr_span > 0 AND ${where} ${order}`;
-    const { fastLoad } = access.options;
-    await session.run(dialect.insert({ table: publication.table, columns: values, from, fastLoad }));
+    return insertRows(
+      publication,
+      { columns: values, from: `FROM ${spans} s WHERE s.mr_span > 0 AND ${where}` },
+      order,
+    );
   }
 
   /** Sets columns in those versions where one differs. */
@@ -253,32 +258,10 @@ export async function upsertVersions(
     }
   }
 
-  function update(from: string, where: string, set: Values, only: string): Promise<number> {
-    const on = `${where} AND ${sql.matches(key)}`;
-    return session.run(dialect.update({ table: sql.table, alias: 't', from: `${from} s`, on }, set, only));
-  }
-
-  /** The row `s` differs from the version `t`, or from the staged row `p`. */
-  function differs(columns: Columns, other: 't' | 'p' = 't'): string {
-    const conditions = columns.map((column) => {
-      const { field, staged } = column;
-      const [a, b] = [given(column), other === 't' ? own(column) : given({ ...column, staged: `p${staged.slice(1)}` })];
-      return `(${a} IS NULL AND ${b} IS NOT NULL) OR (${a} IS NOT NULL AND ${b} IS NULL) OR ${unequal(a, b, field)}`;
-    });
-    return `(${conditions.join(' OR ')})`;
-  }
-
-  function unequal(a: string, b: string, field: TableColumn['field']): string {
-    const large = dialect.unequalLarge?.(a, b, field);
-    if (large) return large;
-    const loose = sql.loose.get(field.name);
-    const by = (form: (value: string) => string): string => `${form(a)} <> ${form(b)}`;
-    const { type } = field;
-    if (type.kind === 'text' || type.kind === 'json')
-      return by((value) => dialect.exact(loose?.padded ? `rtrim(${value})` : value));
-    // Two offsets may give one instant.
-    const finer = type.kind === 'timestamptz' ? (value: string) => dialect.shown(value, type) : loose?.exact;
-    return `${a} <> ${b}${finer ? ` OR ${by(finer)}` : ''}`;
+  async function update(from: string, where: string, set: Values, only: string): Promise<void> {
+    const match = { table: sql.table, alias: 't', from: `${from} s`, on: `${where} AND ${sql.matches(key)}` };
+    const expected = await countRows(publication, `FROM ${dialect.join(match)} WHERE ${only}`);
+    if (expected > 0) checkUpdated(publication, expected, await session.run(dialect.update(match, set, only)));
   }
 
   function currentCondition(): string {
@@ -299,10 +282,6 @@ export async function upsertVersions(
     if (dimension.flags) return `'${dimension.flags[1 - value]}'`;
     return current?.field.type.kind === 'bool' ? `CAST(${value} AS ${dialect.types.flag})` : `${value}`;
   }
-}
-
-function given({ cast, staged }: Columns[number]): string {
-  return cast?.(staged) ?? staged;
 }
 
 /** A moment in UTC, cut to what the type keeps. */

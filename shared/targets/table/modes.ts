@@ -1,13 +1,17 @@
 import type { ForeignKey, Move, Refusal } from '../../databases/database.ts';
 import { oneOf, quote, quoteTable } from '../../databases/sql.ts';
 import { RunError, show } from '../../errors.ts';
+import { sumTallies, type Tally } from '../../summary/changes.ts';
 import { StillReferred } from '../target.ts';
+import { deleteRows } from './checked.ts';
 import type { Publication } from './publication.ts';
 import { type Staged, type Statements, statementsOf } from './statements.ts';
 import { type UpsertTables, upsert } from './upsert.ts';
 
 /** How one mode writes staged rows. */
-export interface Writing extends Pick<Move, 'key' | 'apply' | 'checkParts' | 'supplied'> {
+export interface Writing extends Pick<Move, 'key' | 'checkParts' | 'supplied'> {
+  /** As `Move.apply`. A mode that only inserts counts no more than the rows that were dropped. */
+  apply(where: string): Promise<Tally>;
   /** Rows that the mode itself cannot take. */
   readonly refusals?: readonly Refusal[];
   /** Called once all rows are applied, with the `mr_order` of those that were refused. Returns notices. */
@@ -16,7 +20,7 @@ export interface Writing extends Pick<Move, 'key' | 'apply' | 'checkParts' | 'su
 
 /** Does what the mode does before any row is written, and returns how it writes them. */
 export async function startWriting(staged: Staged, upserting?: UpsertTables): Promise<Writing> {
-  const { access, session, table, plan, stage, columns, groups } = staged;
+  const { access, table, plan, stage, columns, groups } = staged;
   const { mode, dimension } = access.load;
   const children = mode === 'replace' ? await childrenWithRows(staged) : [];
   const own = upserting || !table.columns ? plan.shape.key : table.primaryKey;
@@ -35,16 +39,18 @@ export async function startWriting(staged: Staged, upserting?: UpsertTables): Pr
   if (upserting) return checked(await upsert(staged, sql, upserting));
   if (children.length > 0) return checked(await replaceParent(staged, sql, children));
   if (mode === 'replace') await empty(staged);
-  const apply = async (where: string): Promise<void> => {
+  const apply = async (where: string): Promise<Tally> => {
+    let dropped = 0;
     for (const group of columns.length > 0 ? groups : [])
-      await session.run(sql.insert(stage.sql, `${where} AND ${group.rows}`, group.columns));
+      dropped += await sql.insert(stage.sql, `${where} AND ${group.rows}`, group.columns);
+    return { dropped };
   };
   return checked({ key: [], apply }, own);
 }
 
 /** Unlike TRUNCATE, DELETE lets readers see the old rows until the new ones are all there. */
-export async function empty({ session, table }: Publication): Promise<void> {
-  if (table.columns) await session.run(`DELETE FROM ${quoteTable(table)}`);
+export async function empty(publication: Publication): Promise<void> {
+  if (publication.table.columns) await deleteRows(publication);
 }
 
 async function childrenWithRows({ access, session, table }: Publication): Promise<ForeignKey[]> {
@@ -59,11 +65,8 @@ async function childrenWithRows({ access, session, table }: Publication): Promis
 }
 
 /** Deleting a parent's rows would fail, or cascade to its children. So rows that stay are updated in place. */
-async function replaceParent(
-  { access, session, plan, table: parent, stage, groups }: Staged,
-  sql: Statements,
-  children: readonly ForeignKey[],
-): Promise<Writing> {
+async function replaceParent(publication: Staged, sql: Statements, children: readonly ForeignKey[]): Promise<Writing> {
+  const { access, session, plan, table: parent, stage, groups } = publication;
   const { dialect } = access.database;
   const loaded = (names: readonly string[]): boolean => names.length > 0 && names.every((name) => sql.has(name));
   const key = [plan.shape.key, ...children.map((child) => child.parentColumns)].find(loaded);
@@ -87,7 +90,7 @@ async function replaceParent(
         );
       }
     }
-    await session.run(dialect.deleteWhere(sql.table, 't', `NOT ${staged('t')}`));
+    await deleteRows(publication, `NOT ${staged('t')}`);
   };
   // Deleting first frees unique values for new rows. But rows that stay may refer to those that go, until they are updated.
   if (own.length === 0) await deleteOthers();
@@ -102,9 +105,10 @@ async function replaceParent(
       reason: 'repeats the key of an earlier row',
     })),
     apply: async (where) => {
+      const parts = [];
       for (const { rows, columns } of groups)
-        for (const statement of sql.merge(stage.sql, `${where} AND ${rows}`, key, columns))
-          await session.run(statement);
+        parts.push(await sql.merge(stage.sql, `${where} AND ${rows}`, key, columns));
+      return sumTallies(parts);
     },
     after: async (refused) => {
       // A row whose new version was refused must not stay as it was.

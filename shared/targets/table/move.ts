@@ -1,13 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Move, type Refusal, RolledBack } from '../../databases/database.ts';
+import { EVERY_ROW } from '../../databases/dialect.ts';
 import { oneOf, quote, quoteTable } from '../../databases/sql.ts';
 import { ROWS_AN_ITEM } from '../../engine/origins.ts';
 import { tooManyRejects } from '../../engine/report.ts';
 import type { UnitFault, UnitReject } from '../../ledger/unit.ts';
+import { sumTallies, type Tally } from '../../summary/changes.ts';
 import { claimOf, only, type Part, type Read, Stale, type TargetPlan, type Verdict } from '../target.ts';
 import type { TableAccess } from './access.ts';
 import { startWriting } from './modes.ts';
-import { beginPublication, claim, type Publication, settle } from './publication.ts';
+import { beginPublication, claim, type Publication, settle, tallyOf } from './publication.ts';
 import type { Transaction } from './session.ts';
 import type { Stage } from './staging.ts';
 import { groupUnits } from './statements.ts';
@@ -66,10 +68,17 @@ async function moveUntilDone(
     const declined = await claim(publication, wanted);
     failures.push(...declined.failures);
     const read = only(job.read, [...failures, ...declined.lost]);
-    await tidy(publication, job, read);
+    const staged = await tidy(publication, job, read);
+    const rowsOf = ({ units }: Read): number => units.reduce((sum, { unit }) => sum + (staged.get(unit) ?? 0), 0);
     if (job.parts && (await adopt(publication, stage))) {
       await settle(publication, read, []);
-      return { lost: declined.lost, failures: [...failures], rejects: [], notices: [] };
+      return {
+        lost: declined.lost,
+        failures: [...failures],
+        rejects: [],
+        notices: [],
+        tally: tallyOf(publication, rowsOf(read), {}),
+      };
     }
 
     const columns = publication.columns.map((column, index) => ({
@@ -86,8 +95,14 @@ async function moveUntilDone(
       for (const reject of await locate(publication, move, refusals, job.parts))
         refused.push({ ...reject, load: read.units[0].load });
     };
+    const applied = new Map<string, Tally>();
     const move: Move = {
       ...writing,
+      async apply(where) {
+        // Rows are applied in parts only once the try with all of them has been taken back.
+        applied.delete(EVERY_ROW);
+        applied.set(where, await writing.apply(where));
+      },
       stage: stage.sql,
       table: publication.table,
       columns,
@@ -116,7 +131,9 @@ async function moveUntilDone(
     failures.push(...bad);
     // Rows that such a file wrote or deleted before it failed can only go with the whole transaction.
     const halfDone = bad.some(({ unit }) => settings || claimOf(plan, unit).replaces !== undefined);
-    if (halfDone && mode === 'append') {
+    const counts = sumTallies([...applied.values()]);
+    // Nor can it be told how many of the dropped rows were its own.
+    if ((halfDone || (bad.length > 0 && counts.dropped > 0)) && mode === 'append') {
       await transaction.restart();
       fatal.clear();
       continue;
@@ -125,7 +142,8 @@ async function moveUntilDone(
     // Outside append, a file that failed takes the whole transaction with it.
     const notices = (bad.length === 0 && (await writing.after?.(orders))) || [];
     await settle(publication, only(read, bad), rejects);
-    return { lost: declined.lost, failures: [...failures], rejects, notices };
+    const tally = tallyOf(publication, rowsOf(only(read, bad)) - rejects.length, counts);
+    return { lost: declined.lost, failures: [...failures], rejects, notices, tally };
   }
 }
 
@@ -161,8 +179,8 @@ async function adopt(publication: Publication, stage: Stage): Promise<boolean> {
   return true;
 }
 
-/** Checks that the staging table has the rows of each file to publish, and takes out all others. */
-async function tidy({ access, session, ledger }: Publication, job: MoveJob, read: Read): Promise<void> {
+/** Checks that the staging table has the rows of each file to publish, and takes out all others. Returns the rows by unit. */
+async function tidy({ access, session, ledger }: Publication, job: MoveJob, read: Read): Promise<Map<number, number>> {
   const { plan, stage, parts, rows: dealt } = job;
   // A crash of the server empties a staging table. The items are then run again, into a new one.
   const lost = new Stale(`rows were lost from the staging table ${stage.sql}`);
@@ -176,6 +194,7 @@ async function tidy({ access, session, ledger }: Publication, job: MoveJob, read
     `SELECT mr_file AS "unit", ${dialect.count} AS "count" FROM ${stage.sql} GROUP BY mr_file`,
   );
   const counts = new Map(found.map(({ unit, count }) => [unit, count]));
+  const staged = new Map(counts);
   // One of several targets has only its share of each file.
   const shared = access.load.targets.length > 1;
   if (shared && found.reduce((sum, { count }) => sum + count, 0) !== dealt) throw lost;
@@ -187,13 +206,14 @@ async function tidy({ access, session, ledger }: Publication, job: MoveJob, read
   // A range numbered its lines from its own start.
   const line = plan.shape.schema.columns.findIndex((column) => 'origin' in column && column.origin === 'line');
   const shifted = line < 0 ? [] : (parts ?? []).filter(({ linesAbove }) => linesAbove > 0);
-  if (shifted.length === 0) return;
+  if (shifted.length === 0) return staged;
   const from = dialect.rowsOf('$1', { place: 'bigint', above: 'bigint' });
   const on = `r.place = floor(s.mr_order / ${ROWS_AN_ITEM})`;
   await session.run(
     dialect.update({ table: stage.sql, alias: 's', from, on }, [[`c${line}`, `s.c${line} + r.above`]]),
     [JSON.stringify(shifted.map(({ item, linesAbove }) => ({ place: item.position, above: linesAbove })))],
   );
+  return staged;
 }
 
 /** The files that refused rows make fail: any, or with `maxErrors` those that then have too many bad rows. */

@@ -7,8 +7,10 @@ import { entryOf, olderReplace } from '../../ledger/entry.ts';
 import type { ClaimedPath, TargetRow } from '../../ledger/files.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { UnitFault, UnitReject } from '../../ledger/unit.ts';
+import type { Tally } from '../../summary/changes.ts';
 import { claimOf, countByUnit, type Declined, Overtaken, type Read, Stale, type TargetPlan } from '../target.ts';
 import { type Destination, destinationsOf, type TableAccess } from './access.ts';
+import { assertSeesRows, deleteRows } from './checked.ts';
 import { reshape } from './ddl.ts';
 import type { Transaction } from './session.ts';
 
@@ -31,6 +33,8 @@ export interface Publication {
   readonly isCheckpoint: boolean;
   /** By unit, the claims that it holds. */
   readonly claims: Map<number, ClaimedPath>;
+  /** How many rows each of its DELETEs has taken from the table. */
+  readonly deletions: number[];
 }
 
 /**
@@ -58,7 +62,30 @@ export async function beginPublication(
   if (mode === 'replace') await ledger.files.update(session, target);
   if (mode === 'replace' && !isNew) await ledger.files.forgetRows(session, target);
   const isCheckpoint = marker === undefined;
-  return { access, session, ledger, plan, table, columns, target, isCheckpoint, claims: new Map() };
+  const publication = {
+    access,
+    session,
+    ledger,
+    plan,
+    table,
+    columns,
+    target,
+    isCheckpoint,
+    claims: new Map(),
+    deletions: [],
+  };
+  assertSeesRows(publication);
+  return publication;
+}
+
+/** What became of the rows that the table was given. Those of which `known` does not tell were inserted or changed nothing. */
+export function tallyOf({ access, deletions }: Publication, rows: number, known: Partial<Tally>): Tally {
+  const dropped = Math.min(rows, known.dropped ?? 0);
+  // One row may end a version, start another and overwrite the earlier ones, so a dimension has no such counts.
+  if (access.load.dimension) return { dropped };
+  const { inserted = rows - dropped, updated = 0 } = known;
+  const unchanged = Math.max(0, rows - dropped - inserted - updated);
+  return { inserted, updated, unchanged, deleted: deletions.reduce((sum, each) => sum + each, 0), dropped };
 }
 
 /** Claims files, and deletes the rows that they take the place of. Returns those that must be left out. */
@@ -112,7 +139,8 @@ export async function settle(publication: Publication, read: Read, refused: read
     await ledger.files.setNote(session, target, name, note);
 }
 
-async function deleteEarlierRows({ access, session, plan, table, claims }: Publication): Promise<UnitFault[]> {
+async function deleteEarlierRows(publication: Publication): Promise<UnitFault[]> {
+  const { access, session, plan, table, claims } = publication;
   const units = [...claims.keys()].filter((unit) => claimOf(plan, unit).replaces !== undefined);
   const column = fileColumnOf(plan.shape, access.flow);
   if (units.length === 0 || !column) return [];
@@ -128,7 +156,7 @@ async function deleteEarlierRows({ access, session, plan, table, claims }: Publi
     paths,
   );
   const present = new Set(found.map(({ path }) => path));
-  await session.run(dialect.deleteWhere(name, 't', `${own} IN (SELECT ${exact('r.path')} FROM ${given})`), paths);
+  await deleteRows(publication, `${own} IN (SELECT ${exact('r.path')} FROM ${given})`, paths);
   // A table that rows are dealt to may have been given none.
   const missing = (access.load.targets.length > 1 ? [] : units).filter(
     (unit) => claimOf(plan, unit).replaces !== 0 && !present.has(plan.units[unit].path),

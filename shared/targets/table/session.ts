@@ -60,7 +60,7 @@ export class Transaction {
   readonly #redo: (() => Promise<void>)[] = [];
   readonly #afterwards: string[] = [];
   /** The bulk load that has the connection, and whose it is. */
-  #bulk: { readonly owner: object; readonly load: BulkLoad } | undefined;
+  #bulk: { readonly owner: { taken: number }; readonly load: BulkLoad; sent: number } | undefined;
   #turns: Promise<void> = Promise.resolve();
 
   constructor(connection: Connection) {
@@ -95,7 +95,8 @@ export class Transaction {
   }
 
   /** A connection takes one bulk load at a time, so those that `share` it take turns, each a load of its own. */
-  async bulk(start: () => Promise<BulkLoad>, shares: boolean): Promise<Omit<BulkLoad, 'abort'>> {
+  async bulk(start: () => Promise<BulkLoad>, shares: boolean): Promise<Required<Omit<BulkLoad, 'abort'>>> {
+    const owner = { taken: 0 };
     const waiting: { bytes: Uint8Array; rows: number }[] = [];
     let size = 0;
     const inTurn = (work: () => Promise<void>): Promise<void> => {
@@ -103,19 +104,23 @@ export class Transaction {
       return this.#turns;
     };
     const flush = async (): Promise<void> => {
-      if (this.#bulk?.owner !== waiting) await this.#endBulk();
-      this.#bulk ??= { owner: waiting, load: await start() };
+      if (this.#bulk?.owner !== owner) await this.#endBulk();
+      this.#bulk ??= { owner, load: await start(), sent: 0 };
       size = 0;
-      for (const { bytes, rows } of waiting.splice(0)) await this.#bulk.load.write(bytes, rows);
+      for (const { bytes, rows } of waiting.splice(0)) {
+        this.#bulk.sent += rows;
+        await this.#bulk.load.write(bytes, rows);
+      }
     };
     if (!shares) await inTurn(flush);
     return {
       write: async (bytes, rows) => {
         size += bytes.length;
-        const isDue = this.#bulk?.owner === waiting || size >= TURN_BYTES;
+        const isDue = this.#bulk?.owner === owner || size >= TURN_BYTES;
         waiting.push({ bytes: isDue ? bytes : Uint8Array.prototype.slice.call(bytes), rows });
         if (isDue) await inTurn(flush);
       },
+      taken: () => owner.taken,
       end: () => inTurn(() => (waiting.length > 0 ? flush() : Promise.resolve()).then(() => this.#endBulk())),
     };
   }
@@ -142,7 +147,10 @@ export class Transaction {
   }
 
   async #endBulk(): Promise<void> {
-    await this.#bulk?.load.end();
+    if (!this.#bulk) return;
+    const { owner, load, sent } = this.#bulk;
+    await load.end();
+    owner.taken += load.taken?.() ?? sent;
     this.#bulk = undefined;
   }
 }

@@ -1,8 +1,11 @@
+import type { Field } from '../../buffer/column.ts';
 import { type ColumnType, TEXT } from '../../buffer/types.ts';
 import type { LooseText, Move } from '../../databases/database.ts';
 import { EVERY_ROW, type Values } from '../../databases/dialect.ts';
 import { oneOf, quote, quoteTable } from '../../databases/sql.ts';
 import type { UnitResult } from '../../ledger/unit.ts';
+import type { Tally } from '../../summary/changes.ts';
+import { checkUpdated, insertRows } from './checked.ts';
 import type { Publication } from './publication.ts';
 import type { Stage } from './staging.ts';
 
@@ -43,8 +46,9 @@ export function groupUnits(units: readonly UnitResult[], columns: Columns, inOrd
   }));
 }
 
-/** The SQL that the modes share. In it the table is `t`, and staged rows are `s`. */
-export function statementsOf({ access, table, columns }: Staged, loose: ReadonlyMap<string, LooseText>) {
+/** The SQL and the writes that the modes share. In it the table is `t`, and staged rows are `s`. */
+export function statementsOf(publication: Staged, loose: ReadonlyMap<string, LooseText>) {
+  const { access, session, table, columns } = publication;
   const { dialect } = access.database;
   const tableSql = quoteTable(table);
   const byName = new Map(columns.map((column) => [column.field.name, column]));
@@ -63,38 +67,83 @@ export function statementsOf({ access, table, columns }: Staged, loose: Readonly
     return key.map((name) => `${alias}.${quote(name)} = ${compared([name])}`).join(' AND ');
   }
 
-  function insert(from: string, where: string, columns: Columns): string {
-    const { options } = access;
-    return dialect.insert({
-      table,
-      columns: columns.map((column) => ({ column, value: value(column.field.name) })),
-      from: `FROM ${from} s WHERE ${where} ${options.connections === 1 ? 'ORDER BY s.mr_order' : ''}`,
-      fastLoad: options.fastLoad,
+  /** The row `s` differs from the table's row `t`, or from the staged row `p`. */
+  function differs(columns: Columns, other: 't' | 'p' = 't'): string {
+    const conditions = columns.map((column) => {
+      const { field, staged } = column;
+      const a = given(column);
+      const b = other === 't' ? `t.${quote(field.name)}` : given({ ...column, staged: `p${staged.slice(1)}` });
+      return `(${a} IS NULL AND ${b} IS NOT NULL) OR (${a} IS NOT NULL AND ${b} IS NULL) OR ${unequal(a, b, field)}`;
     });
+    return `(${conditions.join(' OR ')})`;
   }
 
-  /** Updates the rows whose keys the table has, and inserts the others. */
-  function merge(from: string, where: string, key: readonly string[], written: Columns): string[] {
+  function unequal(a: string, b: string, field: Field): string {
+    const large = dialect.unequalLarge?.(a, b, field);
+    if (large) return large;
+    const { padded, exact } = loose.get(field.name) ?? {};
+    const by = (form: (value: string) => string): string => `${form(a)} <> ${form(b)}`;
+    const { type } = field;
+    if (type.kind === 'text' || type.kind === 'json')
+      return by((value) => dialect.exact(padded ? `rtrim(${value})` : value));
+    // Two offsets may give one instant.
+    const finer = type.kind === 'timestamptz' ? (value: string) => dialect.shown(value, type) : exact;
+    return `${a} <> ${b}${finer ? ` OR ${by(finer)}` : ''}`;
+  }
+
+  /** Setting these columns may change the row `t`, if only from 1.5 to 1.50, or from 0 to -0. */
+  function wouldChange(columns: Columns): string {
+    if (columns.some((column) => dialect.canCompare?.(column) === false)) return EVERY_ROW;
+    const respelled = columns.flatMap(({ field: { name, type } }) => {
+      const [a, b] = [value(name), `t.${quote(name)}`];
+      const shown = `${dialect.shown(a, type)} <> ${dialect.shown(b, type)}`;
+      if (type.kind === 'number') return shown;
+      return type.kind === 'float32' || type.kind === 'float64' ? `(${a} = 0 AND ${shown})` : [];
+    });
+    return `(${[differs(columns), ...respelled].join(' OR ')})`;
+  }
+
+  /** Returns how many rows the table dropped. */
+  function insert(from: string, where: string, columns: Columns, expected?: number): Promise<number> {
+    const values = columns.map((column) => ({ column, value: value(column.field.name) }));
+    const order = access.options.connections === 1 ? 'ORDER BY s.mr_order' : '';
+    return insertRows(publication, { columns: values, from: `FROM ${from} s WHERE ${where}` }, order, expected);
+  }
+
+  /** Updates the rows whose keys the table has with other values, and inserts those whose keys it lacks. */
+  async function merge(from: string, where: string, key: readonly string[], written: Columns): Promise<Tally> {
     const others = written.filter(({ field, identity }) => !key.includes(field.name) && !identity);
-    const update = (columns: Columns, condition: string): string[] => {
+    const changes = others.length > 0 ? wouldChange(others) : '1 = 0';
+    const howMany = (condition: string): string =>
+      dialect.count.replace('*', () => `CASE WHEN ${condition} THEN 1 END`);
+    const first = `t.${quote(key[0])}`;
+    const [{ fresh, changed }] = await session.select<{ fresh: number; changed: number }>(
+      `SELECT ${howMany(`${first} IS NULL`)} AS fresh, ${howMany(`${first} IS NOT NULL AND ${changes}`)} AS changed
+        FROM ${from} s LEFT JOIN ${tableSql} t ON ${matches(key)} WHERE ${where}`,
+    );
+    const update = async (columns: Columns, only: string): Promise<number> => {
       const set: Values = columns.map(({ field }) => [quote(field.name), value(field.name)]);
-      const on = `${where} AND ${matches(key)} AND (${condition})`;
-      const match = { table: tableSql, alias: 't', from: `${from} s`, on };
-      return set.length > 0 ? [dialect.update(match, set)] : [];
+      const match = { table: tableSql, alias: 't', from: `${from} s`, on: `${where} AND ${matches(key)}` };
+      return changed > 0 && set.length > 0 ? session.run(dialect.update(match, set, only)) : 0;
     };
-    const differs = others
-      .flatMap(({ field, referenced }) =>
-        referenced ? `t.${quote(field.name)} IS DISTINCT FROM ${value(field.name)}` : [],
-      )
-      .join(' OR ');
     const calm = others.filter(({ referenced }) => !referenced);
-    const updates =
-      differs === '' ? update(others, EVERY_ROW) : [...update(calm, `NOT (${differs})`), ...update(others, differs)];
+    const referenced = others.filter((column) => column.referenced);
+    const moves = referenced.length > 0 && wouldChange(referenced);
+    const updated = moves
+      ? (await update(calm, `${changes} AND ${moves} IS NOT TRUE`)) + (await update(others, moves))
+      : await update(others, changes);
+    const kept = checkUpdated(publication, changed, updated);
     const missing = `${where} AND NOT EXISTS (SELECT 1 FROM ${tableSql} t WHERE ${matches(key)})`;
-    return [...updates, insert(from, missing, written)];
+    const dropped = fresh > 0 ? await insert(from, missing, written, fresh) : 0;
+    return { inserted: fresh - dropped, updated, dropped: kept + dropped };
   }
 
-  return { table: tableSql, loose, has, typeOf, staged, compared, matches, insert, merge };
+  return { table: tableSql, loose, has, typeOf, staged, compared, matches, differs, insert, merge };
+}
+
+/** A column's staged value, as the table's type. */
+export function given({ cast, staged }: Columns[number]): string {
+  return cast?.(staged) ?? staged;
 }
 
 export type Statements = ReturnType<typeof statementsOf>;

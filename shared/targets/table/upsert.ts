@@ -2,6 +2,7 @@ import { EVERY_ROW } from '../../databases/dialect.ts';
 import { quoteTable } from '../../databases/sql.ts';
 import { uniqueId } from '../../ids.ts';
 import { rankOf } from '../../storage/storage.ts';
+import { sumTallies, type Tally } from '../../summary/changes.ts';
 import type { TableAccess } from './access.ts';
 import type { Writing } from './modes.ts';
 import type { Stage } from './staging.ts';
@@ -30,8 +31,8 @@ export type UpsertTables = Readonly<ReturnType<typeof upsertTables>>;
 export interface Merger {
   /** A key has a winner for each value of this column. */
   readonly time: string | undefined;
-  /** Returns how many winners it deleted, as they came too late. */
-  write(written: Columns): Promise<number>;
+  /** Returns how many winners it deleted, as they came too `late`, and how many rows the table `dropped`. */
+  write(written: Columns): Promise<{ late: number; dropped: number }>;
 }
 
 /**
@@ -65,26 +66,28 @@ export async function upsert(
   const isLate = `EXISTS (SELECT 1 FROM ${keys} k ${dialect.hints.seek} WHERE ${on} AND (${newer}))
     AND EXISTS (SELECT 1 FROM ${sql.table} t WHERE ${sql.matches(key)})`;
   let overtaken = 0;
-  /** Returns how many rows a newer file had overtaken. */
-  const write = async (where: string, written: Columns): Promise<number> => {
+  /** `late` are the rows that a newer file had overtaken. */
+  const write = async (where: string, written: Columns): Promise<Tally & { late: number }> => {
     await session.run(`DELETE FROM ${winners}`);
     await session.run(pick(where));
-    let late = await session.run(dialect.deleteWhere(winners, 's', isLate), [target.id]);
-    if (merger) late += await merger.write(written);
-    else for (const statement of sql.merge(winners, EVERY_ROW, key, written)) await session.run(statement);
+    const late = await session.run(dialect.deleteWhere(winners, 's', isLate), [target.id]);
+    const done = merger
+      ? await merger.write(written)
+      : { ...(await sql.merge(winners, EVERY_ROW, key, written)), late: 0 };
     const followed = `EXISTS (SELECT 1 FROM ${winners} n WHERE n.mr_key = s.mr_key AND n.mr_order > s.mr_order)`;
     if (apart !== key) await session.run(dialect.deleteWhere(winners, 's', followed));
     const known = { table: keys, alias: 'k', from: `${winners} s`, on, byKey: true };
     await session.run(dialect.deleteMatching(known), [target.id]);
     await session.run(`INSERT INTO ${keys} SELECT $1, mr_key, mr_modified, mr_path FROM ${winners}`, [target.id]);
-    return late;
+    return { ...done, late: late + done.late };
   };
   return {
     key,
     apply: async (where) => {
-      let late = 0;
-      for (const group of groups) late += await write(`${where} AND ${group.rows}`, group.columns);
-      overtaken += late;
+      const parts = [];
+      for (const group of groups) parts.push(await write(`${where} AND ${group.rows}`, group.columns));
+      for (const { late } of parts) overtaken += late;
+      return sumTallies(parts);
     },
     after: async () => {
       for (const statement of dialect.transactionalDdl ? dropSql : []) await session.run(statement);

@@ -6,9 +6,10 @@ import { uniqueId } from '../../ids.ts';
 import type { Read, TargetPlan } from '../target.ts';
 import { ALL_TAKEN, type Attempt, Overtaken, type Verdict, type Writer } from '../target.ts';
 import { type Destination, destinationsOf, type TableAccess } from './access.ts';
+import { checkInserted } from './checked.ts';
 import { empty } from './modes.ts';
 import { moveStaged } from './move.ts';
-import { beginPublication, claim, settle } from './publication.ts';
+import { beginPublication, claim, settle, tallyOf } from './publication.ts';
 import type { Transaction } from './session.ts';
 import { rowsAt, type Stage, stageOf } from './staging.ts';
 
@@ -68,7 +69,7 @@ function workOf(access: TableAccess, attempt: Attempt, shares: boolean) {
   const marker = attempt.isCheckpoint ? undefined : item.id;
   /** The first holds the marker, and commits last. */
   const transactions: Transaction[] = [];
-  const loads: Pick<BulkLoad, 'end'>[] = [];
+  const loads: Pick<BulkLoad, 'end' | 'taken'>[] = [];
   let written = 0;
 
   return {
@@ -80,7 +81,12 @@ function workOf(access: TableAccess, attempt: Attempt, shares: boolean) {
       if (access.load.mode === 'replace') await empty(publication);
       const fields = publication.columns.map(({ field }) => field);
       const outputs = fields.length > 0 ? [await outputTo(transaction, publication.table, fields)] : [];
-      return { ...writerOf(outputs, false, (read) => settle(publication, read, []).then(() => ALL_TAKEN)), declined };
+      const publish = async (read: Read): Promise<Verdict> => {
+        const dropped = checkInserted(publication, written, loads[0]?.taken?.() ?? written);
+        await settle(publication, read, []);
+        return { ...ALL_TAKEN, tally: tallyOf(publication, written, { dropped }) };
+      };
+      return { ...writerOf(outputs, false, publish), declined };
     },
 
     /** Into a table of this connection's own, from which SQL moves the rows. */

@@ -15,6 +15,15 @@ async function setUp(columns: string, options: ServerOptions = {}) {
   };
 }
 
+it('tells how many rows the server took', async () => {
+  const { connection } = await setUp('id int');
+  const field = (await describeTable(connection, { name: 't' })).columns?.map((column) => column.field) ?? [];
+  const load = await connection.bulk({ name: 't' }, field, { fastLoad: { rowsPerBatch: 2 } });
+  await load.write(Buffer.concat([1, 2, 3].map((id) => Buffer.of(0xd1, 4, id, 0, 0, 0))), 3);
+  await load.end();
+  expect(load.taken?.()).toBe(3);
+});
+
 describe('fast-load options', () => {
   const COLUMNS = "id int IDENTITY PRIMARY KEY, v varchar(9) DEFAULT 'none'";
 

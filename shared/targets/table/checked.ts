@@ -1,0 +1,82 @@
+import type { Insertion } from '../../databases/dialect.ts';
+import { quoteTable } from '../../databases/sql.ts';
+import { RunError } from '../../errors.ts';
+import { count, plural } from '../../text.ts';
+import type { Publication } from './publication.ts';
+
+// A database can pass over rows with no error. So each write to a target table is held against what it should have done.
+
+const BYPASS = "load as a login that it does not apply to, such as the table's owner";
+
+/** How many rows a FROM clause gives. */
+export async function countRows({ access, session }: Publication, from: string): Promise<number> {
+  const [{ total }] = await session.select<{ total: number }>(
+    `SELECT ${access.database.dialect.count} AS total ${from}`,
+  );
+  return total;
+}
+
+/** Returns how many rows the table did not insert, and throws unless it may drop them. */
+export function checkInserted({ access, table }: Publication, expected: number, inserted: number): number {
+  if (inserted >= expected || access.options.mayDropRows) return Math.max(0, expected - inserted);
+  throw new RunError(
+    `${quoteTable(table)} took ${count(inserted)} of ${plural(expected, 'row')}, so the load was rolled back; if a trigger, rule or index is meant to drop rows or route them elsewhere, set \`mayDropRows\` (--may-drop-rows)`,
+  );
+}
+
+/** Returns how many rows the table did not update, and throws unless it may drop such changes. */
+export function checkUpdated({ access, table }: Publication, expected: number, updated: number): number {
+  if (updated >= expected) return 0;
+  // A version that was not closed would stay current beside the next.
+  const mayDrop = !table.rowSecurity && !access.load.dimension;
+  if (mayDrop && access.options.mayDropRows) return expected - updated;
+  const remedy = table.rowSecurity
+    ? `it is under row security, so add a policy for UPDATE that covers them, or ${BYPASS}`
+    : `a trigger, a rule or row security has held the others back, or another session has changed them${mayDrop ? '; if that is meant, set `mayDropRows` (--may-drop-rows)' : '; disable it for the load'}`;
+  throw new RunError(
+    `${quoteTable(table)} updated ${count(updated)} of ${plural(expected, 'changed row')}, so the load was rolled back; ${remedy}`,
+  );
+}
+
+/** Inserts the rows that follow FROM, in the `order` that is given as a clause. Returns how many the table dropped. */
+export async function insertRows(
+  publication: Publication,
+  { columns, from }: Pick<Insertion, 'columns' | 'from'>,
+  order: string,
+  expected?: number,
+): Promise<number> {
+  const { access, session, table } = publication;
+  const { fastLoad } = access.options;
+  const inserted = await session.run(
+    access.database.dialect.insert({ table, columns, from: `${from} ${order}`, fastLoad }),
+  );
+  return checkInserted(publication, expected ?? (await countRows(publication, from)), inserted);
+}
+
+/**
+ * Deletes all rows of the table `t`, or those for which a condition holds. It looks for rows that have stayed, as the
+ * count of a DELETE leaves out those that went by a cascade, and has those that an INSTEAD OF trigger kept.
+ */
+export async function deleteRows(publication: Publication, where?: string, params?: readonly string[]): Promise<void> {
+  const { access, session, table, deletions } = publication;
+  const { dialect } = access.database;
+  const name = quoteTable(table);
+  deletions.push(await session.run(where ? dialect.deleteWhere(name, 't', where) : `DELETE FROM ${name}`, params));
+  const left = `SELECT 1 AS kept FROM ${name} t${where ? ` WHERE ${where}` : ''}`;
+  if ((await session.select(dialect.limit(left, 1), params)).length === 0) return;
+  const remedy = table.rowSecurity
+    ? `it is under row security, so add a policy for DELETE that covers them, or ${BYPASS}`
+    : 'disable the trigger, rule or row security that keeps them, or stop the session that adds them';
+  throw new RunError(`${name} still has rows that were to be deleted, so the load was rolled back; ${remedy}`);
+}
+
+/** Rows that the login cannot see would outlast a replace, and an upsert would repeat their keys unless it is refused. */
+export function assertSeesRows({ access, table, plan }: Publication): void {
+  const { mode, dimension } = access.load;
+  const { primaryKey } = table;
+  const isUnique = !dimension && primaryKey.length > 0 && primaryKey.every((name) => plan.shape.key.includes(name));
+  if (table.rowSecurity !== 'hides rows' || mode === 'append' || (mode === 'upsert' && isUnique)) return;
+  throw new RunError(
+    `row security may hide rows of ${quoteTable(table)} from this login, and ${mode} would leave those beside the new ones, so nothing was loaded; give the login a policy \`USING (true)\`, or ${BYPASS}`,
+  );
+}
