@@ -12,6 +12,7 @@ import { claimOf, countByUnit, type Declined, Overtaken, type Read, Stale, type 
 import { type Destination, destinationsOf, type TableAccess } from './access.ts';
 import { assertSeesRows, deleteRows } from './checked.ts';
 import { reshape } from './ddl.ts';
+import { holdLongNames } from './long-names.ts';
 import type { Transaction } from './session.ts';
 
 const OTHER_VERSION =
@@ -75,6 +76,7 @@ export async function beginPublication(
     deletions: [],
   };
   assertSeesRows(publication);
+  await holdLongNames(publication);
   return publication;
 }
 
