@@ -50,7 +50,8 @@ export class RowReader {
     );
     this.#readers = schema.columns.map((column) => {
       if ('origin' in column) return undefined;
-      const reader = new ColumnReader(column.profile, schema.rules, column.wanted, schema.settled, column.strict);
+      const rules = { ...schema.rules, ...column.habit };
+      const reader = new ColumnReader(column.profile, rules, column.wanted, schema.settled, column.strict);
       const { type } = reader.reading;
       const uncast = typeName(type) === typeName(column.field.type) ? undefined : new ColumnBuilder(type);
       return { reader, uncast, typed: new TypedReader(schema, column) };

@@ -24,6 +24,9 @@ export interface Schema {
 
 export type SchemaColumn = ReadColumn | OriginColumn;
 
+/** How the earlier deliveries to a target spelled a column. */
+export type Habit = Pick<ReadingRules, 'dateOrder' | 'decimalMark'>;
+
 export interface ReadColumn {
   readonly field: Field;
   /** The `nameKey` of its name in the source. */
@@ -33,6 +36,8 @@ export interface ReadColumn {
   readonly wanted?: ColumnType;
   /** Given where the column's type follows from those that files tell: the one that holds all seen so far. */
   readonly told?: ColumnType;
+  /** Adds to the schema's rules. */
+  readonly habit?: Habit;
   /** The type was once inferred, so a value that it would change is refused. */
   readonly strict?: boolean;
   /** A file that lacks the column must not write NULL, as the target has a default for it, or a value to keep. */

@@ -6,6 +6,7 @@ import type { UnitReport } from '../engine/report.ts';
 import type { Batches, ColumnProfile, Schema } from '../engine/tree.ts';
 import type { UnitFacts } from '../ledger/unit.ts';
 import type { ColumnSummary } from '../summary/summary.ts';
+import type { Habits } from './habits.ts';
 
 /** What has been seen of a source's columns. It is plain JSON. */
 export interface Evidence {
@@ -51,6 +52,8 @@ export interface Shape {
   readonly knownNames: readonly string[];
   /** How many fields the rows of files with no header must have. */
   readonly width?: number;
+  /** What the source's targets are to remember, where that is not what they do already. */
+  readonly habits?: Habits;
   readonly notices: readonly string[];
 }
 
@@ -93,6 +96,7 @@ export interface Inspected extends Partial<Inspection> {
   readonly target: ColumnRules;
   /** It only tells the types that a source is read as for steps, and is not changed. */
   readonly isHint?: boolean;
+  readonly habits?: Habits;
 }
 
 /** One reading of some units of a source, through the tree that starts at it. */

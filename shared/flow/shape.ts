@@ -9,6 +9,7 @@ import type { Flow, Load } from '../pipeline/model.ts';
 import type { SourceOptions } from '../pipeline/settings.ts';
 import type { ColumnSummary } from '../summary/summary.ts';
 import { Fields } from './fields.ts';
+import { type Habits, habitOf, habitsShown, mergeHabits, typeDespite } from './habits.ts';
 import type { Evidence, Inspected, Shape } from './model.ts';
 import { widen, widenTo, widenTold } from './widen.ts';
 
@@ -46,14 +47,16 @@ export function expectedNames(source: SourceOptions, targets: readonly Inspected
 /** Decides the run's columns. Declared types win, then an existing table's, then what the values show. */
 export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, targets: readonly Inspected[]): Shape {
   const { newColumns } = load;
-  const rules: ReadingRules = {
+  const common: ReadingRules = {
     ...spellingOf(source),
     ...(!evidence.stepped && { emptyCells: source.emptyCells, extraDigits: source.extraDigits }),
     keepsJson: targets.every(({ target }) => target.keepsJson),
   };
   const names = evidence.named === false && !evidence.stepped ? namesByPlace(source, targets) : undefined;
   const found = names ? byPlace(names, evidence) : byName(evidence.stepped ? [] : source.columns, evidence, targets);
-  const terms = { rules, target: targets[0]?.target, mode: load.mode };
+  const replaces = load.mode === 'replace';
+  const remembered = mergeHabits(targets.map(({ habits }) => habits));
+  const shown: Habits[] = [];
   const fields = new Fields(targets, newColumns === 'add');
   const columns: SchemaColumn[] = [];
   const summaries: ColumnSummary[] = [];
@@ -68,16 +71,23 @@ export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, t
       if (newColumns === 'ignore') notices.push(`column ${show(name)} was left out, as \`newColumns\` is ignore`);
       continue;
     }
+    const isText = !known && !told;
+    const habit = isText ? habitOf(remembered, nameKey(name), common, seen, replaces) : undefined;
+    const rules = { ...common, ...habit };
+    const terms = { rules, target: targets[0]?.target, mode: load.mode };
     const follows = !declared && !known && (!existing || fields.wasInferred(existing));
     const typed = follows && told ? widenTold(existing, told, seen, terms) : undefined;
     const soft = typed ?? (follows && existing ? widen(existing, seen, terms) : undefined);
     const profile = soft?.profile ?? seen;
-    const wanted = soft ? soft.wanted : (declared ?? known ?? existing?.type);
+    const wanted = soft
+      ? soft.wanted
+      : (declared ?? known ?? existing?.type ?? (habit && typeDespite(habit, seen, rules)));
     // Steps hand on what the source's values showed.
     const reading = {
       ...((passes !== undefined || typed) && { far: settle(profile, rules).far }),
       ...settle(profile, rules, wanted),
     };
+    if (isText) shown.push(habitsShown(nameKey(name), seen, reading));
     const mayWiden = known && inferred && existing && fields.wasInferred(existing);
     const wider = mayWiden ? widenTo(existing, known, terms) : undefined;
     const field = fields.add(name, reading, soft?.field ?? wider ?? existing, keys.has(nameKey(name)));
@@ -90,6 +100,7 @@ export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, t
       key,
       profile,
       wanted,
+      habit,
       strict: soft?.strict,
       told: typed?.told,
       optional: leftToTable || undefined,
@@ -150,14 +161,15 @@ export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, t
   const whole = key.length === keys.size;
   // What the sample lacks, or cannot settle, all of the input must.
   const needsScan =
-    columns.some((column) => 'key' in column && column.strict) ||
+    columns.some((column) => 'key' in column && (column.strict || (replaces && column.habit))) ||
     (!whole && load.mode === 'upsert') ||
     (load.commitRows !== undefined && summaries.some(({ from }) => from === 'inferred'));
+  const habits = mergeHabits([replaces ? [] : remembered, ...shown]);
   const knownNames = [
     ...new Set([...expectedNames(source, targets), ...(evidence.named ? found.map(({ key }) => key) : [])]),
   ];
   return {
-    schema: { settled: evidence.settled, rules, columns, unused },
+    schema: { settled: evidence.settled, rules: common, columns, unused },
     columns: summaries,
     changes: fields.changes,
     key: whole ? key : [],
@@ -166,6 +178,7 @@ export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, t
     gathers: targets.some(({ leastBatch }) => leastBatch !== undefined) || undefined,
     knownNames,
     width: names?.length,
+    habits: habits.length > (replaces ? 0 : remembered.length) ? habits : undefined,
     notices,
   };
 }

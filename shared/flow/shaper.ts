@@ -12,6 +12,7 @@ import { becomesText, keepsColumns, mentions, passedFrom } from '../transforms/l
 import { placeIn } from '../transforms/step.ts';
 import { NodeColumns } from './columns.ts';
 import { type End, type Graph, hasEffects } from './graph.ts';
+import { mergeHabits } from './habits.ts';
 import type { ColumnRules, Definition, Evidence, Inspected, Shape, Shapes } from './model.ts';
 import type { Programs } from './programs.ts';
 import { fileColumnOf, namesByPlace, shapeOf } from './shape.ts';
@@ -94,7 +95,12 @@ export function isOpen(known: Known, source: number): boolean {
   const { settled, mayGrow } = known.evidence[source];
   if (settled || known.graph.isDirect) return false;
   const { columns, rules } = inputShape(known, source).schema;
-  return mayGrow || columns.some((column) => 'key' in column && settle(column.profile, rules, column.wanted).open);
+  return (
+    mayGrow ||
+    columns.some(
+      (column) => 'key' in column && settle(column.profile, { ...rules, ...column.habit }, column.wanted).open,
+    )
+  );
 }
 
 /**
@@ -131,7 +137,12 @@ function inputShape({ graph, evidence: all, targets }: Known, source: number): S
   const target: ColumnRules = { name: 'the steps', keepsJson, hold: (name, { type }) => ({ name, type }) };
   const replaces = ends.length > 0 && ends.every(({ load }) => load.mode === 'replace');
   const shape = shapeOf(options, { ...NO_LOAD, mode: replaces ? 'replace' : 'append' }, { ...evidence, profiles }, [
-    { target, columns: hints.length > 0 ? hints : undefined, isHint: true },
+    {
+      target,
+      columns: hints.length > 0 ? hints : undefined,
+      isHint: true,
+      habits: mergeHabits(written.map(({ habits }) => habits)),
+    },
   ]);
   // What has been committed, or done by a statement or a script, cannot be done again with wider types.
   const isFinal = ends.some(({ load }) => load.commitRows !== undefined) || graph.steps.some(hasEffects);

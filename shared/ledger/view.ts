@@ -22,6 +22,9 @@ export interface LedgerView {
 /** The note that tells by which key, and among how many targets, the rows of a table were dealt. */
 export const DEALT_BY = 'note: dealt by';
 
+/** The note of the date orders and decimal marks with which a target's deliveries were read. */
+export const HABITS = 'note: spellings';
+
 /** The note that has the deals of one run, which is how a later run gives the other targets their rows. */
 export function dealsNote(runId: string): string {
   return `note: deals of run ${runId}`;

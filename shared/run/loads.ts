@@ -1,8 +1,9 @@
 import { nameKey } from '../buffer/types.ts';
 import type { End, Graph } from '../flow/graph.ts';
+import { mergeHabits } from '../flow/habits.ts';
 import type { Shape } from '../flow/model.ts';
 import type { UnitFault } from '../ledger/unit.ts';
-import { DEALT_BY, dealsNote, encodeDeals } from '../ledger/view.ts';
+import { DEALT_BY, dealsNote, encodeDeals, HABITS } from '../ledger/view.ts';
 import { hasLedger } from '../pipeline/flows.ts';
 import type { Declined, Read, Target, TargetPlan, UnitsRead } from '../targets/target.ts';
 import type { Item, Plan } from './model.ts';
@@ -79,6 +80,8 @@ export function readFor(graph: Graph, all: readonly Target[], plan: Plan, place:
   const units = read.units.filter(isOwn);
   const notes: Record<string, string> = {};
   for (const { unit } of units) Object.assign(notes, plan.units[unit].notes);
+  const habits = mergeHabits(end.driving.map((source) => plan.shapes.sources[source].habits));
+  if (habits.length > 0) notes[HABITS] = JSON.stringify(habits);
   const byPath = units.flatMap(({ unit, deal }) => (deal ? [[plan.units[unit].path, deal] as const] : []));
   const targets = end.targets.map((each) => all[each].ledger?.name ?? '');
   if (byPath.length > 0 && end.load.mode === 'append') notes[dealsNote(plan.runId)] = encodeDeals({ targets, byPath });

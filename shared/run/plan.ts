@@ -6,7 +6,7 @@ import { expectedNames } from '../flow/shape.ts';
 import { definitionOf, isOpen, type Known, shapesOf } from '../flow/shaper.ts';
 import { uniqueId } from '../ids.ts';
 import type { UnitFault } from '../ledger/unit.ts';
-import { DEALT_BY } from '../ledger/view.ts';
+import { DEALT_BY, HABITS } from '../ledger/view.ts';
 import { modeAdvice } from '../pipeline/flows.ts';
 import type { Context } from './context.ts';
 import { cutItems } from './items.ts';
@@ -91,11 +91,16 @@ export function assertJoinable({ ends }: Graph, { units }: Pick<Plan, 'units'>, 
   if (failure) throw new RunError(describeFault(units[failure.unit].path, failure.fault));
 }
 
-async function inspect(context: Context, { finished }: Draft): Promise<ByLoad> {
+async function inspect(context: Context, { finished, units }: Draft): Promise<ByLoad> {
   const { all } = await context.targets();
   const inspected: Inspected[] = [];
-  for (const [place, target] of all.entries())
-    inspected.push({ target, ...(!finished?.includes(place) && (await target.inspect())) });
+  const sources = await context.sources();
+  const readsText = units.some(({ source }) => sources[source].isText);
+  for (const [place, target] of all.entries()) {
+    const found = !finished?.includes(place) && (await target.inspect());
+    const note = readsText ? await target.ledger?.watermark(HABITS) : undefined;
+    inspected.push({ target, ...found, habits: note && JSON.parse(note) });
+  }
   return context.graph.ends.map(({ targets }) => targets.map((place) => inspected[place]));
 }
 

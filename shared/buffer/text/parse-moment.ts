@@ -34,7 +34,8 @@ export function storeMoment(
     order === undefined ? traits & seen.EITHER_ORDER : traits & (order === 'dmy' ? seen.MONTH_FIRST : seen.DAY_FIRST)
   ) {
     if (order === undefined) return 'has two readings, day first and month first; set `dateOrder` to dmy or mdy';
-    return `is not a date with the ${order === 'dmy' ? 'day' : 'month'} first; mend it, or change \`dateOrder\``;
+    const [first, other] = order === 'dmy' ? ['day', 'mdy'] : ['month', 'dmy'];
+    return `is not a date with the ${first} first, as \`dateOrder\` or an earlier delivery has it; mend it, or set \`dateOrder\` to ${other}`;
   }
   let days = order === 'mdy' ? moment.monthFirstDays : moment.days;
   let { nanos, offset } = moment;

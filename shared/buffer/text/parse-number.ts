@@ -36,9 +36,10 @@ export function parseNumber(
     }
   }
   if (found === 0) {
-    const hint =
-      other.scan(bytes, start, end, mark === ',' ? DOT : COMMA, groups) === 0 ? '' : ', or set `decimalMark`';
-    return `is not a number, which a column of ${typeName(type)} needs; mend the value${hint}`;
+    if (other.scan(bytes, start, end, mark === ',' ? DOT : COMMA, groups) === 0)
+      return `is not a number, which a column of ${typeName(type)} needs; mend the value`;
+    const [own, its] = mark === ',' ? ['comma', '.'] : ['dot', ','];
+    return `is not a number with a decimal ${own}, as \`decimalMark\` or an earlier delivery has it; mend the value, or set \`decimalMark\` to "${its}"`;
   }
   if (type.kind === 'number') {
     column.setBytes(row, Buffer.from(number.toString(), 'latin1'));
