@@ -135,6 +135,8 @@ export interface TableColumn {
   readonly bulk: boolean;
   /** Millrace chose its type from values, and may widen it. */
   readonly inferred?: boolean;
+  /** It is inferred, and is text only because no load has given it a value. */
+  readonly empty?: boolean;
   /** Its type cannot be changed: something depends on it, or the login does not own the table. */
   readonly pinned?: boolean;
   /** Setting it, even to the value that it has, fails in a row that another table refers to. */

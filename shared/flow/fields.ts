@@ -65,6 +65,11 @@ export class Fields {
     return this.#targets.length === 1 && this.#tables[0]?.byName.get(name)?.inferred === true;
   }
 
+  /** Whether an existing column has yet to get its type from values. */
+  isEmpty(field: Field): boolean {
+    return this.wasInferred(field) && this.#tables[0].byName.get(field.name)?.empty === true;
+  }
+
   add(name: string, reading: Reading, existing: Field | undefined, isKey: boolean): Field {
     let field: Field = existing ?? { name, type: reading.type };
     const lacking = this.#tables.filter((table) => !columnOf(table, name));

@@ -81,6 +81,8 @@ export interface ColumnRules {
   readonly emptyKeyIsNull?: boolean;
   /** The field of a column that the target makes for values read this way. */
   hold(name: string, reading: TextReading): Field;
+  /** Whether an existing column has anything but NULLs. Given where a column can be `empty`. */
+  hasValues?(column: string): Promise<boolean>;
 }
 
 /** An existing table. */

@@ -11,7 +11,7 @@ import type { ColumnSummary } from '../summary/summary.ts';
 import { Fields } from './fields.ts';
 import { type Habits, habitOf, habitsShown, mergeHabits, typeDespite } from './habits.ts';
 import type { Evidence, Inspected, Shape } from './model.ts';
-import { widen, widenTo, widenTold } from './widen.ts';
+import { firstTyped, widen, widenTo, widenTold } from './widen.ts';
 
 /** A column of the input, under the name that it is loaded as. */
 interface Found {
@@ -75,13 +75,14 @@ export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, t
     const habit = isText ? habitOf(remembered, nameKey(name), common, seen, replaces) : undefined;
     const rules = { ...common, ...habit };
     const terms = { rules, target: targets[0]?.target, mode: load.mode };
-    const follows = !declared && !known && (!existing || fields.wasInferred(existing));
-    const typed = follows && told ? widenTold(existing, told, seen, terms) : undefined;
-    const soft = typed ?? (follows && existing ? widen(existing, seen, terms) : undefined);
+    // A column that has held only NULLs is read as a new one would be.
+    const isOpen = existing && !declared && (!known || inferred) && fields.isEmpty(existing);
+    const held = isOpen ? undefined : existing;
+    const follows = !declared && !known && (!held || fields.wasInferred(held));
+    const typed = follows && told ? widenTold(held, told, seen, terms) : undefined;
+    const soft = typed ?? (follows && held ? widen(held, seen, terms) : undefined);
     const profile = soft?.profile ?? seen;
-    const wanted = soft
-      ? soft.wanted
-      : (declared ?? known ?? existing?.type ?? (habit && typeDespite(habit, seen, rules)));
+    const wanted = soft ? soft.wanted : (declared ?? known ?? held?.type ?? (habit && typeDespite(habit, seen, rules)));
     // Steps hand on what the source's values showed.
     const reading = {
       ...((passes !== undefined || typed) && { far: settle(profile, rules).far }),
@@ -89,7 +90,11 @@ export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, t
     };
     if (isText) shown.push(habitsShown(nameKey(name), seen, reading));
     const mayWiden = known && inferred && existing && fields.wasInferred(existing);
-    const wider = mayWiden ? widenTo(existing, known, terms) : undefined;
+    const wider = isOpen
+      ? firstTyped(existing, reading, terms)
+      : mayWiden
+        ? widenTo(existing, known, terms)
+        : undefined;
     const field = fields.add(name, reading, soft?.field ?? wider ?? existing, keys.has(nameKey(name)));
     const leftToTable =
       (!known || passes !== undefined) &&
@@ -104,7 +109,10 @@ export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, t
       strict: soft?.strict,
       told: typed?.told,
       optional: leftToTable || undefined,
-      empty: reading.open === 'empty' || undefined,
+      empty:
+        reading.open === 'empty' ||
+        (!held && inferred && passes !== undefined && known?.kind === 'text' && seen.traits === 0) ||
+        undefined,
       passes,
       made: (evidence.stepped && passes === undefined) || undefined,
     });
@@ -115,7 +123,8 @@ export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, t
     });
     if (existing && !isHint && typeName(existing.type) !== typeName(field.type)) {
       fields.changes.push({ name: field.name, from: existing.type });
-      notices.push(`column ${show(field.name)} was widened from ${typeName(existing.type)} to ${typeName(field.type)}`);
+      const how = isOpen ? 'held only NULLs, and was changed' : 'was widened';
+      notices.push(`column ${show(field.name)} ${how} from ${typeName(existing.type)} to ${typeName(field.type)}`);
     }
     if (reading.open && reading.open !== 'empty')
       notices.push(`column ${show(name)} stays text, as ${UNSETTLED[reading.open]}`);

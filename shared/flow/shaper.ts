@@ -43,6 +43,22 @@ const IDLE: Shape = {
 
 /** Decides as which columns each source is read, and which each load writes. */
 export async function shapesOf(known: Known): Promise<Shapes> {
+  const shapes = await decideShapes(known);
+  // The ledger knows only of its own loads, so the table is asked before a column of text gets another type.
+  for (const [place, { changes }] of shapes.loads.entries()) {
+    const [first] = known.targets[place] ?? [];
+    for (const { name, from } of changes) {
+      if (from?.kind !== 'text' || !(await first.target.hasValues?.(name))) continue;
+      const columns = first.columns?.map((column) =>
+        column.field.name === name ? { ...column, empty: false } : column,
+      );
+      return shapesOf({ ...known, targets: known.targets.with(place, [{ ...first, columns }]) });
+    }
+  }
+  return shapes;
+}
+
+async function decideShapes(known: Known): Promise<Shapes> {
   const { graph, evidence, targets } = known;
   if (graph.isDirect) {
     const shape = shapeOf(graph.sources[0].options, graph.ends[0].load, evidence[0], targets[0] ?? []);
@@ -116,7 +132,9 @@ function inputShape({ graph, evidence: all, targets }: Known, source: number): S
   const profiles = [...evidence.profiles, ...absent.map(({ name }) => ({ name, profile: emptyProfile() }))];
   const reaching = ends.flatMap(({ place, steps }) =>
     (targets[place] ?? []).flatMap(({ columns = [] }) =>
-      columns.map((column) => ({ column, key: passedFrom(column.field.name, steps) })),
+      columns
+        .filter(({ empty }) => !empty || targets[place]?.length !== 1)
+        .map((column) => ({ column, key: passedFrom(column.field.name, steps) })),
     ),
   );
   const untouched = ends.flatMap(({ place, steps }) => (steps.every(keepsColumns) && targets[place]) || []);

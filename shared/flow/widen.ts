@@ -95,6 +95,13 @@ export function widenTo(existing: Field, given: ColumnType, terms: Terms): Field
   return field && typeName(field.type) !== typeName(type) ? field : undefined;
 }
 
+/** The column that takes the place of one which has held only NULLs. */
+export function firstTyped(existing: Field, reading: Reading, { target }: Terms): Field {
+  const field = { ...target.hold(existing.name, reading), required: existing.required };
+  // Not every database can turn a column of text into one of bytes.
+  return field.type.kind === 'text' || field.type.kind === 'bytes' ? existing : field;
+}
+
 /** The column as the target would hold values read this way. Undefined if that would change those that it has. */
 function retyped({ name, type, required }: Field, reading: Reading, { target, mode }: Terms): Field | undefined {
   const field = { ...target.hold(name, reading), required };

@@ -8,6 +8,9 @@ import type { Entry, FileRecord } from './entry.ts';
 import type { LedgerTables } from './tables.ts';
 import type { Restamp } from './unit.ts';
 
+/** Stands in `TargetRow.inferred` for the type of a text column that has been given only NULLs. */
+export const NO_TYPE_YET = 'empty';
+
 /** What the ledger knows of a table. */
 export interface TargetRow {
   readonly id: string;

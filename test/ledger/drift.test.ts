@@ -106,6 +106,53 @@ describeEach(DATABASES, 'a table that was made by inference', (kind) => {
     expect((await s.rows()).at(-1)).toBe('9|8.0');
   });
 
+  it.each([[{}], [{ steps: [{ filter: 'id > 0' }] }]])(
+    'types a column of NULLs by its first values (%j)',
+    async (settings) => {
+      const s = await openSubject(kind);
+      for (const id of [1, 2]) {
+        s.write(`${id}.csv`, csv('id,v,d,w', `${id},,,`));
+        await s.load(settings);
+      }
+      // The values come after all that is sampled.
+      s.write('3.csv', csv('id,v,d,w', ...range(20_000, 5).map((id) => `${id},,,`), '3,10,2031-01-02,x', '4,9,,'));
+      const { columns, notices } = await s.load(settings);
+      expect(columns.map(({ type }) => type)).toEqual(['int64', 'int64', 'date', 'text']);
+      expect(notices.join()).toContain('held only NULLs');
+      expect(await s.sql('SELECT 1 AS one FROM t HAVING max(v) = 10')).toHaveLength(1);
+      await s.sql('UPDATE t SET w = NULL');
+      s.write('4.csv', csv('id,v,d,w', '1,0.5,,7'));
+      expect((await s.load(settings)).columns.map(({ type }) => type)).toEqual([
+        'int64',
+        'decimal(38,1)',
+        'date',
+        'text',
+      ]);
+    },
+  );
+
+  it.each(['before', 'during'])('keeps a column text that another has filled %s the run', async (when) => {
+    const s = await openSubject(kind);
+    const fill = () => s.sql("UPDATE t SET v = '007'");
+    s.write('a.csv', csv('id,v', '1,'));
+    await s.load();
+    s.write('b.csv', csv('id,v', '2,1.50', '3,5'));
+    if (when === 'before') await fill();
+    const run = await s.plan();
+    if (when === 'during') await fill();
+    await run.finish();
+    expect(await s.rows()).toEqual(['1|007', '2|1.50', '3|5']);
+  });
+
+  it('names a remedy where a column of NULLs cannot change', async ({ skip }) => {
+    skip(kind !== 'postgres', 'the check is written for PostgreSQL');
+    const { s } = await twoLoads('', '', {}, 'ALTER TABLE t ADD CHECK (length(v) < 5)');
+    s.write('c.csv', csv('id,v', '3,5'));
+    await expect(s.load()).rejects.toThrow('declare it as text under `columns`');
+    await s.load({ source: { columns: { v: 'text' } } });
+    expect(await s.rows()).toEqual(['1|', '2|', '3|5']);
+  });
+
   it('is widened to text by a replace, which has no old values to keep', async () => {
     const s = await openSubject(kind);
     for (const v of ['1.50', 'n/a']) {

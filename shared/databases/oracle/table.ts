@@ -5,7 +5,7 @@ import { literal, quote, quoteTable } from '../sql.ts';
 import { childrenOf, columnsOf, find, primaryKeyOf, texts } from './catalog.ts';
 import type { OracleConnection } from './connection.ts';
 import { ddl, dialect } from './dialect.ts';
-import { mapType, noteOf } from './types.ts';
+import { isLob, mapType, noteOf } from './types.ts';
 
 export const LONGEST_NAME = 128;
 
@@ -68,13 +68,13 @@ export async function looseText(connection: Connection, { schema, name }: Table)
   return loose;
 }
 
-/** Oracle widens numbers and times in place. Text needs a new column, which comes last in the table. */
+/** Oracle widens numbers and times in place. A change to or from text needs a new column, which comes last in the table. */
 export async function retype(connection: Connection, table: Table, column: string, type: string): Promise<void> {
   const [name, old, fresh] = [quoteTable(table), quote(column), '"MILLRACE_RETYPED"'];
   const filled = await connection.select(dialect.limit(`SELECT 1 AS found FROM ${name} WHERE ${old} IS NOT NULL`, 1));
   const was = table.columns?.find(({ field }) => field.name === column);
   const stays = type.startsWith('VARCHAR2') ? was?.field.type.kind === 'uuid' : /^(NUMBER|TIMESTAMP)/.test(type);
-  if (!type.endsWith('LOB') && (stays || filled.length === 0)) {
+  if (!type.endsWith('LOB') && !(was && isLob(was.field)) && (stays || filled.length === 0)) {
     await connection.run(ddl([`ALTER TABLE ${name} MODIFY (${old} ${type})`]));
     return;
   }

@@ -28,7 +28,10 @@ export const database: Database = {
       [quoteTable(table)],
     ),
   async retype(connection, table, column, type) {
-    await connection.run(`ALTER TABLE ${quoteTable(table)} ALTER COLUMN ${quote(column)} TYPE ${type}`);
+    // PostgreSQL turns text into no other type unless it is told how.
+    const isText = table.columns?.some(({ field }) => field.name === column && field.type.kind === 'text');
+    const using = isText ? ` USING CAST(${quote(column)} AS ${type})` : '';
+    await connection.run(`ALTER TABLE ${quoteTable(table)} ALTER COLUMN ${quote(column)} TYPE ${type}${using}`);
   },
   async isDurable(connection, table) {
     const sql = "SELECT FROM pg_class WHERE oid = $1::regclass AND relpersistence = 'p'";

@@ -4,6 +4,7 @@ import { quote, quoteTable } from '../../databases/sql.ts';
 import { inTransaction, makeSchema } from '../../databases/transaction.ts';
 import { RunError, show } from '../../errors.ts';
 import type { Definition } from '../../flow/model.ts';
+import { Stale } from '../target.ts';
 import type { Destination, TableAccess } from './access.ts';
 import { widenedWith, withOwnColumns } from './dimension-columns.ts';
 
@@ -58,6 +59,10 @@ export async function reshape(
   const changed = columns.filter(({ change }) => change);
   for (const column of table.columns ? changed : []) {
     const { name } = column.field;
+    // Text takes another type only while it has no values, and some may have come since the plan.
+    const wasText = table.columns?.some(({ field }) => field.name === name && field.type.kind === 'text');
+    if (wasText && (await hasValues(database, session, table, name)))
+      throw new Stale(`the column ${quote(name)} of ${quoteTable(table)} was given values during the run`);
     const change = `${column.change} the column ${quote(name)} as ${typeOf(column)}`;
     const altering =
       column.change === 'add'
@@ -65,11 +70,23 @@ export async function reshape(
         : database.retype(session, table, name, typeOf(column));
     await altering.catch((error) => {
       if (!(error instanceof Refused) && error.name !== 'RunError') throw error;
-      throw new RunError(`cannot ${change} in ${quoteTable(table)}, which the input needs: ${error.message}`);
+      const remedy = wasText ? '; to keep it as it is, declare it as text under `columns`' : '';
+      throw new RunError(`cannot ${change} in ${quoteTable(table)}, which the input needs: ${error.message}${remedy}`);
     });
   }
   const fields = changed.map(({ field }) => field);
   if (fields.length > 0) await database.annotate?.(session, table, fields);
+}
+
+/** Whether a column has anything but NULLs. */
+export async function hasValues(
+  { dialect }: Database,
+  session: Connection,
+  table: Table,
+  column: string,
+): Promise<boolean> {
+  const query = `SELECT 1 AS found FROM ${quoteTable(table)} WHERE ${quote(column)} IS NOT NULL`;
+  return (await session.select(dialect.limit(query, 1))).length > 0;
 }
 
 function createSql({ dialect }: Database, table: Table, columns: readonly string[], key: readonly string[]): string {

@@ -7,6 +7,7 @@ import { inTransaction } from '../../databases/transaction.ts';
 import { show } from '../../errors.ts';
 import type { Definition, Inspection } from '../../flow/model.ts';
 import { type Entry, endingOf, type FileRecord, type History, type HistoryQuery } from '../../ledger/entry.ts';
+import { NO_TYPE_YET } from '../../ledger/files.ts';
 import { PUBLISHED } from '../../ledger/runs.ts';
 import { withUnit } from '../../ledger/unit.ts';
 import type { LedgerView } from '../../ledger/view.ts';
@@ -24,7 +25,7 @@ import {
   type Writer,
 } from '../target.ts';
 import type { TableAccess } from './access.ts';
-import { createLike } from './ddl.ts';
+import { createLike, hasValues } from './ddl.ts';
 import { canAdopt, moveStaged } from './move.ts';
 import { openWriter, sharedStage } from './writers.ts';
 
@@ -51,16 +52,21 @@ export class DatabaseTable implements Target, LedgerView {
     if (!columns) return undefined;
     // A column that someone has altered since is theirs.
     const chosen = new Map((await this.access.targetRow())?.inferred);
+    const isEmpty = (name: string): boolean => chosen.get(name) === NO_TYPE_YET;
     const inferred = ({ name, type, maxLength }: Field): boolean =>
-      chosen.get(name) === typeName(type) && maxLength === undefined;
+      (isEmpty(name) ? 'text' : chosen.get(name)) === typeName(type) && maxLength === undefined;
     return {
       primaryKey,
       leastBatch,
-      columns: columns.map((column) => ({
-        ...column,
-        inferred: column.bulk && !column.pinned && inferred(column.field),
-      })),
+      columns: columns.map((column) => {
+        const isOwn = column.bulk && !column.pinned && inferred(column.field);
+        return { ...column, inferred: isOwn, empty: isOwn && !column.hasDefault && isEmpty(column.field.name) };
+      }),
     };
+  }
+
+  async hasValues(column: string): Promise<boolean> {
+    return hasValues(this.access.database, await this.access.session(), await this.access.known(), column);
   }
 
   async create(definition: Definition): Promise<string[]> {

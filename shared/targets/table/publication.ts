@@ -4,7 +4,7 @@ import { quote, quoteTable } from '../../databases/sql.ts';
 import { inTransaction } from '../../databases/transaction.ts';
 import { fileColumnOf } from '../../flow/shape.ts';
 import { entryOf, olderReplace } from '../../ledger/entry.ts';
-import type { ClaimedPath, TargetRow } from '../../ledger/files.ts';
+import { type ClaimedPath, NO_TYPE_YET, type TargetRow } from '../../ledger/files.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { UnitFault, UnitReject } from '../../ledger/unit.ts';
 import type { Tally } from '../../summary/changes.ts';
@@ -211,9 +211,15 @@ async function conform(
   if (access.load.mode === 'replace' && found && plan.startedAt <= found.replacedAt) throw olderReplace(access.name);
   await reshape(access, session, table, columns, plan.shape.key);
   const before = found ?? (await files.register(session, table));
-  const chosen = columns
-    .filter(({ change }, index) => change && plan.shape.columns[index].from === 'inferred')
-    .map(({ field }) => [field.name, typeName(field.type)] as const);
+  const types = new Map(before.inferred);
+  const chosen = columns.flatMap(({ field, change }, index) => {
+    const column = plan.shape.schema.columns[index];
+    const isEmpty = 'key' in column && column.empty;
+    const isChosen = change
+      ? plan.shape.columns[index].from === 'inferred'
+      : !isEmpty && types.get(field.name) === NO_TYPE_YET && field.type.kind === 'text';
+    return isChosen ? [[field.name, isEmpty ? NO_TYPE_YET : typeName(field.type)] as const] : [];
+  });
   const row = { ...before, inferred: [...new Map([...before.inferred, ...chosen])] };
   if (chosen.length > 0) await files.update(session, row);
   return { columns, row, isNew: !found };

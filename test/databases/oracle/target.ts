@@ -210,6 +210,15 @@ export function targetSuite(open: () => Promise<OracleSchema>) {
     ]);
   });
 
+  it('types a column of NULLs by its first values', async () => {
+    const { write, load, rows } = await start();
+    write('a.csv', csv('id,n', '1,'));
+    await load();
+    write('b.csv', csv('id,n', '2,10', '3,9'));
+    expect((await load()).columns[1].type).toBe('int64');
+    expect((await rows('id, n')).join(' ')).toBe('1, 2,10 3,9');
+  });
+
   it('widens a key to text, and keeps it a key', async () => {
     const { db, table, write, load, rows } = await start();
     const target = { mode: 'upsert', key: ['id'] };
