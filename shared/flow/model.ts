@@ -76,6 +76,11 @@ export interface ColumnRules {
   readonly name: string;
   /** JSON values reach it as they were written. */
   readonly keepsJson: boolean;
+  /**
+   * Earlier rows keep their types, which readers merge with later ones. A decimal must then leave digits unused, since
+   * no type holds both `decimal(38,2)` and `decimal(38,3)`.
+   */
+  readonly mergesTypes?: boolean;
   /** The most characters of a text key, where there is a limit. */
   readonly longestKey?: number;
   readonly emptyKeyIsNull?: boolean;

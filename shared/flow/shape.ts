@@ -51,6 +51,7 @@ export function shapeOf(source: SourceOptions, load: Load, evidence: Evidence, t
     ...spellingOf(source),
     ...(!evidence.stepped && { emptyCells: source.emptyCells, extraDigits: source.extraDigits }),
     keepsJson: targets.every(({ target }) => target.keepsJson),
+    mergesTypes: targets.some(({ target }) => target.mergesTypes) || undefined,
   };
   const names = evidence.named === false && !evidence.stepped ? namesByPlace(source, targets) : undefined;
   const found = names ? byPlace(names, evidence) : byName(evidence.stepped ? [] : source.columns, evidence, targets);

@@ -152,7 +152,8 @@ function inputShape({ graph, evidence: all, targets }: Known, source: number): S
   });
   const written = ends.flatMap(({ place }) => targets[place] ?? []);
   const keepsJson = written.length > 0 && written.every(({ target }) => target.keepsJson);
-  const target: ColumnRules = { name: 'the steps', keepsJson, hold: (name, { type }) => ({ name, type }) };
+  const mergesTypes = written.some(({ target }) => target.mergesTypes);
+  const target: ColumnRules = { name: 'the steps', keepsJson, mergesTypes, hold: (name, { type }) => ({ name, type }) };
   const replaces = ends.length > 0 && ends.every(({ load }) => load.mode === 'replace');
   const shape = shapeOf(options, { ...NO_LOAD, mode: replaces ? 'replace' : 'append' }, { ...evidence, profiles }, [
     {

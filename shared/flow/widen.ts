@@ -63,7 +63,10 @@ export function widen(existing: Field, found: Profile, terms: Terms): Widening |
   const fieldFor = (values: Profile): Field | undefined => {
     const reading = settle(values, terms.rules);
     if (reading.open) return undefined;
-    return typeName(reading.type) === typeName(type) ? existing : retyped(existing, reading, terms);
+    const needed =
+      terms.rules.mergesTypes && reading.type.kind === 'decimal' ? commonType(type, reading.type) : undefined;
+    const fits = [reading.type, needed].some((each) => each && typeName(each) === typeName(type));
+    return fits ? existing : retyped(existing, reading, terms);
   };
   const field = fieldFor(profile);
   if (field) return { field, profile };
@@ -89,8 +92,9 @@ export function widenTo(existing: Field, given: ColumnType, terms: Terms): Field
   const common = given.kind === 'text' ? given : commonType(type, given);
   if (!common || typeName(common) === typeName(type)) return undefined;
   // Rows so far are far narrower than their type, and the database refuses the change if one is not.
-  const isDecimal = common.kind === 'decimal' || (common.kind === 'number' && given.kind !== 'number');
-  const wider: ColumnType = isDecimal ? { kind: 'decimal', precision: MAX_DECIMAL_DIGITS, scale } : common;
+  const isLongest =
+    common.kind === 'decimal' ? !terms.rules.mergesTypes : common.kind === 'number' && given.kind !== 'number';
+  const wider: ColumnType = isLongest ? { kind: 'decimal', precision: MAX_DECIMAL_DIGITS, scale } : common;
   const field = retyped(existing, { type: wider }, terms);
   return field && typeName(field.type) !== typeName(type) ? field : undefined;
 }

@@ -1,4 +1,4 @@
-import { type ColumnType, typeName } from '../buffer/types.ts';
+import { type ColumnType, commonType, typeName } from '../buffer/types.ts';
 import type { TableColumn } from '../databases/database.ts';
 import { show } from '../errors.ts';
 import type { ManifestRecord } from '../ledger/manifest.ts';
@@ -39,6 +39,15 @@ export function differences(records: readonly Recorded[], plan: TargetPlan, fold
   const { name: path, extension } = folder;
   const other = records.map(({ parts }) => parts[0].name.replace(/^[^.]*\./, '')).find((each) => each !== extension);
   if (other) return [`${path} has .${other} parts of earlier runs beside the new .${extension} parts`];
+  const earlier = records.flatMap(({ columns = [] }) => columns);
+  for (const { name, type } of columnsOf(plan)) {
+    const clash = earlier.find((each) => each.name === name && roundsIfMerged(each.type, type));
+    if (clash)
+      return [
+        `column ${show(name)} is ${typeName(type)} in the new parts of ${path} and ${typeName(clash.type)} in earlier ones; ` +
+          'no decimal holds both, so readers that merge them may round; load all again with --mode replace',
+      ];
+  }
   const own = typesOf(columnsOf(plan));
   for (const types of records.flatMap(({ columns }) => (columns ? [typesOf(columns)] : []))) {
     const name = [...own.keys(), ...types.keys()].find((each) => own.get(each) !== types.get(each));
@@ -50,6 +59,10 @@ export function differences(records: readonly Recorded[], plan: TargetPlan, fold
     ];
   }
   return [];
+}
+
+function roundsIfMerged(a: ColumnType, b: ColumnType): boolean {
+  return a.kind !== 'number' && b.kind !== 'number' && commonType(a, b)?.kind === 'number';
 }
 
 function typesOf(columns: readonly PartColumn[]): Map<string, string> {

@@ -28,6 +28,7 @@ interface Lease extends Pick<ManifestRecord, 'flow' | 'mode' | 'started'> {
  */
 export class Folder extends FileBased implements Target, LedgerView {
   readonly ledger: LedgerView = this;
+  readonly mergesTypes = this.typed;
   readonly #owner: LedgerOwner;
   readonly #store: Store;
   readonly #manifest: Manifest;

@@ -123,11 +123,48 @@ describe('a folder', () => {
   });
 
   test.each([
-    ['n,m\n1.5,1\n', {}, /column "n" is decimal\(38,1\) in the new parts of .* and int64 in earlier ones/],
+    ['n,m\n1.5,1\n', {}, /column "n" is decimal\(20,1\) in the new parts of .* and int64 in earlier ones/],
     ['n\n1\n', {}, /column "m" is absent in the new parts/],
     ['n,m\n3,4\n', { format: 'csv' }, /has .parquet parts of earlier runs beside the new .csv parts/],
   ])('says why %j is not read with them', async (second, options, notice) => {
     expect((await twoRuns('n,m\n1,2\n', second, options)).notices.join()).toMatch(notice);
+  });
+
+  async function deliveries(values: string[], settings = {}) {
+    const folder = tempFolder({ 'in/0.csv': `n\n${values[0]}\n` });
+    const load = (mode = 'append') =>
+      runIn(folder, { source: 'in/', target: { path: 'out/', format: 'parquet', mode }, ...settings });
+    let summary = await load();
+    for (const [day, value] of values.slice(1).entries()) {
+      writeFileSync(join(folder, `in/${day + 1}.csv`), `n\n${value}\n`);
+      summary = await load();
+    }
+    const merged = async () =>
+      (
+        await query(
+          `SELECT rtrim(rtrim(n::text, '0'), '.') FROM read_parquet('${folder}/out/*.parquet', union_by_name = true) ORDER BY n`,
+        )
+      ).flat();
+    return { notices: summary.notices.join(), merged, load };
+  }
+
+  test.each([
+    [['5', '5.75', '5.125'], {}],
+    [['5', '5.75', '5.125'], { steps: [{ filter: 'n > 0' }] }],
+    [['5.5', '5.75', '5.125', '5.0625', '6'], {}],
+    [['0.30000000000000004', '0.012345678901234567', '123456789012.5'], {}],
+  ])('keeps every digit of %j for a reader that merges the parts (%j)', async (values, settings) => {
+    const { notices, merged } = await deliveries(values, settings);
+    expect(notices).toContain('union_by_name');
+    expect(await merged()).toEqual(values.toSorted((a, b) => Number(a) - Number(b)));
+  });
+
+  test('does not advise merging decimals that no type holds together', async () => {
+    const values = [`0.${'1'.repeat(10)}`, `${'1'.repeat(20)}.5`, `0.${'1'.repeat(10)}2`];
+    const { notices, merged, load } = await deliveries([`${'1'.repeat(28)}.5`, ...values]);
+    expect(notices).toMatch(/may round; load all again with --mode replace/);
+    await load('replace');
+    expect(await merged()).toEqual(expect.arrayContaining(values));
   });
 
   test('does not round a time to suit earlier parts', async () => {

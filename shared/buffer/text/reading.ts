@@ -14,6 +14,8 @@ export interface ReadingRules extends OwnSpellings {
   readonly extraDigits?: 'fail' | 'drop';
   /** The target is JSON too, so JSON strings stay strings and mixed values keep their kinds. */
   readonly keepsJson?: boolean;
+  /** See `ColumnRules`. */
+  readonly mergesTypes?: boolean;
 }
 
 /** How a column's text becomes values. */
@@ -34,6 +36,8 @@ const NUMERIC = new Set(['int16', 'int32', 'int64', 'float32', 'float64', 'decim
 const DATED = new Set(['date', 'timestamp', 'timestamptz']);
 /** The most digits that databases hold in 64 bits. */
 const SHORT_DECIMAL_DIGITS = 18;
+/** The least digits before the point of a long decimal that is to be merged with others. */
+const LEAST_WHOLE_DIGITS = 10;
 
 /** Decides how to read a column: as `wanted` if that is given, else as the narrowest type that changes no value. */
 export function settle(profile: Profile, rules: ReadingRules, wanted?: ColumnType): Reading {
@@ -82,7 +86,8 @@ function inferNumber(profile: Profile, rules: ReadingRules): Reading {
   const scale = mark === '.' ? profile.dotScale : profile.commaScale;
   if (scale === 0 && !(traits & seen.BEYOND_INT64)) return { type: { kind: 'int64' }, mark };
   if (whole + scale > MAX_DECIMAL_DIGITS) return { type: { kind: 'number' }, mark };
-  const precision = whole + scale > SHORT_DECIMAL_DIGITS ? MAX_DECIMAL_DIGITS : SHORT_DECIMAL_DIGITS;
+  const long = rules.mergesTypes ? Math.max(whole, LEAST_WHOLE_DIGITS) + scale : Infinity;
+  const precision = whole + scale > SHORT_DECIMAL_DIGITS ? Math.min(long, MAX_DECIMAL_DIGITS) : SHORT_DECIMAL_DIGITS;
   return { type: { kind: 'decimal', precision, scale }, mark };
 }
 
