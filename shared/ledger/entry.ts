@@ -2,7 +2,7 @@ import { RunError } from '../errors.ts';
 import { fileDigest } from '../storage/digest.ts';
 import type { SourceFile } from '../storage/storage.ts';
 import type { Summary } from '../summary/summary.ts';
-import type { UnitResult } from './unit.ts';
+import type { Restamp, UnitResult } from './unit.ts';
 
 /** The format of the ledger's tables and of a folder's manifest. */
 export const LEDGER_FORMAT = 1;
@@ -51,6 +51,19 @@ export function entryOf(file: SourceFile, seq: number, run: string, result: Unit
     complete,
     counts: true,
   };
+}
+
+/** Stands for the run in the entry of a moved file, which no run has loaded under that path. */
+export const MOVED = 'moved';
+
+/** The entries of moved files under their new paths. `known` has those of the old, which a replace may have ended. */
+export function movedEntries(restamps: readonly Restamp[], known: ReadonlyMap<string, readonly Entry[]>): Entry[] {
+  return restamps.flatMap(({ moved, ...file }) => {
+    if (!moved) return [];
+    const { from, ...content } = moved;
+    const old = known.get(from)?.findLast(({ counts, complete }) => counts && complete);
+    return old ? { ...old, ...file, ...content, run: MOVED, written: 0, rejected: 0 } : [];
+  });
 }
 
 export interface HistoryQuery {

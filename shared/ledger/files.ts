@@ -4,7 +4,7 @@ import { quoteTable } from '../databases/sql.ts';
 import { uniqueId } from '../ids.ts';
 import { sha256 } from '../storage/digest.ts';
 import type { SourceFile } from '../storage/storage.ts';
-import type { Entry, FileRecord } from './entry.ts';
+import { type Entry, type FileRecord, MOVED, movedEntries } from './entry.ts';
 import type { LedgerTables } from './tables.ts';
 import type { Restamp } from './unit.ts';
 
@@ -108,6 +108,30 @@ export function fileBook(tables: LedgerTables, { dialect, ledger }: Database, fl
       return groupByPath(entries, paths);
     },
 
+    async lookUpSizes(
+      session: Connection,
+      target: TargetRow,
+      sizes: readonly number[],
+      orUnzipped: boolean,
+    ): Promise<Entry[]> {
+      const rows = await session.select<StoredEntry & { path: string }>(
+        `SELECT * FROM (
+        SELECT f.path, ${ENTRY}, 1 AS counts, max(f.seq) OVER (PARTITION BY f.file_key) AS latest
+        FROM ${files} f ${dialect.hints.skipLocked} WHERE f.target = $1 AND f.generation = ${target.generation}
+          AND (f."size" IN (SELECT r.bytes FROM ${dialect.rowsOf('$2', { bytes: 'bigint' })})${orUnzipped ? " OR lower(f.path) NOT LIKE '%.gz'" : ''})) e
+      WHERE complete = ${flag(1)} OR seq = latest ORDER BY seq`,
+        [target.id, JSON.stringify(sizes.map((bytes) => ({ bytes })))],
+      );
+      // The key tells this flow's entries from those of others.
+      const own = rows.filter(({ path, file_key }) => keyOf(path) === file_key);
+      return [
+        ...groupByPath(
+          own,
+          own.map(({ path }) => path),
+        ).values(),
+      ].flat();
+    },
+
     /** Claims files for this transaction, waiting for any other that claims one. Returns the entries of those that won. */
     async claim(
       session: Connection,
@@ -174,6 +198,19 @@ export function fileBook(tables: LedgerTables, { dialect, ledger }: Database, fl
     async restamp(session: Connection, target: TargetRow, restamps: readonly Restamp[]): Promise<void> {
       const params = paramsOf(target, restamps, ({ stamp }) => ({ stamp }));
       await session.run(updateSql({ stamp: 'path' }), params);
+    },
+
+    /** Enters moved files under their new paths, in the open transaction. */
+    async enterMoved(session: Connection, target: TargetRow, restamps: readonly Restamp[]): Promise<void> {
+      const from = new Set(restamps.flatMap(({ moved }) => moved?.from ?? []));
+      const entries = movedEntries(restamps, await this.lookUp(session, target, [...from]));
+      const taken = entries.length > 0 ? await this.claim(session, target, MOVED, entries) : undefined;
+      await this.settle(
+        session,
+        target,
+        entries.filter(({ path }) => !taken?.has(path)),
+        [],
+      );
     },
 
     async watermark(session: Connection, target: TargetRow, path: string): Promise<string | undefined> {

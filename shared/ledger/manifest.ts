@@ -16,6 +16,8 @@ export interface ManifestRecord extends Remarks {
     /** The name of the file that holds its watermark. */
     readonly watermark?: string;
   })[];
+  /** Files that were found under new paths. A record that has them loads nothing, and is no run. */
+  readonly moved?: readonly Entry[];
   /** See `LedgerView.watermark`. */
   readonly notes?: Readonly<Record<string, string>>;
   /** The part files that it added. */
@@ -84,7 +86,7 @@ export class Manifest {
     const { since } = this;
     const byPath = new Map<string, Entry[]>();
     for (const [index, record] of this.records.entries()) {
-      for (const file of record.flow === flow ? record.files : []) {
+      for (const file of record.flow === flow ? (record.moved ?? record.files) : []) {
         const entry = { ...file, written: file.rows, run: record.run, counts: index >= since };
         byPath.get(file.path)?.push(entry) ?? byPath.set(file.path, [entry]);
       }

@@ -33,6 +33,8 @@ export interface Restamp {
   readonly path: string;
   readonly stamp: string;
   readonly seq: number;
+  /** Given where the ledger holds it under the path `from`. It then gets an entry of its own, of the number `seq`. */
+  readonly moved?: Pick<SourceFile, 'size' | 'modified'> & { readonly digest: string; readonly from: string };
 }
 
 /** Which of a load's targets each row of a unit was dealt to. */

@@ -8,6 +8,11 @@ export interface LedgerView {
   /** The entries of these paths, oldest first. */
   lookUp(paths: readonly string[]): Promise<Map<string, Entry[]>>;
   /**
+   * The entries that count of all files of these sizes, and with `orUnzipped` of all that are not gzipped. Of the commits
+   * inside a file, it gives only one that nothing has followed. It is asked after `lookUp`.
+   */
+  lookUpSizes(sizes: readonly number[], orUnzipped: boolean): Promise<Entry[]>;
+  /**
    * What was last committed under this name, unless the rows have been replaced since: the watermark of the unit of this
    * path, or a note.
    */

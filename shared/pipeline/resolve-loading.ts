@@ -86,7 +86,8 @@ function checkDimension(field: Field, key: readonly string[]): void {
 
 /** Refuses what has no meaning for the targets of a table's own branch. */
 export function checkTableLoad(branch: Field, { targets }: Load): void {
-  branch.at('target').at('changedFiles').refuse('applies only to files, and the source is a database.');
+  for (const key of ['changedFiles', 'duplicateFiles'])
+    branch.at('target').at(key).refuse('applies only to files, and the source is a database.');
   if (!targets.every(hasLedger))
     branch
       .at('source')

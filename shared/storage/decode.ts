@@ -33,7 +33,7 @@ export function decode(
   return encoding === undefined ? bytes : transcode(bytes, encoding);
 }
 
-async function* gunzip(chunks: AsyncIterable<Uint8Array>, packed: number): AsyncIterable<Uint8Array> {
+export async function* gunzip(chunks: AsyncIterable<Uint8Array>, packed: number): AsyncIterable<Uint8Array> {
   const stream = process.getBuiltinModule('node:zlib').createGunzip(INFLATING);
   const broken = (why: string): DataError =>
     new DataError({

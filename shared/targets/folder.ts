@@ -3,12 +3,13 @@ import { RunError } from '../errors.ts';
 import type { Inspection } from '../flow/model.ts';
 import { startOf, uniqueId } from '../ids.ts';
 import type { Entry, History, HistoryQuery, Remarks } from '../ledger/entry.ts';
-import { entryOf, leaseRanOut, olderReplace } from '../ledger/entry.ts';
+import { entryOf, leaseRanOut, movedEntries, olderReplace } from '../ledger/entry.ts';
 import { Manifest, type ManifestRecord } from '../ledger/manifest.ts';
 import type { LedgerOwner } from '../ledger/runs.ts';
 import type { LedgerView } from '../ledger/view.ts';
 import type { Flow, Load } from '../pipeline/model.ts';
 import type { FileTarget } from '../pipeline/settings.ts';
+import { isGzip } from '../storage/decode.ts';
 import type { Store } from '../storage/storage.ts';
 import { FileBased } from './file-based.ts';
 import { columnsIn, columnsOf, differences } from './folder-columns.ts';
@@ -56,6 +57,13 @@ export class Folder extends FileBased implements Target, LedgerView {
     return (await this.#manifest.refresh()).entries(this.#owner.name);
   }
 
+  async lookUpSizes(sizes: readonly number[], orUnzipped: boolean): Promise<Entry[]> {
+    const wanted = new Set(sizes);
+    return [...this.#manifest.entries(this.#owner.name).values()]
+      .flat()
+      .filter(({ counts, size, path }) => counts && (wanted.has(size) || (orUnzipped && !isGzip(path))));
+  }
+
   async watermark(path: string): Promise<string | undefined> {
     for (let missing: string | undefined; ; ) {
       const name = (await this.#manifest.refresh()).watermarks().get(this.#owner.name)?.get(path);
@@ -94,12 +102,13 @@ export class Folder extends FileBased implements Target, LedgerView {
       const ending = errors.length > 0 ? ('failed' as const) : state;
       return { id, target: this.name, flow, mode, state: ending, started, finished, skipped, errors, files };
     });
-    const wanted = all.filter(({ id }) => run === undefined || id === run);
+    const wanted = all.filter(({ id }, index) => !records[index].moved && (run === undefined || id === run));
     return { runs: wanted.reverse().slice(0, runs) };
   }
 
   async prepare(plan: TargetPlan): Promise<void> {
     for (const run of await this.#store.names(this.#staged)) if (run !== plan.runId) await this.#clearUpAfter(run);
+    if (plan.round === 0 && plan.restamped.some(({ moved }) => moved)) await this.#recordMoved(plan);
     if (plan.items.length > 0 && plan.round === 0) await this.#lease(plan);
   }
 
@@ -212,6 +221,17 @@ export class Folder extends FileBased implements Target, LedgerView {
 
   #isRecorded(run: string): boolean {
     return this.#manifest.records.some((record) => record.run === run);
+  }
+
+  #recordMoved({ restamped, startedAt: started }: TargetPlan): Promise<void> {
+    const { name: flow, mode } = this.#owner;
+    return this.#manifest.add(() => {
+      const known = this.#manifest.entries(flow);
+      const moved = movedEntries(restamped, known).filter(({ path, seq }) => seq > (known.get(path)?.at(-1)?.seq ?? 0));
+      if (moved.length === 0) return undefined;
+      const empty = { skipped: 0, errors: [], files: [], parts: [] };
+      return { run: uniqueId(), state: 'done', flow, mode, started, finished: Date.now(), ...empty, moved };
+    });
   }
 
   /** Does nothing if the run has a record. */

@@ -93,6 +93,9 @@ export const LOAD_OPTIONS = {
     .describe(
       'What `append` does with a known path that has other content. `replace` swaps its earlier rows, and needs `source.fileColumn`.',
     ),
+  duplicateFiles: choice('fail', 'load', 'skip').describe(
+    'What becomes of a file with the name and content of a loaded one, where nothing shows that it was moved. Default: `fail`.',
+  ),
   newColumns: choice('fail', 'add', 'ignore')
     .default('fail')
     .describe('What becomes of a source column that the table lacks.'),

@@ -5,9 +5,10 @@ import { dealFinder, type LedgerView } from '../../ledger/view.ts';
 import { once } from '../../once.ts';
 import { takesCheckpoints } from '../../pipeline/flows.ts';
 import type { SourceOptions } from '../../pipeline/settings.ts';
+import { gunzip, isGzip } from '../../storage/decode.ts';
 import { BlockDigests, fileDigest } from '../../storage/digest.ts';
 import { storageOf } from '../../storage/index.ts';
-import type { SourceFile } from '../../storage/storage.ts';
+import { packingOf, type SourceFile } from '../../storage/storage.ts';
 import { mixesFiles } from '../../transforms/model.ts';
 import {
   HALF_LOADED,
@@ -18,6 +19,7 @@ import {
   type SourceContext,
 } from '../source.ts';
 import { inputsOf } from './inputs.ts';
+import { hasMoved, namesakesIn } from './moved.ts';
 
 const CHANGED =
   'was loaded before with other content; set `changedFiles` (--changed-files) to load if this is a new delivery, to replace if it corrects the last, or to skip';
@@ -29,7 +31,7 @@ const UNREAD: Fault = {
 
 /** What one ledger says of a file. */
 type Decision =
-  | { readonly skip: Entry; readonly restamp?: boolean; readonly changed?: boolean }
+  | { readonly skip: Entry; readonly restamp?: boolean; readonly changed?: boolean; readonly moved?: Restamp['moved'] }
   | { readonly fail: Fault }
   | Omit<Claim, 'seq'>;
 
@@ -53,6 +55,17 @@ export async function selectFiles(
   if (load.mode === 'replace' && context.narrowing?.ifNew && !whole && listed.every(isHeld))
     return { units: [], skipped: paths };
 
+  const namesakes: ((file: SourceFile) => Entry[])[] = [];
+  const isNew = (file: SourceFile, target: number): boolean =>
+    load.mode !== 'replace' && !context.flow.reload && !known[target]?.get(file.path)?.some(({ counts }) => counts);
+  for (const [target, ledger] of ledgers.entries())
+    if (ledger)
+      namesakes[target] = await namesakesIn(
+        ledger,
+        listed.filter((file) => isNew(file, target)),
+      );
+  const seqOf = ({ path }: SourceFile, target: number): number => (known[target]?.get(path)?.at(-1)?.seq ?? 0) + 1;
+
   const findDeal = dealFinder(ledgers.map((ledger) => ledger?.name ?? ''));
   const [units, skipped, changed, restamped]: [Listed[], string[], string[], Restamp[]] = [[], [], [], []];
   let heldRows = 0;
@@ -60,14 +73,22 @@ export async function selectFiles(
     context.signal?.throwIfAborted();
     const digest = once(() => digestOf(file, context.options));
     const decisions: (Decision | undefined)[] = [];
-    for (const byPath of file.fault ? [] : known)
-      decisions.push(byPath && (await decide(context, request, file, byPath.get(file.path) ?? [], digest)));
+    for (const [target, byPath] of file.fault ? [] : known.entries()) {
+      if (!byPath) decisions.push(undefined);
+      else if (isNew(file, target))
+        decisions.push(await decideNew(context, request, file, namesakes[target](file), digest));
+      else decisions.push(await decide(context, request, file, byPath.get(file.path) ?? [], digest));
+    }
     const holder = decisions.findIndex((decision) => decision && 'skip' in decision);
     const held = decisions[holder] as Extract<Decision, { skip: Entry }> | undefined;
     if (held && decisions.every((decision) => !decision || 'skip' in decision)) {
       skipped.push(file.path);
       heldRows += held.skip.rows;
       if (held.changed) changed.push(file.path);
+      if (held.moved) {
+        const seq = Math.max(...ledgers.map((_, target) => seqOf(file, target)));
+        restamped.push({ path: file.path, stamp: file.stamp, seq, moved: held.moved });
+      }
       if (held.restamp && ledgers.length === 1)
         restamped.push({ path: file.path, stamp: file.stamp, seq: held.skip.seq });
       continue;
@@ -78,11 +99,11 @@ export async function selectFiles(
     for (const [target, decision] of isPartial ? decisions.entries() : [])
       if (decision && 'skip' in decision && !decision.changed)
         deal ??= await findDeal(ledgers[target] as LedgerView, decision.skip);
-    const claims = known.map((byPath, target): Claim | null => {
+    const claims = known.map((_, target): Claim | null => {
       const decision = decisions[target];
       if (isPartial && (!decision || 'skip' in decision)) return null;
       const { replaces, resumes } = { ...decision } as Claim;
-      return { seq: (byPath?.get(file.path)?.at(-1)?.seq ?? 0) + 1, replaces, resumes };
+      return { seq: seqOf(file, target), replaces, resumes };
     });
     const isResumed = claims.some((claim) => claim?.resumes !== undefined);
     heldRows += Number(isResumed);
@@ -99,6 +120,38 @@ export async function selectFiles(
       ? [`${changed.length} changed files were skipped, as \`changedFiles\` says, such as ${changed[0]}`]
       : [];
   return { units, skipped, restamped, notices };
+}
+
+/** Decides on a path that the ledger lacks, by the entries of the same name under other paths. */
+async function decideNew(
+  { options }: SourceContext,
+  { load, steps }: ListRequest,
+  file: SourceFile,
+  namesakes: readonly Entry[],
+  digest: () => Promise<string | Fault>,
+): Promise<Decision> {
+  const unzippedDigest = once(() => digestOf(file, options, true));
+  let twin: Decision | undefined;
+  for (const entry of namesakes) {
+    if (entry.rows === 0 && !steps.some(mixesFiles)) continue;
+    if (!entry.complete) {
+      if (!(await hasMoved(file, entry, options))) continue;
+      return { fail: { reason: `was loaded in part as ${entry.path}; finish it under that path` } };
+    }
+    const own = await digest();
+    if (typeof own !== 'string') return unreadable(file, own);
+    if (entry.digest !== (isGzip(file.path) && !isGzip(entry.path) ? await unzippedDigest() : own)) continue;
+    const skip = { skip: entry, moved: { from: entry.path, size: file.size, modified: file.modified, digest: own } };
+    if (load.duplicateFiles === 'skip' || (await hasMoved(file, entry, options))) return skip;
+    const reason = `has the name and content of ${entry.path}, which was loaded before; set \`duplicateFiles\` (--duplicate-files) to load if this is a new delivery, or to skip if it is a copy`;
+    if (load.duplicateFiles !== 'load') twin ??= { fail: { reason } };
+  }
+  return twin ?? {};
+}
+
+/** What is wrong with a member or a sheet is in its content, and will not pass. */
+function unreadable(file: SourceFile, { reason, passing }: Fault): Decision {
+  return { fail: file.within && !passing ? { reason } : UNREAD };
 }
 
 async function decide(
@@ -124,8 +177,7 @@ async function decide(
   for (const entry of held) {
     if (entry.size !== file.size && !file.sheet) continue;
     const found = await digest();
-    // What is wrong with a member or a sheet is in its content, and will not pass.
-    if (typeof found !== 'string') return { fail: file.within && !found.passing ? { reason: found.reason } : UNREAD };
+    if (typeof found !== 'string') return unreadable(file, found);
     if (found === entry.digest) return { skip: entry, restamp: true };
   }
   if (changedFiles === 'skip') return { skip: last, changed: true };
@@ -136,12 +188,15 @@ async function decide(
     : { fail: { reason: file.sheet && options.range ? CHANGED + OTHER_RANGE : CHANGED } };
 }
 
-async function digestOf(file: SourceFile, source: SourceOptions): Promise<string | Fault> {
+async function digestOf(file: SourceFile, source: SourceOptions, unzips = false): Promise<string | Fault> {
   const blocks = new BlockDigests();
   try {
     for (const { text } of file.sheet ? inputsOf([file], { units: [0] }, source) : [])
       for await (const chunk of text()) blocks.add(chunk);
-    if (!file.sheet) for await (const chunk of (await storageOf(file.path)).read(file, 0, file.size)) blocks.add(chunk);
+    if (!file.sheet) {
+      const stored = (await storageOf(file.path)).read(file, 0, file.size);
+      for await (const chunk of unzips ? gunzip(stored, packingOf(file)) : stored) blocks.add(chunk);
+    }
   } catch (error) {
     if (error instanceof DataError) return error.fault;
     throw error;

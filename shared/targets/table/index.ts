@@ -7,7 +7,7 @@ import { inTransaction } from '../../databases/transaction.ts';
 import { show } from '../../errors.ts';
 import type { Definition, Inspection } from '../../flow/model.ts';
 import { type Entry, endingOf, type FileRecord, type History, type HistoryQuery } from '../../ledger/entry.ts';
-import { NO_TYPE_YET } from '../../ledger/files.ts';
+import { NO_TYPE_YET, type TargetRow } from '../../ledger/files.ts';
 import { PUBLISHED } from '../../ledger/runs.ts';
 import { withUnit } from '../../ledger/unit.ts';
 import type { LedgerView } from '../../ledger/view.ts';
@@ -38,6 +38,8 @@ export class DatabaseTable implements Target, LedgerView {
   readonly emptyKeyIsNull: boolean | undefined;
   readonly transaction: object;
   readonly access: TableAccess;
+  /** The table as the last `lookUp` found it in the ledger. */
+  #lookedUp: TargetRow | undefined;
 
   constructor(access: TableAccess) {
     this.transaction = access.shared;
@@ -105,7 +107,13 @@ export class DatabaseTable implements Target, LedgerView {
 
   async lookUp(paths: readonly string[]): Promise<Map<string, Entry[]>> {
     const target = await this.access.targetRow();
+    this.#lookedUp = target;
     return target ? (await this.access.ledger()).files.lookUp(await this.access.session(), target, paths) : new Map();
+  }
+
+  async lookUpSizes(sizes: readonly number[], orUnzipped: boolean): Promise<Entry[]> {
+    const [session, { files }] = [await this.access.session(), await this.access.ledger()];
+    return this.#lookedUp ? files.lookUpSizes(session, this.#lookedUp, sizes, orUnzipped) : [];
   }
 
   async watermark(path: string): Promise<string | undefined> {
@@ -159,7 +167,16 @@ export class DatabaseTable implements Target, LedgerView {
     await ledger.runs.start(session, plan);
 
     const target = plan.round === 0 && plan.restamped.length > 0 && (await access.targetRow());
-    if (target) await ledger.files.restamp(session, target, plan.restamped);
+    if (target)
+      await ledger.files.restamp(
+        session,
+        target,
+        plan.restamped.filter(({ moved }) => !moved),
+      );
+    if (target && plan.restamped.some(({ moved }) => moved))
+      await inTransaction(session, await access.lock(await access.known(), true), () =>
+        ledger.files.enterMoved(session, target, plan.restamped),
+      );
     if (plan.shapedIn !== plan.round || !plan.items.some((item) => item.staged)) return;
     const { stage, suffix } = await sharedStage(access, plan);
     await inTransaction(session, { key: `stage ${suffix}`, shared: false, schema: ledger.tables.schema }, async () => {
