@@ -45,9 +45,12 @@ export function fileBook(tables: LedgerTables, { dialect, ledger }: Database, fl
       const identity = table.columns && (await ledger.identify(session, table, targets));
       if (identity === undefined) return undefined;
       // Where the identity was overwritten, doubling the rows would be the worse mistake.
-      return identity === LOST
-        ? selectTarget(session, 'WHERE name = $1', quoteTable(table))
-        : byIdentity(session, identity);
+      return identity === LOST ? this.findByName(session, table) : byIdentity(session, identity);
+    },
+
+    /** The last table that was first loaded under this name. */
+    findByName(session: Connection, table: Table): Promise<TargetRow | undefined> {
+      return selectTarget(session, 'WHERE name = $1', quoteTable(table));
     },
 
     async register(session: Connection, table: Table): Promise<TargetRow> {
@@ -69,7 +72,7 @@ export function fileBook(tables: LedgerTables, { dialect, ledger }: Database, fl
       return row;
     },
 
-    /** Notes that another table has taken the place of one that this transaction made. */
+    /** Notes that another table has taken the place of one that the ledger knows, and has its rows. */
     async reidentify(session: Connection, { id }: TargetRow, table: Table): Promise<void> {
       const identity = await ledger.giveIdentity(session, table, targets);
       const sql = `UPDATE ${targets} SET "identity" = CAST($2 AS ${ledger.identityType}) WHERE id = $1`;

@@ -169,7 +169,7 @@ describeEach(DATABASES, 'a rerun into a table', (kind) => {
 
   it.each([
     ['dropped', 'DROP TABLE t', ['1|a']],
-    ['made again', "DROP TABLE t; CREATE TABLE t (id int, v text); INSERT INTO t VALUES (9, 'z')", ['1|a', '9|z']],
+    ['made again', 'DROP TABLE t; CREATE TABLE t (id int, v text)', ['1|a']],
     ['renamed', 'ALTER TABLE t RENAME TO old', ['1|a']],
   ])('loads all again when the table was %s', async (_, sql, rows) => {
     const s = await openSubject(kind, { reopens: true });
@@ -178,6 +178,23 @@ describeEach(DATABASES, 'a rerun into a table', (kind) => {
     await s.sql(sql);
     expect((await s.load()).files.loaded).toBe(1);
     expect((await s.load()).files.skipped).toBe(1);
+    expect(await s.rows()).toEqual(rows);
+  });
+
+  it.each([
+    ['same', ['1|a', '2|b']],
+    ['new', ['1|a', '1|a', '2|b']],
+  ])('refuses a table that was rebuilt with rows, until rebuiltTable is %s', async (rebuiltTable, rows) => {
+    const s = await openSubject(kind, { reopens: true });
+    s.write('a.csv', A);
+    await s.load();
+    await s.sql(
+      'CREATE TABLE u (id int, v text); INSERT INTO u SELECT * FROM t; DROP TABLE t; ALTER TABLE u RENAME TO t',
+    );
+    s.write('b.csv', B);
+    await expect(s.load()).rejects.toThrow(/--rebuilt-table.*same.*new/);
+    await s.load({ target: { rebuiltTable } });
+    expect((await s.load()).files.skipped).toBe(2);
     expect(await s.rows()).toEqual(rows);
   });
 

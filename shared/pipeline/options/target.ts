@@ -28,6 +28,9 @@ export const TABLE_TARGET_OPTIONS = {
   ledgerSchema: schemaName.describe(
     "The schema of the ledger and of staging tables. Default: the table's, or `millrace_ledger` in DuckDB.",
   ),
+  rebuiltTable: choice('fail', 'same', 'new').describe(
+    'What a table is taken for that has rows, and has taken the place of the one that was loaded. Default: `fail`.',
+  ),
 };
 
 /** The options of one target, by itself or under `distribute`. */

@@ -27,6 +27,7 @@ import {
 import type { TableAccess } from './access.ts';
 import { createLike, hasValues } from './ddl.ts';
 import { canAdopt, moveStaged } from './move.ts';
+import { recognize } from './recognize.ts';
 import { openWriter, sharedStage } from './writers.ts';
 
 /** A table in any database. */
@@ -106,7 +107,7 @@ export class DatabaseTable implements Target, LedgerView {
   }
 
   async lookUp(paths: readonly string[]): Promise<Map<string, Entry[]>> {
-    const target = await this.access.targetRow();
+    const target = await recognize(this.access, () => this.isEmpty());
     this.#lookedUp = target;
     return target ? (await this.access.ledger()).files.lookUp(await this.access.session(), target, paths) : new Map();
   }
@@ -117,7 +118,7 @@ export class DatabaseTable implements Target, LedgerView {
   }
 
   async watermark(path: string): Promise<string | undefined> {
-    const target = await this.access.targetRow();
+    const target = await recognize(this.access, () => this.isEmpty());
     return target && (await this.access.ledger()).files.watermark(await this.access.session(), target, path);
   }
 

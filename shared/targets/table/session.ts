@@ -7,12 +7,14 @@ const TURN_BYTES = 8 << 20;
 /** The connections to one database that some of a flow's tables share, so that they commit together. */
 export class Session {
   readonly database: Database;
+  readonly readOnly: boolean;
   readonly #connect: () => Promise<Connection>;
   readonly #connections = new Map<number, Promise<Connection>>();
   readonly #transactions = new Map<number, Transaction>();
 
   constructor(database: Database, connection: string, options: ConnectOptions) {
     this.database = database;
+    this.readOnly = options.readOnly;
     let reached = false;
     this.#connect = async () => {
       const made = await patiently(database.connect(connection, options), reached);

@@ -1,0 +1,36 @@
+import { inTransaction } from '../../databases/transaction.ts';
+import { RunError } from '../../errors.ts';
+import type { TargetRow } from '../../ledger/files.ts';
+import type { TableAccess } from './access.ts';
+
+/**
+ * What the ledger knows of a table, for a run that is about to decide which rows it lacks. It refuses a table that seems
+ * new but may hold the rows of earlier loads, as those would be loaded again.
+ */
+export async function recognize(access: TableAccess, isEmpty: () => Promise<boolean>): Promise<TargetRow | undefined> {
+  const found = await access.targetRow();
+  if (found || !(await access.known()).columns) return found;
+  return ofRebuilt(access, isEmpty);
+}
+
+/** A table that was copied, dropped and renamed has its old name and rows, and a new identity. */
+async function ofRebuilt(access: TableAccess, isEmpty: () => Promise<boolean>): Promise<TargetRow | undefined> {
+  const { load, flow, options } = access;
+  const isSame = options.rebuiltTable === 'same';
+  if (options.rebuiltTable === 'new' || (!isSame && (load.mode !== 'append' || flow.reload))) return undefined;
+  const [session, ledger, table] = [await access.session(), await access.ledger(), await access.known()];
+  const earlier = (await ledger.exists(session)) && (await ledger.files.findByName(session, table));
+  if (!earlier || !(await ledger.files.tellsOfRows(session, earlier)) || (await isEmpty())) return undefined;
+  // Another run may have made its first load just now.
+  const entered = await access.targetRow();
+  if (entered) return entered;
+  if (!isSame)
+    throw new RunError(
+      `${access.name} has rows, but is not the table that was loaded under that name, so they may be loaded twice; set \`rebuiltTable\` (--rebuilt-table) to same if it was rebuilt with its rows, or to new to load everything into it`,
+    );
+  if (!access.shared.readOnly)
+    await inTransaction(session, await access.lock(table, false), () =>
+      ledger.files.reidentify(session, earlier, table),
+    );
+  return earlier;
+}
