@@ -213,6 +213,8 @@ export interface LedgerDialect {
   /** A key's values as a `digest` that depends on no setting, and that stays the same if a column is widened. */
   keyDigest(key: readonly { readonly value: string; readonly type: ColumnType }[]): string;
   exists(connection: Connection, table: TableName): Promise<boolean>;
+  /** A query for each `schema` in which this login can read a table named `$1`. */
+  readonly schemasWith: string;
   /** Left out where one process has the database to itself, and so no other can hold a lock in it. */
   readonly fence?: Fence;
   /**

@@ -40,6 +40,16 @@ export function openLedger(database: Database, options: DatabaseTarget, owner: L
       return true;
     },
 
+    /** The schema of another ledger that knows the table, if this login can read one. */
+    async elsewhere(session: Connection, current: Table): Promise<string | undefined> {
+      const all = await session.select<{ schema: string }>(database.ledger.schemasWith, [tables.named('targets').name]);
+      for (const { schema } of all.filter(({ schema }) => schema !== tables.schema)) {
+        const other = ledgerTables(database, schema, options.ledgerPrefix);
+        if (await fileBook(other, database, owner.name).find(session, current)) return schema;
+      }
+      return undefined;
+    },
+
     async create(session: Connection): Promise<void> {
       if (await this.exists(session)) return;
       const { schema } = tables;

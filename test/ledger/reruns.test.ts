@@ -211,6 +211,18 @@ describeEach(DATABASES, 'a rerun into a table', (kind) => {
   });
 });
 
+describeEach(['postgres', 'duckdb'], 'a rerun with another ledger schema', (kind) => {
+  it('is refused, and names the schema of the ledger', async () => {
+    const s = await openSubject(kind);
+    s.write('a.csv', A);
+    await s.load({ target: { ledgerSchema: 'first' } });
+    for (const target of [{}, { ledgerSchema: 'second' }, { mode: 'replace' }])
+      await expect(s.load({ target })).rejects.toThrow(/schema "first".*--ledger-schema/);
+    expect((await s.load({ target: { ledgerSchema: 'first' } })).files.skipped).toBe(1);
+    expect(await s.rows()).toEqual(['1|a']);
+  });
+});
+
 describePostgres('the ledger in PostgreSQL', () => {
   it('holds after a dump and a restore', async () => {
     const [original, copy] = [await freshDatabase(), await freshDatabase()];

@@ -21,6 +21,8 @@ function keyText(value: string, { kind }: ColumnType): string {
 export const ledger: LedgerDialect = {
   schema: 'millrace_ledger',
   now: 'epoch_ms(get_current_timestamp())',
+  schemasWith:
+    'SELECT schema_name AS "schema" FROM duckdb_tables() WHERE database_name = current_database() AND table_name = $1',
   indexesKeys: false,
   identityType: 'text',
   keyDigest: (key) => md5Of(key.map(({ value, type }) => keyText(value, type))),

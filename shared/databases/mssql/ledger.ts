@@ -60,6 +60,8 @@ EXEC(@grants)`;
 
 export const ledger: LedgerDialect = {
   now: "DATEDIFF_BIG(millisecond, CAST('1970-01-01' AS datetime2), SYSUTCDATETIME())",
+  schemasWith: `SELECT SCHEMA_NAME(schema_id) AS "schema" FROM sys.tables WHERE name = $1
+    AND HAS_PERMS_BY_NAME(QUOTENAME(SCHEMA_NAME(schema_id)) + '.' + QUOTENAME(name), 'OBJECT', 'SELECT') = 1`,
   indexesKeys: true,
   identityType: 'nvarchar(64)',
   keyDigest(key) {

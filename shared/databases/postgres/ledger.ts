@@ -27,6 +27,8 @@ const CHILDREN = `
 
 export const ledger: LedgerDialect = {
   now: 'CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint)',
+  schemasWith: `SELECT nspname AS "schema" FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relname = $1::name AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')`,
   indexesKeys: true,
   // Unlike an oid, it is dumped as a name, and so still means the same table after a restore.
   identityType: 'regclass',

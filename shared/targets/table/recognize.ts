@@ -1,3 +1,4 @@
+import { quote } from '../../databases/sql.ts';
 import { inTransaction } from '../../databases/transaction.ts';
 import { RunError } from '../../errors.ts';
 import type { TargetRow } from '../../ledger/files.ts';
@@ -10,7 +11,17 @@ import type { TableAccess } from './access.ts';
 export async function recognize(access: TableAccess, isEmpty: () => Promise<boolean>): Promise<TargetRow | undefined> {
   const found = await access.targetRow();
   if (found || !(await access.known()).columns) return found;
+  await assertNoOtherLedger(access);
   return ofRebuilt(access, isEmpty);
+}
+
+/** Two ledgers of one table would each miss what the other has loaded or replaced. */
+async function assertNoOtherLedger(access: TableAccess): Promise<void> {
+  const schema = await (await access.ledger()).elsewhere(await access.session(), await access.known());
+  if (schema !== undefined)
+    throw new RunError(
+      `${access.name} has its ledger in the schema ${quote(schema)}, and a second one would load its rows again; set \`ledgerSchema\` (--ledger-schema) to that schema`,
+    );
 }
 
 /** A table that was copied, dropped and renamed has its old name and rows, and a new identity. */
