@@ -4,6 +4,7 @@ import type { End } from '../flow/graph.ts';
 import type { Unit } from '../ledger/unit.ts';
 import { modeAdvice, NO_LOAD } from '../pipeline/flows.ts';
 import { inputOrder, type ListRequest, type RunIdentity, type Selection } from '../sources/source.ts';
+import { byTime } from '../storage/storage.ts';
 import type { Context } from './context.ts';
 import type { Plan } from './model.ts';
 
@@ -63,7 +64,7 @@ export async function selectUnits(context: Context, identity: RunIdentity): Prom
     for (const path of new Set(feeding.flatMap((selection) => selection.skipped)))
       if (!wanted.has(path)) skipped.push({ path, source });
   }
-  const units = [...byKey.values()].sort((a, b) => a.modified - b.modified || a.source - b.source || inputOrder(a, b));
+  const units = [...byKey.values()].sort((a, b) => byTime(a, b) || a.source - b.source || inputOrder(a, b));
   const all = selections.flatMap((byEnd) => [...byEnd.values()]);
   return {
     units,

@@ -9,7 +9,7 @@ import type { Deal, Restamp, Unit, UnitFault } from '../ledger/unit.ts';
 import type { LedgerView } from '../ledger/view.ts';
 import type { Flow, Load } from '../pipeline/model.ts';
 import type { SourceOptions } from '../pipeline/settings.ts';
-import { rankOf, type SourceFile } from '../storage/storage.ts';
+import { byTime, rankOf, type SourceFile } from '../storage/storage.ts';
 import type { RunOptions } from '../summary/summary.ts';
 import type { Step } from '../transforms/model.ts';
 import type { Partition } from './table/model.ts';
@@ -167,5 +167,5 @@ export const HALF_LOADED = 'was loaded in part, with `commit.rows`; finish it on
 
 /** By modification time, then by path. */
 export function inputOrder(a: SourceFile, b: SourceFile): number {
-  return a.modified - b.modified || Number(rankOf(a) > rankOf(b)) - Number(rankOf(a) < rankOf(b));
+  return byTime(a, b) || Number(rankOf(a) > rankOf(b)) - Number(rankOf(a) < rankOf(b));
 }

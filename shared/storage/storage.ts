@@ -157,6 +157,20 @@ export interface Store {
   remove(path: string): Promise<void>;
 }
 
+/** How far the clock that stamps files may be ahead of this one. */
+const CLOCK_SKEW_MS = 60_000;
+
+/** The latest modification time that is believed. One beyond it says nothing of when its file was written. */
+export function latestCredibleTime(): number {
+  return Date.now() + CLOCK_SKEW_MS;
+}
+
+/** Orders files by modification time. Those that are stamped in the future come first, so that they outrank no other. */
+export function byTime(a: SourceFile, b: SourceFile): number {
+  const latest = latestCredibleTime();
+  return Number(b.modified > latest) - Number(a.modified > latest) || a.modified - b.modified;
+}
+
 /** Orders files of the same time: by path, and the sheets of a workbook by their place in it. */
 export function rankOf({ path, within, place }: SourceFile): string {
   return within && place !== undefined ? `${within.path}[${String(place + 1).padStart(5, '0')}]` : path;

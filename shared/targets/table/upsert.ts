@@ -1,8 +1,8 @@
 import { EVERY_ROW } from '../../databases/dialect.ts';
 import { quoteTable } from '../../databases/sql.ts';
 import { uniqueId } from '../../ids.ts';
-import { rankOf } from '../../storage/storage.ts';
 import { sumTallies, type Tally } from '../../summary/changes.ts';
+import { latestCredibleTime, rankOf } from '../../storage/storage.ts';
 import type { TableAccess } from './access.ts';
 import type { Writing } from './modes.ts';
 import type { Stage } from './staging.ts';
@@ -63,7 +63,12 @@ export async function upsert(
     JOIN ${sources} f ON f.mr_file = s.mr_file WHERE nth = 1`;
   const on = 'k.target = $1 AND k."key" = s.mr_key';
   const newer = `k.modified > s.mr_modified OR (k.modified = s.mr_modified AND ${dialect.exact('k.path')} > ${dialect.exact('s.mr_path')})`;
-  const isLate = `EXISTS (SELECT 1 FROM ${keys} k ${dialect.hints.seek} WHERE ${on} AND (${newer}))
+  const credible = latestCredibleTime();
+  // A file gives way neither to its own earlier version, nor to one that was stamped in the future.
+  const outranks = `k.modified <= ${credible} AND ${dialect.exact('k.path')} <> ${dialect.exact('s.mr_path')} AND (${newer})`;
+  // What is kept of a stamp must not outrank the files that are written after this run.
+  const kept = `CASE WHEN mr_modified > ${credible} THEN 0 WHEN mr_modified > ${plan.startedAt + 1} THEN ${plan.startedAt + 1} ELSE mr_modified END`;
+  const isLate = `EXISTS (SELECT 1 FROM ${keys} k ${dialect.hints.seek} WHERE ${on} AND ${outranks})
     AND EXISTS (SELECT 1 FROM ${sql.table} t WHERE ${sql.matches(key)})`;
   let overtaken = 0;
   /** `late` are the rows that a newer file had overtaken. */
@@ -78,7 +83,7 @@ export async function upsert(
     if (apart !== key) await session.run(dialect.deleteWhere(winners, 's', followed));
     const known = { table: keys, alias: 'k', from: `${winners} s`, on, byKey: true };
     await session.run(dialect.deleteMatching(known), [target.id]);
-    await session.run(`INSERT INTO ${keys} SELECT $1, mr_key, mr_modified, mr_path FROM ${winners}`, [target.id]);
+    await session.run(`INSERT INTO ${keys} SELECT $1, mr_key, ${kept}, mr_path FROM ${winners}`, [target.id]);
     return { ...done, late: late + done.late };
   };
   return {
