@@ -1,6 +1,7 @@
 import { bufferOf, SLACK } from '../buffer/column.ts';
 import { DataError, type Fault } from '../errors.ts';
 import { HEAD_BYTES, type Layout, type OpenOptions } from '../formats/format.ts';
+import type { Loaded } from '../storage/storage.ts';
 import { formatOf, openLayout } from './layout.ts';
 import type { Spares } from './pool.ts';
 import type { Piece, Segment } from './tree.ts';
@@ -8,6 +9,8 @@ import type { Piece, Segment } from './tree.ts';
 /** The most bytes of one record. */
 export const MAX_RECORD_BYTES = 64 << 20;
 export const RECORD_TOO_LONG = `has a row of more than ${MAX_RECORD_BYTES >> 20} MB; look for an unclosed quote or a wrong \`lineEnd\`, or set \`recordsAt\` if it is JSON`;
+const NOT_RESUMABLE =
+  'has grown since it was loaded, but cannot be read from its middle; deliver the new rows in a file of their own';
 class RecordTooLong extends DataError {}
 
 /** A format may want to see some way past a record before it cuts there. */
@@ -22,6 +25,8 @@ export interface Input {
   readonly size: number;
   /** Given where the text is a range of a file. It then starts at a record, and is `open` unless the file ends there. */
   readonly range?: { readonly layout: Layout; readonly open: boolean };
+  /** The start of the text, which gives its layout but no rows. */
+  readonly loaded?: Loaded;
   /** What reading the text has found that the user should know. It grows as the text is read. */
   readonly notices?: readonly string[];
   /** The text as UTF-8. A chunk is valid until the next is asked for. */
@@ -79,7 +84,10 @@ export class Cutter {
     if (this.#pieces.length > 0) yield this.#flush();
   }
 
-  async *#cutFile({ file, path, size, text, range }: Input, failed: (file: number) => boolean): AsyncGenerator<Cut> {
+  async *#cutFile(
+    { file, path, size, text, range, loaded }: Input,
+    failed: (file: number) => boolean,
+  ): AsyncGenerator<Cut> {
     const { pieceBytes, holdBytes } = this.#sizes;
     const format = formatOf(path, this.#options);
     let chunks = text()[Symbol.asyncIterator]();
@@ -90,12 +98,16 @@ export class Cutter {
       let done = await this.#fill(chunks, (size <= small ? small : HEAD_BYTES) + 1);
       if (layout) {
         yield { file, layout };
-      } else if (!done || this.#end - this.#start > small) {
+      } else if (loaded || !done || this.#end - this.#start > small) {
         done ||= await this.#fill(chunks, HEAD_BYTES + 1);
         if (this.#pieces.length > 0) yield this.#flush();
         const [bytes, start, end] = [this.#memory, this.#start, this.#end];
         layout = openLayout({ bytes, start, end, scratch: end + SLACK, final: done }, this.#options, path);
-        this.#start += layout.start;
+        if (loaded) {
+          if (!layout.cuttable) throw new DataError({ reason: NOT_RESUMABLE });
+          done = await this.#skip(chunks, loaded.bytes, done);
+          layout = { ...layout, lines: loaded.lines };
+        } else this.#start += layout.start;
         if (!layout.cuttable && size <= holdBytes) {
           this.#reserve(size);
           done ||= await this.#fill(chunks, holdBytes + 1);
@@ -148,6 +160,18 @@ export class Cutter {
       this.#end += value.length;
     }
     return false;
+  }
+
+  /** Drops bytes of the current file, which has the memory to itself. True if the rest of it is in memory. */
+  async #skip(chunks: AsyncIterator<Uint8Array>, bytes: number, done: boolean): Promise<boolean> {
+    let [left, hasEnded] = [bytes, done];
+    while (!hasEnded && left > this.#end - this.#start) {
+      left -= this.#end - this.#start;
+      this.#end = this.#start;
+      hasEnded = await this.#fill(chunks, 1);
+    }
+    this.#start = Math.min(this.#start + left, this.#end);
+    return hasEnded;
   }
 
   #reserve(bytes: number): void {

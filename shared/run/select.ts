@@ -50,7 +50,7 @@ export async function selectUnits(context: Context, identity: RunIdentity): Prom
     for (const [end, { units }] of byEnd) {
       const loads = ends.filter((other) => other === end || (other.leader === end.place && follows(other, source)));
       for (const { deal, claims, ...listed } of units) {
-        const key = `${source} ${listed.path}${listed.read || listed.fault ? JSON.stringify([listed.read, listed.fault]) : ''}`;
+        const key = `${source} ${listed.loaded?.bytes} ${listed.path}${listed.read || listed.fault ? JSON.stringify([listed.read, listed.fault]) : ''}`;
         const unit = byKey.get(key) ?? { ...listed, source, loads: [], claims: targets.map(() => null) };
         byKey.set(key, deal ? { ...unit, deals: { ...unit.deals, [end.place]: deal } } : unit);
         unit.loads.push(...loads.map(({ place }) => place));

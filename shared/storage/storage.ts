@@ -18,6 +18,14 @@ export interface SourceFile {
   readonly place?: number;
   /** What listing it has found to be wrong with it. */
   readonly fault?: Fault;
+  /** Given where it has grown since it was loaded. Only the rows after this part are read. */
+  readonly loaded?: Loaded;
+}
+
+/** The start of a file, up to the end of a row. */
+export interface Loaded {
+  readonly bytes: number;
+  readonly lines: number;
 }
 
 /** How a file lies in a zip archive. */

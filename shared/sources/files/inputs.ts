@@ -27,7 +27,7 @@ export function* inputsOf(
   const reads = readInOrder(requests);
   try {
     for (const [place, index] of files.entries()) {
-      const { path, size, sheet, fault } = all[index];
+      const { path, size, sheet, fault, loaded } = all[index];
       const { start = 0, end = size, digestStart = 0, digestEnd = size } = range ?? {};
       async function* digested(): AsyncIterable<Uint8Array> {
         const blocks = new BlockDigests();
@@ -65,7 +65,7 @@ export function* inputsOf(
       }
       const text = fault || formatFor(path, source).rewrite ? rewritten : own;
       const part = range && { layout: range.layout, open: end < size };
-      yield { file: index, path, size: end - start, text, notices, range: part };
+      yield { file: index, path, size: end - start, text, notices, range: part, loaded };
     }
   } finally {
     reads.close();

@@ -18,11 +18,14 @@ import {
   SOME_TARGETS,
   type SourceContext,
 } from '../source.ts';
+import { loadedPart } from './grown.ts';
 import { inputsOf } from './inputs.ts';
 import { hasMoved, namesakesIn } from './moved.ts';
 
 const CHANGED =
   'was loaded before with other content; set `changedFiles` (--changed-files) to load if this is a new delivery, to replace if it corrects the last, or to skip';
+const CUT =
+  'was loaded while it ended inside a row, which has been completed since; delete its rows and load it alone with --reload, or load all files again with --mode replace';
 const OTHER_RANGE = '. A second `range` of the sheet is a new delivery';
 const UNREAD: Fault = {
   reason: 'could not be read, or changed while it was being read; run the load again',
@@ -33,7 +36,7 @@ const UNREAD: Fault = {
 type Decision =
   | { readonly skip: Entry; readonly restamp?: boolean; readonly changed?: boolean; readonly moved?: Restamp['moved'] }
   | { readonly fail: Fault }
-  | Omit<Claim, 'seq'>;
+  | (Omit<Claim, 'seq'> & Pick<SourceFile, 'loaded'>);
 
 /** Drops the files that a load's ledgers hold. The claims decide in the end; this saves reading them. */
 export async function selectFiles(
@@ -106,13 +109,19 @@ export async function selectFiles(
       return { seq: seqOf(file, target), replaces, resumes };
     });
     const isResumed = claims.some((claim) => claim?.resumes !== undefined);
-    heldRows += Number(isResumed);
-    const reason = isPartial && !deal ? SOME_TARGETS : isResumed && !takesCheckpoints(load) ? HALF_LOADED : undefined;
+    const parts = decisions.flatMap((decision) =>
+      !decision || 'skip' in decision ? [] : ['loaded' in decision ? decision.loaded : undefined],
+    );
+    const [loaded] = parts;
+    const isUneven = parts.some((part) => part?.bytes !== loaded?.bytes);
+    heldRows += Number(isResumed || loaded !== undefined);
+    const reason =
+      (isPartial && !deal) || isUneven ? SOME_TARGETS : isResumed && !takesCheckpoints(load) ? HALF_LOADED : undefined;
     const fault =
       file.fault ??
       decisions.find((decision) => decision !== undefined && 'fail' in decision)?.fail ??
       (reason === undefined ? undefined : { reason });
-    units.push({ ...file, claims, fault, deal });
+    units.push({ ...file, claims, fault, deal, loaded });
   }
   if (heldRows > 0) await assertNotEmptied(ledgers);
   const notices =
@@ -133,7 +142,8 @@ async function decideNew(
   const unzippedDigest = once(() => digestOf(file, options, true));
   let twin: Decision | undefined;
   for (const entry of namesakes) {
-    if (entry.rows === 0 && !steps.some(mixesFiles)) continue;
+    // A later entry of no rows may follow one that had some.
+    if (entry.rows === 0 && entry.seq === 1 && !steps.some(mixesFiles)) continue;
     if (!entry.complete) {
       if (!(await hasMoved(file, entry, options))) continue;
       return { fail: { reason: `was loaded in part as ${entry.path}; finish it under that path` } };
@@ -183,9 +193,12 @@ async function decide(
   if (changedFiles === 'skip') return { skip: last, changed: true };
   // A file that gave no rows has none that a new version could double, unless they are in a sum over several files.
   const gaveNothing = held.every(({ rows }) => rows === 0) && !steps.some(mixesFiles);
-  return mode === 'upsert' || changedFiles !== 'fail' || gaveNothing
-    ? swap
-    : { fail: { reason: file.sheet && options.range ? CHANGED + OTHER_RANGE : CHANGED } };
+  if (mode === 'upsert' || changedFiles !== 'fail' || gaveNothing) return swap;
+  // Commits inside a file count its rows from its start, and steps that mix rows would need the earlier ones.
+  const canGrow = load.commitRows === undefined && !steps.some(mixesFiles);
+  const loaded = canGrow ? await loadedPart(file, last, options) : undefined;
+  if (loaded) return loaded === 'cut' ? { fail: { reason: CUT } } : { loaded };
+  return { fail: { reason: file.sheet && options.range ? CHANGED + OTHER_RANGE : CHANGED } };
 }
 
 async function digestOf(file: SourceFile, source: SourceOptions, unzips = false): Promise<string | Fault> {

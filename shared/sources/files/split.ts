@@ -72,6 +72,7 @@ export async function splitFiles(
 
 /** None if the file cannot be read from its middle. What is wrong with it is left for its item to find. */
 async function rangesOf(source: SourceOptions, cutting: Cutting, file: SourceFile, size: number): Promise<Range[]> {
+  if (file.loaded) return [];
   const { splitPoints, rewrite } = formatFor(file.path, source);
   const hasGroups = splitPoints && !file.member && isPlain(file.path, undefined);
   if (!hasGroups && (!isPlain(file.path, source.encoding) || rewrite)) return [];

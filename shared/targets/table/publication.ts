@@ -101,7 +101,7 @@ export async function claim(publication: Publication, units: readonly number[]):
     const { seq: wanted, resumes } = claimOf(plan, unit);
     const last = latest?.get(path)?.at(-1);
     const next = (last?.seq ?? 0) + 1;
-    if (resumes !== undefined && (!last?.counts || next < wanted))
+    if ((resumes !== undefined || plan.units[unit].loaded) && (!last?.counts || next < wanted))
       throw new Overtaken(`the first rows of ${path} went when the table was replaced or dropped`);
     // A replace loses to nobody: it holds the table alone, so the next numbers are free. Numbers that have gone back
     // are those of a new table of the same name.
