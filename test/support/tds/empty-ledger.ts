@@ -8,6 +8,7 @@ import type { Answer } from './tables.ts';
 export function emptyLedger({ sql, params }: Request): Answer | undefined {
   if (sql.includes('CONCAT(') && sql.includes('AS found'))
     return { columns: { found: 'nvarchar(64)' }, rows: [['/1/']] };
+  if (params[0] === 'millrace_targets') return { columns: { schema: 'nvarchar(128)' } };
   if (![sql, ...params].some((text) => text.includes('"millrace_'))) return undefined;
   if (sql.includes('AS alive')) return { columns: { alive: 'int' }, rows: [[1]] };
   if (/^\s*SELECT/.test(sql)) return { columns: { none: 'int' } };
