@@ -60,6 +60,21 @@ export const size: Kind<number, number | string> = scalar({}, 'a size, such as 6
   .annotate({ title: 'size', anyOf: [{ type: 'integer', minimum: 1 }, { type: 'string' }] })
   .flag({ argument: 'size' });
 
+/** A length of time in milliseconds, written as seconds or with a unit. */
+export const duration: Kind<number, number | string> = scalar(
+  {},
+  'a duration, such as 500ms, 60s, 5m or 1h',
+  parseDuration,
+)
+  .annotate({ title: 'duration', anyOf: [{ type: 'number', minimum: 0 }, { type: 'string' }] })
+  .flag({ argument: 'duration' });
+
+function parseDuration(text: string): number | undefined {
+  const [, amount, unit = 's'] = /^(\d+(?:\.\d+)?) ?(ms|s|m|h)?$/.exec(text) ?? [];
+  const milliseconds = Number(amount) * ({ ms: 1, s: 1000, m: 60_000, h: 3_600_000 }[unit] ?? Number.NaN);
+  return Number.isFinite(milliseconds) ? milliseconds : undefined;
+}
+
 function parseSize(text: string): number | undefined {
   const [, amount, unit = ' '] = /^(\d+(?:\.\d+)?) ?(?:([kmg])i?)?b?$/i.exec(text) ?? [];
   const bytes = Math.floor(Number(amount) * 1024 ** ' kmg'.indexOf(unit.toLowerCase()));

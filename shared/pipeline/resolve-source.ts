@@ -6,7 +6,7 @@ import { appliesTo, readOptions } from '../options/option.ts';
 import { inAnyCase } from '../storage/any-case.ts';
 import type { Field } from './field.ts';
 import { classify, readStoragePath } from './location.ts';
-import { COLUMN_OPTIONS, DATABASE_OPTIONS, FILE_OPTIONS } from './options/source.ts';
+import { ARRIVAL_OPTIONS, COLUMN_OPTIONS, DATABASE_OPTIONS, FILE_OPTIONS } from './options/source.ts';
 import { readsDatabase, resolveDatabase } from './resolve-database.ts';
 import type { SourceOptions } from './settings.ts';
 
@@ -27,7 +27,13 @@ export function resolveSource(field: Field, target: Field, base: string): Source
   field.refuseKeys(Object.keys(DATABASE_OPTIONS), 'applies only to a database as the source.');
   const paths = readPaths(field.shortFor('path').at('path'));
   const defaults = FILE_OPTIONS.defaults.read(field.at('defaults'));
-  return { ...common, paths: defaults ? paths.map(inAnyCase) : paths, defaults, ...resolveReading(field, defaults) };
+  return {
+    ...common,
+    paths: defaults ? paths.map(inAnyCase) : paths,
+    defaults,
+    ...readOptions(ARRIVAL_OPTIONS, field),
+    ...resolveReading(field, defaults),
+  };
 }
 
 function readPaths(field: Field): string[] {

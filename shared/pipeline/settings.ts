@@ -8,7 +8,7 @@ import type { Spelling } from '../formats/spelling-options.ts';
 import type { WriteOptions } from '../formats/write-options.ts';
 import type { ValuesOf } from '../options/option.ts';
 import type { BUFFER_OPTIONS } from './options/pipeline.ts';
-import type { COLUMN_OPTIONS, DATABASE_OPTIONS, OVERRIDE_OPTIONS } from './options/source.ts';
+import type { ARRIVAL_OPTIONS, COLUMN_OPTIONS, DATABASE_OPTIONS, OVERRIDE_OPTIONS } from './options/source.ts';
 import type { DIMENSION_OPTIONS, REJECTS_OPTIONS, TABLE_TARGET_OPTIONS, TARGET_OPTIONS } from './options/target.ts';
 
 export type { Spelling };
@@ -19,7 +19,11 @@ export type Dimension = ValuesOf<typeof DIMENSION_OPTIONS>;
 export type Rejects = ValuesOf<typeof REJECTS_OPTIONS>;
 export type BufferLimits = ValuesOf<typeof BUFFER_OPTIONS>;
 
-export interface SourceOptions extends ReadOptions, Spelling, ValuesOf<typeof COLUMN_OPTIONS> {
+export interface SourceOptions
+  extends ReadOptions,
+    Spelling,
+    ValuesOf<typeof COLUMN_OPTIONS>,
+    ValuesOf<typeof ARRIVAL_OPTIONS> {
   /** Files, folders or globs. Each must match something. There are none if a database is read. */
   readonly paths: readonly string[];
   readonly database?: DatabaseSource;

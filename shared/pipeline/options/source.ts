@@ -4,6 +4,7 @@ import {
   boolean,
   choice,
   column,
+  duration,
   either,
   integer,
   MAX_INT32,
@@ -18,12 +19,23 @@ import { DEFAULT_OVERLAP, MAX_OVERLAP, MAX_PARTITIONS } from '../defaults.ts';
 import { columnNames, connection, tableName, todo, typedColumns } from './kinds.ts';
 import { mode } from './target.ts';
 
+/** What tells that a sender has finished a file. */
+export const ARRIVAL_OPTIONS = {
+  settle: duration.describe(
+    'How long a file must be unchanged before it is loaded. Left out, one second, and only if it ends inside a row.',
+  ),
+  marker: name
+    .refine((text) => /^[^*/\\]*\*?[^*/\\]*$/.test(text), 'must be a file name with at most one `*`, such as `*.done`.')
+    .describe('A file waits until this one is beside it. `*` stands for its name, with or without the extension.'),
+};
+
 /** What only a source of files takes. */
 export const FILE_OPTIONS = {
   path: texts.flag(false).describe('Files, folders or globs. Each must match something.'),
   defaults: choice('ssis').describe(
     "Reads a flat file as SSIS does, where an option is left out. No layout is guessed, nothing is trimmed, and a glob's file name ignores case.",
   ),
+  ...ARRIVAL_OPTIONS,
   ...READ_OPTIONS,
 };
 

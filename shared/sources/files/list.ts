@@ -9,6 +9,7 @@ import { storageKindOf, storageOf } from '../../storage/index.ts';
 import { isZip, type SourceFile } from '../../storage/storage.ts';
 import { inputOrder, type Narrowing } from '../source.ts';
 import { membersOf } from './members.ts';
+import { listSettled } from './settle.ts';
 
 /** The source's files in input order: by modification time, then by path. */
 export async function listFiles(
@@ -22,20 +23,31 @@ export async function listFiles(
   const notices: string[] = [];
   const only = replaces ? undefined : pick.only;
   for (const pattern of source.paths) {
-    const { kind, files } = await (await storageOf(pattern)).list(pattern, source.base, only);
-    // What an earlier run wrote is not input to the next.
-    const others = kind === 'file' ? files : files.filter(({ path }) => !isOwn(path));
-    const taken = kind === 'folder' && !source.format ? others.filter(holdsData) : others;
-    const data = await membersOf({ kind, files: taken }, source, notices);
+    let [others, taken]: (readonly SourceFile[])[] = [[], []];
+    const { kind, files, waiting } = await listSettled(async () => {
+      const { kind, files } = await (await storageOf(pattern)).list(pattern, source.base, only);
+      // What an earlier run wrote is not input to the next.
+      others = kind === 'file' ? files : files.filter(({ path }) => !isOwn(path));
+      taken = kind === 'folder' && !source.format ? others.filter(holdsData) : others;
+      return { kind, files: taken };
+    }, source);
+    if (waiting.length > 0) {
+      const text = `${waiting.length} files are not complete by \`settle\` or \`marker\`, such as ${waiting[0].path}`;
+      if (replaces && pick.ifNew) return { files: [], notices: [text] };
+      if (replaces) throw new RunError(`${text}, and a replace would lack their rows; run the load again later`);
+      notices.push(`${text}, and are left for a later run`);
+    }
+    const data = await membersOf({ kind, files }, source, notices);
+    const isEmpty = data.length + waiting.length === 0;
     const leftOut = others.length - taken.length;
     const hint = leftOut > 0 ? '; a glob, or `format`, takes files of any extension' : '';
-    if (data.length === 0 && pick.ifNew && replaces) return { files: [], notices };
-    if (data.length === 0 && !pick.ifNew) {
+    if (isEmpty && pick.ifNew && replaces) return { files: [], notices };
+    if (isEmpty && !pick.ifNew) {
       const shown = source.defaults ? inOneCase(pattern) : pattern;
       const place = storageKindOf(shown).onDisk ? resolve(source.base, shown) : shown;
       throw new RunError(`${place} matches no ${kind === 'folder' ? 'data ' : ''}file${hint}`);
     }
-    if (leftOut > 0) {
+    if (leftOut > 0 && source.marker === undefined) {
       const example = basename(others.find((file) => !holdsData(file))?.path ?? '');
       notices.push(
         `${leftOut} of the files in ${pattern} were left out for their extension, such as ${example}${hint}`,
