@@ -1,8 +1,8 @@
 import { EVERY_ROW } from '../../databases/dialect.ts';
 import { quoteTable } from '../../databases/sql.ts';
 import { uniqueId } from '../../ids.ts';
-import { sumTallies, type Tally } from '../../summary/changes.ts';
 import { latestCredibleTime, rankOf } from '../../storage/storage.ts';
+import { sumTallies, type Tally } from '../../summary/changes.ts';
 import type { TableAccess } from './access.ts';
 import type { Writing } from './modes.ts';
 import type { Stage } from './staging.ts';
