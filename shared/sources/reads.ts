@@ -8,11 +8,11 @@ import { dealFinder, type LedgerView } from '../ledger/view.ts';
 import { takesCheckpoints } from '../pipeline/flows.ts';
 import {
   HALF_LOADED,
+  inSomeTargets,
   type Listed,
   type ListRequest,
   type RunIdentity,
   type Selection,
-  SOME_TARGETS,
   type SourceContext,
 } from './source.ts';
 
@@ -44,7 +44,7 @@ export async function listRead(
 /** The unit for the targets that lack their share of it, where the `holders` have committed theirs. */
 export async function restOfDeal(
   unit: Listed,
-  { ledgers }: ListRequest,
+  { load, ledgers }: ListRequest,
   holders: readonly (Entry | undefined)[],
 ): Promise<Listed> {
   const findDeal = dealFinder(ledgers.map((ledger) => ledger?.name ?? ''));
@@ -52,7 +52,7 @@ export async function restOfDeal(
   for (const [target, entry] of holders.entries())
     if (entry) deal ??= await findDeal(ledgers[target] as LedgerView, entry);
   const claims = unit.claims.map((claim, target) => (holders[target] || !ledgers[target] ? null : claim));
-  return { ...unit, claims, deal, fault: deal ? unit.fault : { reason: SOME_TARGETS } };
+  return { ...unit, claims, deal, fault: deal ? unit.fault : { reason: inSomeTargets(load) } };
 }
 
 /**

@@ -7,6 +7,7 @@ import type { Programs } from '../flow/programs.ts';
 import type { Layout } from '../formats/format.ts';
 import type { Deal, Restamp, Unit, UnitFault } from '../ledger/unit.ts';
 import type { LedgerView } from '../ledger/view.ts';
+import { modeAdvice } from '../pipeline/flows.ts';
 import type { Flow, Load } from '../pipeline/model.ts';
 import type { SourceOptions } from '../pipeline/settings.ts';
 import { byTime, rankOf, type SourceFile } from '../storage/storage.ts';
@@ -161,8 +162,8 @@ export interface Cutting {
   notice(text: string): void;
 }
 
-export const SOME_TARGETS =
-  'is in the ledgers of only some of the targets, and they do not say which rows the others lack; empty the targets and use --reload, or use --mode replace';
+export const inSomeTargets = (load: Load): string =>
+  `is in the ledgers of only some of the targets, and they do not say which rows the others lack; empty the targets and use --reload, or use ${modeAdvice(load, 'replace')}`;
 export const HALF_LOADED = 'was loaded in part, with `commit.rows`; finish it on one connection to the same tables';
 
 /** By modification time, then by path. */

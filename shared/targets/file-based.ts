@@ -25,6 +25,8 @@ export abstract class FileBased {
   readonly typed: boolean;
   /** What the names of a folder's parts end in. */
   readonly extension: string;
+  /** How a message tells the user to replace it. */
+  readonly replaceAdvice: string;
   protected readonly existsAlready: string;
   readonly #lineEnd: string;
   readonly #encodings: readonly string[];
@@ -38,8 +40,9 @@ export abstract class FileBased {
     this.keepsJson = WRITERS[options.format].keepsJson ?? false;
     this.typed = FORMATS[options.format].typed ?? false;
     this.extension = options.gzip ? `${options.format}.gz` : options.format;
+    this.replaceAdvice = modeAdvice(load, 'replace');
     // All targets of a load have one mode, so replacing this one would replace the others.
-    const overwrite = targets.length > 1 ? '' : `use ${modeAdvice(load, 'replace')} to overwrite it, or `;
+    const overwrite = targets.length > 1 ? '' : `use ${this.replaceAdvice} to overwrite it, or `;
     this.existsAlready = `${this.name} exists already; ${overwrite}move it away`;
     this.#lineEnd = options.lineEnd === 'crlf' ? '\r\n' : '\n';
     const encodings = targets.flatMap((target) => ('path' in target && target.encoding) || []);

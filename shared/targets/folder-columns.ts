@@ -36,7 +36,7 @@ export function columnsIn(records: readonly Recorded[], folder: FileBased): Tabl
 
 /** Notices of what keeps a run's parts from being read together with those of earlier runs. */
 export function differences(records: readonly Recorded[], plan: TargetPlan, folder: FileBased): string[] {
-  const { name: path, extension } = folder;
+  const { name: path, extension, replaceAdvice } = folder;
   const other = records.map(({ parts }) => parts[0].name.replace(/^[^.]*\./, '')).find((each) => each !== extension);
   if (other) return [`${path} has .${other} parts of earlier runs beside the new .${extension} parts`];
   const earlier = records.flatMap(({ columns = [] }) => columns);
@@ -45,7 +45,7 @@ export function differences(records: readonly Recorded[], plan: TargetPlan, fold
     if (clash)
       return [
         `column ${show(name)} is ${typeName(type)} in the new parts of ${path} and ${typeName(clash.type)} in earlier ones; ` +
-          'no decimal holds both, so readers that merge them may round; load all again with --mode replace',
+          `no decimal holds both, so readers that merge them may round; load all again with ${replaceAdvice}`,
       ];
   }
   const own = typesOf(columnsOf(plan));
@@ -55,7 +55,7 @@ export function differences(records: readonly Recorded[], plan: TargetPlan, fold
     const [now, before] = [own, types].map((each) => each.get(name) ?? 'absent');
     return [
       `column ${show(name)} is ${now} in the new parts of ${path} and ${before} in earlier ones; ` +
-        "have readers merge the parts' schemas (DuckDB's union_by_name), or load all again with --mode replace",
+        `have readers merge the parts' schemas (DuckDB's union_by_name), or load all again with ${replaceAdvice}`,
     ];
   }
   return [];

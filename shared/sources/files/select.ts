@@ -3,7 +3,7 @@ import type { Entry } from '../../ledger/entry.ts';
 import type { Claim, Deal, Restamp } from '../../ledger/unit.ts';
 import { dealFinder, type LedgerView } from '../../ledger/view.ts';
 import { once } from '../../once.ts';
-import { takesCheckpoints } from '../../pipeline/flows.ts';
+import { modeAdvice, takesCheckpoints } from '../../pipeline/flows.ts';
 import type { SourceOptions } from '../../pipeline/settings.ts';
 import { gunzip, isGzip } from '../../storage/decode.ts';
 import { BlockDigests, fileDigest } from '../../storage/digest.ts';
@@ -12,10 +12,10 @@ import { packingOf, type SourceFile } from '../../storage/storage.ts';
 import { mixesFiles } from '../../transforms/model.ts';
 import {
   HALF_LOADED,
+  inSomeTargets,
   type Listed,
   type ListRequest,
   type Selection,
-  SOME_TARGETS,
   type SourceContext,
 } from '../source.ts';
 import { loadedPart } from './grown.ts';
@@ -25,7 +25,7 @@ import { hasMoved, namesakesIn } from './moved.ts';
 const CHANGED =
   'was loaded before with other content; set `changedFiles` (--changed-files) to load if this is a new delivery, to replace if it corrects the last, or to skip';
 const CUT =
-  'was loaded while it ended inside a row, which has been completed since; delete its rows and load it alone with --reload, or load all files again with --mode replace';
+  'was loaded while it ended inside a row, which has been completed since; delete its rows and load it alone with --reload, or load all files again with';
 const OTHER_RANGE = '. A second `range` of the sheet is a new delivery';
 const UNREAD: Fault = {
   reason: 'could not be read, or changed while it was being read; run the load again',
@@ -116,7 +116,11 @@ export async function selectFiles(
     const isUneven = parts.some((part) => part?.bytes !== loaded?.bytes);
     heldRows += Number(isResumed || loaded !== undefined);
     const reason =
-      (isPartial && !deal) || isUneven ? SOME_TARGETS : isResumed && !takesCheckpoints(load) ? HALF_LOADED : undefined;
+      (isPartial && !deal) || isUneven
+        ? inSomeTargets(load)
+        : isResumed && !takesCheckpoints(load)
+          ? HALF_LOADED
+          : undefined;
     const fault =
       file.fault ??
       decisions.find((decision) => decision !== undefined && 'fail' in decision)?.fail ??
@@ -197,7 +201,7 @@ async function decide(
   // Commits inside a file count its rows from its start, and steps that mix rows would need the earlier ones.
   const canGrow = load.commitRows === undefined && !steps.some(mixesFiles);
   const loaded = canGrow ? await loadedPart(file, last, options) : undefined;
-  if (loaded) return loaded === 'cut' ? { fail: { reason: CUT } } : { loaded };
+  if (loaded) return loaded === 'cut' ? { fail: { reason: `${CUT} ${modeAdvice(load, 'replace')}` } } : { loaded };
   return { fail: { reason: file.sheet && options.range ? CHANGED + OTHER_RANGE : CHANGED } };
 }
 

@@ -1,6 +1,8 @@
 import type { Described } from '../../databases/source.ts';
 import { RunError } from '../../errors.ts';
 import type { LedgerView } from '../../ledger/view.ts';
+import { modeAdvice } from '../../pipeline/flows.ts';
+import type { Load } from '../../pipeline/model.ts';
 import { hasFreshRead, listRead, nameInUse, restOfDeal } from '../reads.ts';
 import type { ListRequest, RunIdentity, Selection, SourceContext } from '../source.ts';
 import type { SourceAccess } from './access.ts';
@@ -36,14 +38,14 @@ export async function listIncrements(
     const byAge = [...last.keys()].sort((a, b) => (last[a]?.modified ?? 0) - (last[b]?.modified ?? 0));
     const [oldest, newest] = [byAge[0], byAge.at(-1) ?? 0].map((target) => watermarks[target]);
     if (oldest === undefined && load.mode === 'append' && !reload && ledgers[0])
-      await refuseSecondCopy(ledgers[0], context.flow.name, names);
+      await refuseSecondCopy(ledgers[0], context.flow.name, names, load);
 
     const upserts = load.mode === 'upsert';
     const key = keyOf(described, request);
     const notices: string[] = [];
     const wanted = { cursor, upserts, key, newColumns: load.newColumns, stored: oldest };
     const same = JSON.stringify(wanted);
-    let increment = planned.get(same) ?? (await planIncrement(context, access, described, wanted, notices));
+    let increment = planned.get(same) ?? (await planIncrement(context, access, described, wanted, load, notices));
     planned.set(same, increment);
     const isUnique = primaryKey.length > 0 && primaryKey.every((name) => key.includes(name));
     if (upserts && key.length > 0 && !isUnique)
@@ -64,9 +66,9 @@ export async function listIncrements(
 }
 
 /** A read with no cursor leaves no watermark, so the first with one would append all its rows again. */
-async function refuseSecondCopy(ledger: LedgerView, flow: string, names: readonly string[]): Promise<void> {
+async function refuseSecondCopy(ledger: LedgerView, flow: string, names: readonly string[], load: Load): Promise<void> {
   if (await hasFreshRead(ledger, flow, names))
     throw new RunError(
-      `${ledger.name} has rows of ${names[0]} that were read with no cursor, and they would be added again. Run once with the cursor and --mode replace or upsert, which sets the watermark`,
+      `${ledger.name} has rows of ${names[0]} that were read with no cursor, and they would be added again. Run once with the cursor and ${modeAdvice(load, 'replace')} or upsert, which sets the watermark`,
     );
 }

@@ -12,7 +12,7 @@ import { fromFloor } from './watermark.ts';
 import { MAY_BE_SEEN, REMEMBERED, WAS_NEWEST, Window } from './window.ts';
 
 const UNCLEAR =
-  'has rows that were changed or deleted and others that may be new, all with one cursor value, and with no key they cannot be told apart; set `key`, and run once with --mode upsert or replace';
+  "has rows that were changed or deleted and others that may be new, all with one cursor value, and with no key they cannot be told apart; set `key`, and run once with that target's `mode` set to upsert or replace";
 
 /** The rows that a run reads, in all its partitions. */
 export function rowsOf({ increment, columns }: Pick<TableRead, 'increment' | 'columns'>): Rows | undefined {

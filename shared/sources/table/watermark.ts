@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { RunError, show } from '../../errors.ts';
 import { DEFAULT_OVERLAP, MAX_OVERLAP } from '../../pipeline/defaults.ts';
+import { modeAdvice } from '../../pipeline/flows.ts';
 import type { Load } from '../../pipeline/model.ts';
 import { sha256 } from '../../storage/digest.ts';
 import type { SourceContext } from '../source.ts';
@@ -14,7 +15,6 @@ const CHEAP_ROWS = 100_000;
 const SHORT_WAIT_MS = 2000;
 const LONG_WAIT_MS = 300_000;
 const POLL_MS = 200;
-const AFRESH = 'To start afresh, run once with --mode replace';
 
 interface Wanted extends Pick<Increment, 'cursor' | 'upserts'>, Pick<Load, 'newColumns'> {
   readonly key: readonly string[];
@@ -43,11 +43,13 @@ export async function planIncrement(
   access: SourceAccess,
   read: Shown,
   { cursor, upserts, key, newColumns, stored }: Wanted,
+  load: Load,
   notices: string[],
 ): Promise<Increment> {
   const { query, overlap, keepWatermark } = access.options;
   const { name, required } = read.columns[cursor].field;
   const names = read.columns.map(({ field }) => field.name);
+  const replace = modeAdvice(load, 'replace');
   const where = (is: Condition['is'], value?: string): Condition => ({ column: cursor, is, value });
   const count = (...conditions: Condition[]): Promise<number> => new RelationSql(access, read).count([conditions]);
 
@@ -89,7 +91,7 @@ export async function planIncrement(
       );
     if (last.cursor !== name)
       throw new RunError(
-        `the watermark is of the column ${show(last.cursor)}, and the cursor is now ${show(name)}. ${AFRESH}`,
+        `the watermark is of the column ${show(last.cursor)}, and the cursor is now ${show(name)}. To start afresh, run once with ${replace}`,
       );
     if (last.source !== source && !keepWatermark) {
       throw new RunError(
@@ -101,13 +103,13 @@ export async function planIncrement(
     if (gone !== undefined && upserts) return { ...last, by: [], window: '' };
     if (gone !== undefined)
       throw new RunError(
-        `the last run knew its rows by the column ${show(gone)}, which the source no longer has. ${AFRESH}`,
+        `the last run knew its rows by the column ${show(gone)}, which the source no longer has. To start afresh, run once with ${replace}`,
       );
     const { value, tied } = last.floor ?? {};
     if (tied === undefined || (await count(where('=', value))) <= tied) return last;
     if (upserts && value !== undefined) return { ...last, floor: { value } };
     throw new RunError(
-      `rows were added whose cursor is ${value}, like that of ${tied} others, which are too many to tell from them. Run once with --mode upsert or replace`,
+      `rows were added whose cursor is ${value}, like that of ${tied} others, which are too many to tell from them. Run once with ${modeAdvice(load, 'upsert')} or replace`,
     );
   }
 
@@ -125,7 +127,7 @@ export async function planIncrement(
     if (sign === undefined) return undefined;
     if (upserts) return `${sign}; rows that the source no longer has stay in the target`;
     throw new RunError(
-      `${sign}, as when a source is reseeded or restored, so new rows could be missed. To add all its rows to those of the target, run once with --reload; to have only its rows, with --mode replace. If rows were only updated or deleted, run once with \`keepWatermark\` (--keep-watermark)`,
+      `${sign}, as when a source is reseeded or restored, so new rows could be missed. To add all its rows to those of the target, run once with --reload; to have only its rows, with ${replace}. If rows were only updated or deleted, run once with \`keepWatermark\` (--keep-watermark)`,
     );
   }
 
@@ -135,7 +137,7 @@ export async function planIncrement(
     const highest = await newest([where('<', value)]);
     if (highest !== undefined)
       notices.push(
-        `the cursor ${show(name)} now ends at ${highest}, and rows are read from ${value} on; if its values have started again, run once with --mode replace`,
+        `the cursor ${show(name)} now ends at ${highest}, and rows are read from ${value} on; if its values have started again, run once with ${replace}`,
       );
   }
 
