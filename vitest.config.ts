@@ -8,9 +8,7 @@ export default defineConfig(({ mode }) => ({
     // Many tests start real processes and databases, on machines with as few as two cores.
     testTimeout: 60_000,
     hookTimeout: 60_000,
-    ...(mode === 'quick'
-      ? // With no server to leave a core to, it takes them all.
-        { exclude: heavyTests(), maxWorkers: '100%' }
-      : { globalSetup: 'test/support/global-setup.ts' }),
+    maxWorkers: '100%',
+    ...(mode === 'quick' ? { exclude: heavyTests() } : { globalSetup: 'test/support/global-setup.ts' }),
   },
 }));

@@ -118,8 +118,8 @@ describe('a later delivery', () => {
   it('is told which column the table has made text', async () => {
     const shop = warehouse();
     const flow = { source: 'in/*.csv', steps: [{ filter: 'v > 3' }], target: table('big') };
-    shop.drop('in/a.csv', 't,v', 'x,');
-    await shop.flow(flow);
+    shop.drop('in/a.csv', 't,v', 'x,none');
+    await shop.flow({ ...flow, steps: [] });
     shop.drop('in/b.csv', 't,v', 'y,10');
     await expect(shop.flow(flow)).rejects.toThrow('The column "v" is text, as it is in the target');
   });

@@ -1,7 +1,14 @@
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterFile } from './cleanup.ts';
+
+/** A fresh file with no final line break would be watched for a second, so such a file is dated back. */
+export function writeSettled(path: string, content: string | Uint8Array): void {
+  writeFileSync(path, content);
+  const earlier = Date.now() / 1000 - 2;
+  if (Buffer.from(content.slice(-1)).at(-1) !== 0x0a) utimesSync(path, earlier, earlier);
+}
 
 /** A new folder that holds the given files, keyed by relative path. It lasts until the test file ends. */
 export function tempFolder(files: Readonly<Record<string, string | Uint8Array>> = {}): string {
@@ -10,7 +17,7 @@ export function tempFolder(files: Readonly<Record<string, string | Uint8Array>> 
   for (const [name, content] of Object.entries(files)) {
     const path = join(folder, name);
     mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, content);
+    writeSettled(path, content);
   }
   return folder;
 }

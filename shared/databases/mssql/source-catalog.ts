@@ -134,7 +134,7 @@ export async function openTransactions(session: Session, server: Server): Promis
     const sql = server.babelfish ? BABELFISH_TRANSACTIONS : TRANSACTIONS;
     return (await rowsOf<{ name: string }>(session, sql)).map(({ name }) => name);
   } catch (error) {
-    if (!lacksRight(error)) throw error;
+    if (!serverErrors(error).some(({ number }) => NO_RIGHT.includes(number))) throw error;
     return { remedy: 'have a DBA grant the login VIEW SERVER STATE (in Azure SQL Database, VIEW DATABASE STATE)' };
   }
 }
@@ -145,11 +145,8 @@ export async function writtenDatabase(session: Session, { babelfish }: Server): 
   try {
     return (await rowsOf<{ name: string }>(session, WRITTEN))[0]?.name;
   } catch (error) {
-    if (!lacksRight(error)) throw error;
+    // The login may lack the right, and a server before 2016 lacks the function.
+    if (serverErrors(error).length === 0) throw error;
     return undefined;
   }
-}
-
-function lacksRight(error: unknown): boolean {
-  return serverErrors(error).some(({ number }) => NO_RIGHT.includes(number));
 }
