@@ -95,7 +95,8 @@ describePostgres('PostgreSQL as a source', () => {
     await database.query('INSERT INTO t VALUES (1)');
     expect(await readAll(session, t, { snapshot })).toEqual([]);
     expect(await readAll(session, t)).toEqual([['1']]);
-    expect(await session.openTransactions()).toEqual([]);
+    // A session that is just starting in another database counts too, for a moment.
+    await expect.poll(() => session.openTransactions()).toEqual([]);
   });
 
   it('hands on rows that have waited, and stops the statement of a session that is closed', async () => {
