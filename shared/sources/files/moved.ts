@@ -16,9 +16,11 @@ export async function namesakesIn(
 ): Promise<(file: SourceFile) => Entry[]> {
   const sizes = [...new Set(files.map(({ size }) => size))];
   const anyGzip = files.some(({ path }) => isGzip(path));
-  const byName = Map.groupBy(files.length > 0 ? await ledger.lookUpSizes(sizes, anyGzip) : [], ({ path }) =>
-    nameOf(path),
-  );
+  const byName = new Map<string, Entry[]>();
+  for (const entry of files.length > 0 ? await ledger.lookUpSizes(sizes, anyGzip) : []) {
+    const name = nameOf(entry.path);
+    byName.get(name)?.push(entry) ?? byName.set(name, [entry]);
+  }
   return ({ path, size }) => [
     ...(byName.get(nameOf(path)) ?? []).filter((entry) => entry.size === size),
     ...((isGzip(path) && byName.get(nameOf(unzipped(path)))) || []),
